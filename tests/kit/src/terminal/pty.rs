@@ -1,0 +1,34 @@
+//! Starting a program on a pty of its own.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+/// Returns the pty's master, which does not block, and the leader of the pty's session.
+pub fn spawn(mut command: Command, cols: u16, rows: u16) -> io::Result<(OwnedFd, Child)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = openpt(flags)?;
+    unlockpt(&master)?;
+    rustix::io::ioctl_fionbio(&master, true)?;
+    resize(&master, cols, rows)?;
+
+    let slave = ioctl_tiocgptpeer(&master, flags)?;
+    command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
+    let take_control = move || {
+        rustix::process::setsid()?;
+        Ok(rustix::process::ioctl_tiocsctty(&slave)?)
+    };
+    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    let child = unsafe { command.pre_exec(take_control) }.spawn()?;
+    Ok((master, child))
+}
+
+pub fn resize(master: &OwnedFd, cols: u16, rows: u16) -> io::Result<()> {
+    Ok(tcsetwinsize(master, Winsize { ws_col: cols, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 })?)
+}
