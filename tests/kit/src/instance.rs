@@ -159,6 +159,10 @@ impl Persist for Instance {
         command.args(shell_words::split(line).unwrap());
         command
     }
+
+    fn state_bytes(&self) -> Vec<u8> {
+        self.state_files().iter().flat_map(fs::read).collect::<Vec<_>>().concat()
+    }
 }
 
 impl Drop for Instance {

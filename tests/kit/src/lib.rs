@@ -26,3 +26,12 @@ pub const PROMPT: &str = "test>";
 
 /// The default detach key, Ctrl-\.
 pub const DETACH: &str = "\x1c";
+
+/// Asserts that a text contains each of some others.
+#[macro_export]
+macro_rules! assert_contains {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text = &$text;
+        $(assert!(text.contains($part), "{:?} is not in:\n{text}", $part);)+
+    }};
+}

@@ -1,11 +1,15 @@
 //! The `persist` command, wherever it runs.
 
+use std::io::Read;
 use std::process::Command;
 
+use memchr::memmem;
 use serde_json::Value;
 
-use crate::wait::{retry, tail};
+use crate::wait::{eventually, retry, tail};
 use crate::{Outcome, PROMPT, Run, Terminal};
+
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// A user who can run `persist`.
 ///
@@ -14,6 +18,9 @@ use crate::{Outcome, PROMPT, Run, Terminal};
 pub trait Persist {
     /// The command, ready to run without a terminal.
     fn command(&self, line: &str) -> Command;
+
+    /// The contents of all the files in the state folder, one after another.
+    fn state_bytes(&self) -> Vec<u8>;
 
     /// Runs the command on a new terminal of 80 by 24.
     fn terminal(&self, line: &str) -> Terminal {
@@ -109,5 +116,30 @@ pub trait Persist {
             let Outcome { stdout, stderr, .. } = self.run(&format!("read {name}"));
             if stdout.contains(text) { Ok(stdout) } else { Err(tail(&stdout).to_owned() + &stderr) }
         })
+    }
+
+    /// Whether `text` is anywhere in the state folder, be it plain or compressed as sled does it.
+    ///
+    /// History has been through LZ4 before that, so `text` must share no four bytes with what precedes it.
+    fn is_stored(&self, text: &str) -> bool {
+        let bytes = self.state_bytes();
+        let holds_text = |bytes: &[u8]| memmem::find(bytes, text.as_bytes()).is_some();
+        let mut frames = memmem::find_iter(&bytes, ZSTD_MAGIC).map(|start| {
+            let mut plain = Vec::new();
+            // A frame that was partly overwritten still gives up its beginning.
+            let _ =
+                zstd::Decoder::with_buffer(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
+            plain
+        });
+        holds_text(&bytes) || frames.any(|plain| holds_text(&plain))
+    }
+
+    /// Waits until a checkpoint of the session that has `text` in it is complete.
+    #[track_caller]
+    fn wait_saved(&self, name: &str, text: &str) {
+        self.wait_output(name, text);
+        eventually(&format!("{text:?} to be stored"), || self.is_stored(text));
+        // The store writes in order, so a change that is acknowledged now comes after the checkpoint.
+        self.ok(&format!("set {name} --label saved"));
     }
 }

@@ -98,6 +98,11 @@ impl<H: Host> Persist for User<'_, H> {
         self.persist(&[], line)
     }
 
+    fn state_bytes(&self) -> Vec<u8> {
+        let script = format!("find ~{}/.local/state -type f -exec cat {{}} +", self.name);
+        self.host.root_command(&script).stdin(Stdio::null()).output().unwrap().stdout
+    }
+
     fn terminal(&self, line: &str) -> Terminal {
         Terminal::spawn(self.persist(&["-t"], line))
     }

@@ -1,0 +1,146 @@
+//! Nothing of persist's is a single point of failure.
+
+use persist_testkit::host::{Container, Host};
+use persist_testkit::{Outcome, Persist, assert_contains, eventually};
+
+use crate::AWAIT_GO;
+
+/// These pids are the container's own.
+const KILL_DAEMONS: &str = "kill -9 $(pgrep -x persistd)";
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn shells_outlive_a_kill_of_every_persist_daemon_and_clients_reconnect() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new job -- sh -c 'echo >>runs; while :; do date +%N; sleep 0.05; done'");
+    let terminal = dev.shell("dev");
+    terminal.run("kept=42; echo Xq7-$kept-Zk");
+    dev.wait_saved("dev", "Xq7-42-Zk");
+    let pids = ["dev", "job"].map(|name| dev.pid(name));
+
+    for before in ["true", "systemctl --user daemon-reexec"] {
+        let holder = dev.holder_pid("dev");
+        dev.sh(before);
+        host.root(KILL_DAEMONS);
+
+        dev.wait_until("dev", |status| status["holder_pid"] != holder && status["clients"] == 1);
+        terminal.enter(&format!("echo $kept after {holder}"));
+        terminal.wait_for(&format!("42 after {holder}"));
+        dev.wait_until("job", |status| status["state"] == "running" && status["usage"].is_object());
+        assert_eq!(["dev", "job"].map(|name| dev.pid(name)), pids);
+    }
+
+    assert_eq!(dev.read("dev").matches("Xq7-42-Zk").count(), 1);
+    assert_eq!(dev.sh("wc -l <runs"), "1");
+    dev.ok("kill job");
+    assert!(!host.test(&format!("kill -0 {}", pids[1])));
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn after_a_holders_crash_an_exit_status_is_unknown_not_invented() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok(&format!("new job -- sh -c '{AWAIT_GO}; exit 3'"));
+    let holder = dev.holder_pid("job");
+    host.root(&format!("kill -9 {holder}"));
+    dev.wait_until("job", |status| status["holder_pid"].is_number() && status["holder_pid"] != holder);
+
+    dev.sh("touch go");
+
+    let status = dev.wait_state("job", "exited");
+    assert!(status["exit_code"].is_null() || status["exit_code"] == 3, "{status}");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_command_that_dies_with_its_holder_is_not_run_again() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new job -- sh -c 'echo >>runs; echo up; exec sleep 600'");
+    dev.wait_output("job", "up");
+
+    host.root(&format!("kill -9 {} {}", dev.holder_pid("job"), dev.pid("job")));
+
+    dev.wait_until("job", |status| status["state"] == "exited" || status["state"] == "interrupted");
+    host.wait("! pgrep -f '[p]ersistd hold'");
+    assert_eq!(dev.sh("wc -l <runs"), "1");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn restarting_the_supervisor_or_replacing_the_binaries_disturbs_no_session() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    let terminal = dev.shell("old");
+    let holder = dev.holder_pid("old");
+
+    dev.sh("systemctl --user restart persistd.service");
+    assert_eq!(terminal.run("echo one"), "one");
+    host.root("cd /usr/local/bin; for binary in persist*; do cp $binary new; mv new $binary; done");
+    dev.ok("new new");
+
+    let supervisor = dev.sh("readlink /proc/$(systemctl --user show -P MainPID persistd.service)/exe");
+    assert_eq!(supervisor, "/usr/local/bin/persistd");
+    assert_eq!(terminal.run("echo two"), "two");
+    assert_eq!(dev.holder_pid("old"), holder);
+    assert_contains!(dev.read("old"), "one", "two");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_full_disk_stops_no_session_and_saving_resumes_when_there_is_room() {
+    let mut host = Container::boot();
+    let dev = host.user("dev");
+    dev.sh("mkdir -p .local/state; sudo mount -t tmpfs -o size=8M,uid=dev tmpfs .local/state");
+    dev.sh("persist new ended -- echo Wv3-earlier-Jy; persist new doomed --boot");
+    dev.wait_state("ended", "exited");
+    let terminal = dev.shell("dev");
+
+    dev.sh("cat /dev/zero >.local/state/filler || true");
+    terminal.run("head -c 200K /dev/urandom | base64; echo Xq7-$((6 * 7))-Zk");
+
+    dev.wait_until("dev", |status| status["unsaved"] == true);
+    assert_contains!(dev.ok("list"), "unsaved");
+    assert_eq!(dev.shell("dev").run("echo attached"), "attached");
+    assert_contains!(dev.read("ended"), "Wv3-earlier-Jy");
+    let Outcome { code, stderr, .. } = dev.run("new fresh");
+    assert!(code == 0 && stderr.contains("saved"), "{stderr}");
+    let doomed = dev.pid("doomed");
+    dev.ok("kill doomed");
+    assert!(!host.test(&format!("kill -0 {doomed}")));
+    assert_eq!(dev.names(), ["dev", "ended", "fresh"]);
+
+    dev.sh("rm .local/state/filler");
+    // Nobody runs a command here: saving resumes by itself.
+    eventually("the output to be stored", || dev.is_stored("Xq7-42-Zk"));
+    dev.wait_until("dev", |status| status["unsaved"] == false);
+    dev.wait_until("fresh", |status| status["unsaved"] == false);
+
+    // The folder is in memory, so it is carried over the crash by hand.
+    host.root("kill -STOP $(pgrep -x persistd); cd ~dev/.local; cp -a state kept; umount -l state; mv -T kept state");
+    host.crash();
+    host.start();
+    let dev = host.user("dev");
+    assert_eq!(dev.names(), ["dev", "ended", "fresh"]);
+    assert_contains!(dev.read("dev"), "Xq7-42-Zk");
+    assert_contains!(dev.read("ended"), "Wv3-earlier-Jy");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_disk_that_is_full_when_the_supervisor_starts_costs_no_stored_session() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.sh("mkdir -p .local/state; sudo mount -t tmpfs -o size=8M,uid=dev tmpfs .local/state");
+    dev.ok("new ended -- echo precious");
+    dev.wait_state("ended", "exited");
+    dev.sh("systemctl --user stop persistd.service; cat /dev/zero >.local/state/filler || true");
+
+    assert_eq!(dev.shell("dev").run("echo works"), "works");
+    dev.sh("rm .local/state/filler");
+
+    dev.wait_until("dev", |status| status["unsaved"] == false);
+    dev.wait_output("ended", "precious");
+}

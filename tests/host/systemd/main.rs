@@ -1,0 +1,15 @@
+//! persist under real systemd, logind and sshd. Each test boots a container of its own.
+
+mod boot;
+mod degraded;
+mod failures;
+mod logout;
+mod reboot;
+mod setup;
+mod units;
+
+/// In a session's script, waits until the file `go` is in the home folder.
+const AWAIT_GO: &str = "until [ -e ~/go ]; do sleep 0.05; done";
+
+/// Leaves a double-forked process, called `daemon`, that ignores polite signals.
+const DAEMONIZE: &str = r#"(trap "" HUP TERM; ln -sf /bin/sleep daemon; setsid ./daemon 600 &)"#;
