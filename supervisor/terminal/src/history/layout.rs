@@ -1,0 +1,79 @@
+//! Breaks records into rows of any width.
+
+use std::mem;
+
+use super::record::{self, Piece};
+use crate::row::{Cell, Content, Mark, Row};
+use crate::style::Style;
+use crate::width::width;
+
+pub struct Layout {
+    cols: usize,
+    row: Row,
+}
+
+impl Layout {
+    pub fn new(cols: usize) -> Self {
+        Self { cols, row: Row::default() }
+    }
+
+    pub fn rows(records: &[u8], cols: usize) -> Vec<Row> {
+        let mut rows = Vec::new();
+        let mut layout = Self::new(cols);
+        record::split(records).for_each(|record| layout.push(record, &mut |row| rows.push(row)));
+        rows
+    }
+
+    /// Whether the last record left its line unfinished.
+    pub fn is_open(&self) -> bool {
+        !self.row.cells.is_empty()
+    }
+
+    pub fn push(&mut self, record: &[u8], sink: &mut impl FnMut(Row)) {
+        record::decode(record, |piece| match piece {
+            Piece::Text(text, style) => self.text(text, style, sink),
+            Piece::Blanks(count, background) => {
+                (0..count).for_each(|_| self.put(Cell::blank(background), sink))
+            }
+            Piece::Fill(background) => self.row.cells.resize(self.cols, Cell::blank(background)),
+            Piece::Mark(body) => {
+                self.row.marks.push(Mark { col: self.row.cells.len(), body: body.to_owned() })
+            }
+        });
+        if !record::is_continued(record) {
+            sink(mem::take(&mut self.row));
+        }
+    }
+
+    /// Gives up the row of an unfinished line, and says whether there was one.
+    pub fn flush(self, sink: &mut impl FnMut(Row)) -> bool {
+        let is_open = self.is_open();
+        if is_open {
+            sink(self.row);
+        }
+        is_open
+    }
+
+    fn text(&mut self, text: &str, style: &Style, sink: &mut impl FnMut(Row)) {
+        let mut chars = text.chars().peekable();
+        while let Some(ch) = chars.next() {
+            let mut content = Content::Char(ch);
+            while let Some(mark) = chars.next_if(|&next| width(next) == 0 && width(ch) > 0) {
+                content.combine(mark);
+            }
+            self.put(Cell { content, style: style.clone() }, sink);
+        }
+    }
+
+    fn put(&mut self, cell: Cell, sink: &mut impl FnMut(Row)) {
+        let columns = cell.content.columns(self.cols);
+        if self.row.cells.len() + columns > self.cols {
+            self.row.cells.resize(self.cols, Cell::blank(cell.style.background));
+            sink(mem::replace(&mut self.row, Row { wrapped: true, ..Row::default() }));
+        }
+        self.row.cells.push(cell);
+        if columns == 2 {
+            self.row.cells.push(Cell { content: Content::Spacer, ..Cell::default() });
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Numbers for what a vt100 cell has no room for.
+
+use std::collections::HashMap;
+
+use crate::row::{Cell, Content};
+
+/// Links beyond this many bytes on one screen are dropped, and their text is kept.
+const MAX_LINK_BYTES: usize = 2 << 20;
+const MIN_ALLOWANCE: usize = 64 << 10;
+
+/// A table of looks. A look is a style, with the content too if vt100 cannot hold that. Look 0 is plain.
+pub struct Looks {
+    looks: Vec<Cell>,
+    numbers: HashMap<Cell, u32>,
+    free: Vec<u32>,
+    link_bytes: usize,
+    /// How many more bytes may be added before a sweep is due.
+    allowance: usize,
+}
+
+impl Default for Looks {
+    fn default() -> Self {
+        let looks = vec![Cell::default()];
+        Self { looks, numbers: HashMap::new(), free: Vec::new(), link_bytes: 0, allowance: MIN_ALLOWANCE }
+    }
+}
+
+impl Looks {
+    pub fn get(&self, number: u32) -> &Cell {
+        &self.looks[number as usize]
+    }
+
+    pub fn number(&mut self, look: &Cell) -> u32 {
+        if look.content == Content::Blank && look.style.is_default() {
+            return 0;
+        }
+        if let Some(&number) = self.numbers.get(look) {
+            return number;
+        }
+        self.allowance = self.allowance.saturating_sub(size_of::<Cell>() + link_bytes(look));
+        let mut look = look.clone();
+        if self.link_bytes + link_bytes(&look) > MAX_LINK_BYTES {
+            look.style.link = None;
+            return self.number(&look);
+        }
+        self.link_bytes += link_bytes(&look);
+        let number = self.free.pop().unwrap_or_else(|| {
+            self.looks.push(Cell::default());
+            self.looks.len() as u32 - 1
+        });
+        self.looks[number as usize] = look.clone();
+        self.numbers.insert(look, number);
+        number
+    }
+
+    pub fn is_sweep_due(&self) -> bool {
+        self.allowance == 0
+    }
+
+    /// Frees all looks but those of the given cells.
+    pub fn sweep(&mut self, cells: impl Iterator<Item = u32>) {
+        let mut used = vec![false; self.looks.len()];
+        let count = cells.inspect(|&number| used[number as usize] = true).count();
+        for (look, number) in self.numbers.extract_if(|_, number| !used[*number as usize]) {
+            self.link_bytes -= link_bytes(&look);
+            self.looks[number as usize] = Cell::default();
+            self.free.push(number);
+        }
+        // In proportion to the cost of a sweep, so that the cost per look is constant.
+        self.allowance = MIN_ALLOWANCE + count * size_of::<Cell>() / 4;
+    }
+}
+
+fn link_bytes(look: &Cell) -> usize {
+    look.style.link.as_ref().map_or(0, |link| link.len())
+}

@@ -1,0 +1,158 @@
+//! Turns the state back into bytes for a terminal.
+
+mod painter;
+mod release;
+
+use std::ops::ControlFlow;
+
+use painter::Painter;
+pub use release::RESET;
+
+use crate::charset::{Charset, Charsets};
+use crate::emulator::Emulator;
+use crate::history::{Layout, record};
+use crate::modes::{ORIGIN, Switches, write_private};
+use crate::params::push_csi;
+use crate::screen::{SavedCursor, Screen};
+use crate::style::Style;
+
+impl Emulator {
+    /// Paints everything, below whatever the terminal shows.
+    pub fn repaint(&self, out: &mut Vec<u8>) {
+        let cols = self.screen.cols;
+        out.reserve(self.history.bytes() + cols * self.screen.rows * 2);
+        // A row of spaces wraps only if the cursor is not in the first column, so no text is overwritten
+        // and no empty row is added. The screen then lines up because all of its rows are painted.
+        out.extend(b" ".repeat(cols));
+        out.extend_from_slice(b"\r\x1b[K\x1b[J");
+        if self.history.first() > 0 || self.ledger.has_losses() {
+            // The marks that set these may be gone.
+            self.window.write_properties(out);
+        }
+        let mut painter = Painter::new(&self.screen, out);
+        let mut layout = Layout::new(cols);
+        let _ = self.history.visit(0, |_, records| {
+            paint_records(records, &mut layout, &mut painter);
+            ControlFlow::Continue(())
+        });
+        self.paint_live(layout, painter);
+    }
+
+    /// Paints all but the history on a new terminal.
+    pub fn paint_without_history(&self, out: &mut Vec<u8>) {
+        self.paint_live(Layout::new(self.screen.cols), Painter::new(&self.screen, out));
+    }
+
+    fn paint_live(&self, layout: Layout, mut painter: Painter) {
+        self.joiner.replay(layout, &mut |row| painter.row(&row));
+        let primary = self.primary();
+        primary.rows(0..primary.rows).for_each(|row| painter.row(&row));
+        if self.behind.is_none() && self.alternate_saved != SavedCursor::default() {
+            write_private(47, true, painter.out);
+            save_cursor(&self.alternate_saved, b"\x1b7", &mut painter);
+            write_private(47, false, painter.out);
+        }
+        paint_settings(primary, &mut painter);
+        if self.behind.is_some() {
+            save_cursor(&primary.saved, b"\x1b[?1049h", &mut painter);
+            painter.start_over();
+            self.screen.rows(0..primary.rows).for_each(|row| painter.row(&row));
+            paint_settings(&self.screen, &mut painter);
+        }
+        if self.screen.saved != SavedCursor::default() {
+            save_cursor(&self.screen.saved, b"\x1b7", &mut painter);
+        }
+        self.window.write(painter.out);
+        self.paint_cursor(&mut painter);
+    }
+
+    /// Leaves the cursor, the pen and the modes as the next output expects them.
+    fn paint_cursor(&self, painter: &mut Painter) {
+        let screen = &self.screen;
+        if self.switches.is_on(ORIGIN) {
+            write_private(ORIGIN, true, painter.out);
+            painter.address_from(self.origin());
+        }
+        let charsets = self.paint_restored_charset(painter);
+        let (x, cell) = screen.cell_before_cursor();
+        if self.just_printed {
+            painter.go_to(x, screen.y);
+        } else if screen.x == screen.cols {
+            painter.make_wrap_pending(x, screen.y, &screen.grid.row(screen.y));
+        } else {
+            painter.go_to(screen.x, screen.y);
+        }
+        charsets.0.write(&charsets.1, painter.out);
+        self.switches.write(&Switches::default(), painter.out);
+        painter.set_pen(&self.pen);
+        // A combining character or REP may come next, and needs the character to be the last thing seen.
+        if self.just_printed {
+            if self.switches.insert {
+                push_csi(painter.out, &[screen.x - x], b'P');
+            }
+            cell.content.write(painter.out);
+        }
+    }
+
+    /// Only restoring the cursor makes a set active that is not the shifted-in one, so do that again.
+    /// Returns the sets that the terminal should have, and those that it has.
+    fn paint_restored_charset(&self, painter: &mut Painter) -> (Charsets, Charsets) {
+        let mut wanted = self.charsets;
+        if wanted.active != wanted.slots[wanted.shift] && wanted.active == self.screen.saved.charset {
+            wanted.write(&Charsets::default(), painter.out);
+            painter.set_pen(&self.screen.saved.style);
+            painter.out.extend_from_slice(b"\x1b8");
+            painter.address_from(self.origin());
+            return (wanted, wanted);
+        }
+        wanted.designate(wanted.shift, wanted.active);
+        (wanted, Charsets::default())
+    }
+}
+
+/// Copies the records that paint themselves, and lays out the others.
+fn paint_records(mut records: &[u8], layout: &mut Layout, painter: &mut Painter) {
+    while !records.is_empty() {
+        if !layout.is_open() {
+            let marker = memchr::memchr(record::NEEDS_WIDTH, records);
+            let Some(marker) = marker else { return painter.lines(records) };
+            if record::needed_width(&records[marker + 1..]) <= painter.cols {
+                painter.lines(&records[..marker]);
+                let end = memchr::memchr(b'\r', &records[marker..]).map_or(records.len(), |end| marker + end);
+                records = &records[end..];
+                continue;
+            }
+            let start = memchr::memrchr(b'\n', &records[..marker]).map_or(0, |end| end + 1);
+            painter.lines(&records[..start]);
+            records = &records[start..];
+        }
+        let Some(record) = record::split(records).next() else { return };
+        layout.push(record, &mut |row| painter.row(&row));
+        records = &records[record.len()..];
+    }
+}
+
+fn paint_settings(screen: &Screen, painter: &mut Painter) {
+    if !screen.has_default_tabs() {
+        painter.set_tabs(screen.tabs.iter().copied());
+    }
+    if screen.has_region() {
+        push_csi(painter.out, &[screen.region.start + 1, screen.region.end], b'r');
+        painter.address_from(0);
+    }
+    screen.keyboard.write(painter.out);
+}
+
+/// Makes `sequence`, which saves the cursor, save this one.
+fn save_cursor(saved: &SavedCursor, sequence: &[u8], painter: &mut Painter) {
+    painter.go_to(saved.x, saved.y);
+    painter.set_pen(&saved.style);
+    if !saved.charset.is_ascii() {
+        saved.charset.designate(0, painter.out);
+    }
+    painter.out.extend_from_slice(sequence);
+    if !saved.charset.is_ascii() {
+        Charset::default().designate(0, painter.out);
+    }
+    painter.set_pen(&Style::default());
+}

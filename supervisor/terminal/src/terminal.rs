@@ -1,0 +1,238 @@
+//! The crate's front door.
+
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::checkpoint::State;
+use crate::emulator::Emulator;
+use crate::flood::Flood;
+use crate::history::History;
+use crate::parser::{Parser, Token};
+use crate::screen::SavedCursor;
+use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text};
+
+/// A session's terminal.
+///
+/// Plain lines are put on the screen only when something looks at it. That is why most methods take
+/// `&mut self`, and why calling them after every `feed` makes a flood slower.
+pub struct Terminal {
+    parser: Parser,
+    emulator: Emulator,
+    flood: Flood,
+    /// Output goes to `flood`, and the emulator is behind.
+    flooding: bool,
+    fast_path: bool,
+    /// Something has changed since the last checkpoint.
+    unsaved: bool,
+    faults: u64,
+}
+
+impl Terminal {
+    /// `epoch` tells this terminal's cursors from those of others: use the time in milliseconds.
+    pub fn new(size: Size, limits: Limits, epoch: u64) -> Self {
+        Self {
+            parser: Parser::default(),
+            emulator: Emulator::new(size, limits, epoch),
+            flood: Flood::default(),
+            flooding: false,
+            fast_path: true,
+            unsaved: true,
+            faults: 0,
+        }
+    }
+
+    /// Sends every line through the grid, for tests that compare the two paths.
+    pub fn without_fast_path(self) -> Self {
+        Self { fast_path: false, ..self }
+    }
+
+    /// Takes output, split anywhere, and appends what it asks for to `effects`.
+    pub fn feed(&mut self, bytes: &[u8], effects: &mut Vec<Effect>) {
+        self.unsaved |= !bytes.is_empty();
+        // A fault in emulation costs the screen's contents, and never the session.
+        if catch_unwind(AssertUnwindSafe(|| self.advance(bytes))).is_err() {
+            (self.parser, self.flood, self.flooding) = Default::default();
+            self.emulator.recover();
+            self.faults += 1;
+        }
+        effects.append(&mut mem::take(&mut self.emulator.effects).list);
+    }
+
+    /// How often `feed` has had to blank the screen to get past a panic. Anything but 0 is a bug.
+    pub fn faults(&self) -> u64 {
+        self.faults
+    }
+
+    fn advance(&mut self, bytes: &[u8]) {
+        self.parser.begin_input();
+        let mut at = 0;
+        while at < bytes.len() {
+            if self.flooding {
+                at += self.flood.take(&bytes[at..], &mut self.emulator);
+                if at == bytes.len() {
+                    return;
+                }
+                self.settle();
+            }
+            let Some((token, span)) = self.parser.next(bytes, &mut at) else { return };
+            let is_line_feed = matches!(token, Token::Control(b'\n'));
+            self.emulator.perform(token, span);
+            self.flooding =
+                is_line_feed && self.fast_path && self.parser.is_idle() && Flood::can_begin(&self.emulator);
+        }
+    }
+
+    /// Brings the emulator up to date.
+    fn settle(&mut self) -> &mut Emulator {
+        if mem::take(&mut self.flooding) {
+            self.flood.settle(&mut self.emulator);
+            let mut at = 0;
+            while let Some((token, span)) = self.parser.next(&self.flood.unfinished, &mut at) {
+                self.emulator.perform(token, span);
+            }
+            self.flood.unfinished.clear();
+            self.parser.begin_input();
+        }
+        &mut self.emulator
+    }
+
+    /// Reflows the text to a new size.
+    pub fn resize(&mut self, size: Size) {
+        if size.clamped() != self.size() {
+            self.settle().resize(size.clamped());
+            self.unsaved = true;
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        self.emulator.size
+    }
+
+    pub fn modes(&self) -> Modes {
+        self.emulator.modes()
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.emulator.window.title.as_deref().filter(|title| !title.is_empty())
+    }
+
+    /// The path from the last OSC 7 or OSC 633;P;Cwd.
+    pub fn directory(&self) -> Option<&str> {
+        self.emulator.window.directory.as_deref()
+    }
+
+    /// The column and row of the cursor, from 0.
+    pub fn cursor_position(&mut self) -> (u16, u16) {
+        let screen = &self.settle().screen;
+        (screen.x.min(screen.cols - 1) as u16, screen.y as u16)
+    }
+
+    /// How many lines are above the screen, in whole or in part.
+    pub fn history_lines(&mut self) -> usize {
+        let Emulator { history, joiner, .. } = self.settle();
+        (history.end() - history.first()) as usize + usize::from(!joiner.is_empty())
+    }
+
+    /// Paints the session on a newly attached terminal, whose own contents end up in its scrollback.
+    /// Live output can follow directly, even in the middle of a sequence.
+    pub fn repaint(&mut self) -> Vec<u8> {
+        self.repaint_after(Vec::new())
+    }
+
+    /// Paints the session on a terminal that shows an old state of it, replacing its scrollback.
+    pub fn redraw(&mut self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.emulator.wipe_terminal(&mut out);
+        self.repaint_after(out)
+    }
+
+    fn repaint_after(&mut self, mut out: Vec<u8>) -> Vec<u8> {
+        self.settle().repaint(&mut out);
+        self.parser.write_unfinished(&mut out);
+        out
+    }
+
+    /// Undoes in an attached terminal all that the session has set, and moves to a fresh line below its text.
+    pub fn release(&mut self) -> Vec<u8> {
+        self.settle();
+        let mut out = if self.parser.is_idle() { Vec::new() } else { vec![0x18] };
+        self.emulator.release(&mut out);
+        out
+    }
+
+    /// Prepares for a new process: the same as feeding `release`.
+    pub fn begin_run(&mut self) {
+        let release = self.release();
+        self.feed(&release, &mut Vec::new());
+        let emulator = self.settle();
+        (emulator.screen.saved, emulator.alternate_saved) = (SavedCursor::default(), SavedCursor::default());
+    }
+
+    /// The place just after the last text printed.
+    pub fn end(&mut self) -> Cursor {
+        self.settle().end()
+    }
+
+    /// Reads at most `max_bytes` of text, with SGR sequences if `ansi` is set. To make progress, reading
+    /// from a cursor gives one character even if that is more.
+    pub fn read(&mut self, select: Select, ansi: bool, max_bytes: usize) -> Text {
+        self.settle().read(select, ansi, max_bytes)
+    }
+
+    /// Forgets the history and the primary screen, except for the cursor's line, which moves to the top.
+    pub fn clear(&mut self) {
+        self.settle().forget_text();
+        self.unsaved = true;
+    }
+
+    /// Compresses the history and frees buffers. `checkpoint` does so too; without that, call this when idle.
+    pub fn compact(&mut self) {
+        self.settle().history.compact();
+        self.flood = Flood::default();
+    }
+
+    /// What has changed since the last call, if anything. A `full` checkpoint has every block that is kept.
+    pub fn checkpoint(&mut self, full: bool) -> Option<Checkpoint> {
+        if !mem::take(&mut self.unsaved) && !full {
+            return None;
+        }
+        self.compact();
+        let emulator = &mut self.emulator;
+        let mut paint = Vec::new();
+        emulator.paint_without_history(&mut paint);
+        self.parser.write_unfinished(&mut paint);
+        let state = State {
+            size: emulator.size,
+            paint,
+            window: emulator.window.clone(),
+            tail: emulator.history.tail().clone(),
+            frontier: emulator.frontier(),
+            ledger: emulator.ledger.clone(),
+        };
+        let history = &mut emulator.history;
+        Some(Checkpoint {
+            state: state.encode(),
+            first_block: history.first_block(),
+            blocks: history.save(full),
+        })
+    }
+
+    /// Rebuilds a terminal from the last state and the blocks kept. A missing or damaged block is a gap.
+    pub fn restore(
+        state: &[u8],
+        blocks: Vec<(u64, Vec<u8>)>,
+        limits: Limits,
+        epoch: u64,
+    ) -> Result<Self, RestoreError> {
+        let State { size, paint, window, tail, mut ledger, frontier } = State::decode(state)?;
+        let mut terminal = Self::new(size, limits, epoch);
+        terminal.emulator.history = History::restore(limits, tail, blocks);
+        terminal.feed(&paint, &mut Vec::new());
+        ledger.succeed(frontier, epoch);
+        let emulator = terminal.settle();
+        (emulator.window, emulator.ledger) = (window, ledger);
+        // Take note of the lines that old cursors may have passed.
+        emulator.end();
+        Ok(terminal)
+    }
+}
