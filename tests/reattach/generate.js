@@ -9,7 +9,7 @@ const SGR = [
   ..."38;5;1 48;5;200 38;2;1;2;3 48:2::4:5:6 38:5:9 58;5;3 58:2::7:8:9".split(" "),
   "",
 ];
-const MODES = [1, 6, 7, 7, 9, 12, 25, 45, 47, 66, 1000, 1002, 1003, 1004, 1006, 1016, 1047, 1048, 1049, 2004];
+const MODES = [1, 6, 9, 12, 25, 45, 47, 66, 1000, 1002, 1003, 1004, 1006, 1016, 1047, 1048, 1049, 2004];
 const ESCAPES = "7 8 D E H M M = > n o (0 (B (B )0 *A +K %G #8".split(" ");
 const STRINGS = [
   "\x1b]0;one\x07",
@@ -30,7 +30,10 @@ export function generate(seed, length = 80) {
   const size = { cols: 4 + below(20), rows: 2 + below(7) };
   const count = () => pick(["", 0, 1, 1, 2, 3, below(size.cols + 3)]);
   const sgr = () => `${CSI}${pick(SGR)}m`;
-  const text = () => pick(below(4) ? WORDS : WIDE);
+  // Without autowrap, xterm.js leaves broken cells behind wide characters at the margin.
+  const wide = below(3) > 0;
+  const modes = wide ? MODES : [...MODES, 7, 7, 7];
+  const text = () => pick(wide && !below(4) ? WIDE : WORDS);
 
   const common = [text, text, () => text().repeat(1 + below(6)), () => "\r\n", () => `${text()}\r\n`, sgr];
   const kinds = [
@@ -38,10 +41,10 @@ export function generate(seed, length = 80) {
     () => `${CSI}${count()}${pick([..."ABCDEFGIZ`ade"])}`,
     () => `${pick([CSI, "\x9b"])}${below(size.rows + 2)};${below(size.cols + 2)}${pick("Hf")}`,
     () => `${CSI}${count()}${pick([..."@LMPSTX", " @", " A", "'}", "'~"])}`,
-    () => `${pick([..."a─漢"])}${CSI}${count()}b`,
+    () => `${pick(wide ? "a─漢" : "a─")}${CSI}${count()}b`,
     () => `${CSI}${pick(["", "", "?"])}${pick(["J", "K", "K", "1K", "2K", "2J"])}`,
     () => `${CSI}${below(size.rows)};${below(size.rows + 2)}r`,
-    () => `${CSI}?${pick(MODES)}${pick("hl")}`,
+    () => `${CSI}?${pick(modes)}${pick("hl")}`,
     () => `${CSI}${pick([4, 20])}${pick("hll")}`,
     () => `\x1b${pick(ESCAPES)}`,
     () => `${CSI}${pick(["g", "3g", "s", "u", "!p", "3 q", "0 q", '1"q', '0"q', "6n", "c"])}`,

@@ -67,7 +67,8 @@ function describeStyle(terminal, style) {
   if (style.isAttributeDefault()) return "";
   let text = describeBackground(style) + ATTRIBUTES.filter((name) => style[`is${name}`]()).join("+");
   if (!style.isFgDefault()) text += `,fg=${style.getFgColorMode() >> 24}/${style.getFgColor()}`;
-  if (style.isUnderline()) text += `,underline=${style.getUnderlineStyle()}/${style.getUnderlineColor()}`;
+  // An underline that a restored cursor brought back has no shape, and is drawn as a single one.
+  if (style.isUnderline()) text += `,underline=${style.getUnderlineStyle() || 1}/${style.getUnderlineColor()}`;
   if (style.isProtected()) text += ",protected";
   const link = style.hasExtendedAttrs() && style.extended.urlId;
   if (link) text += `,link=${terminal._core._oscLinkService.getLinkData(link)?.uri}`;

@@ -21,6 +21,7 @@ pub enum Content {
 }
 
 impl Content {
+    #[inline]
     pub fn first(&self) -> Option<char> {
         match self {
             Self::Char(ch) => Some(*ch),
@@ -30,15 +31,18 @@ impl Content {
     }
 
     /// A combining character that had nothing to combine with, and got a cell of its own.
+    #[inline]
     pub fn is_lone_mark(&self) -> bool {
         self.first().is_some_and(|ch| width(ch) == 0)
     }
 
+    #[inline]
     pub fn is_wide(&self) -> bool {
         self.first().is_some_and(|ch| width(ch) == 2)
     }
 
     /// The columns it takes in a row of `cols`.
+    #[inline]
     pub fn columns(&self, cols: usize) -> usize {
         if self.is_wide() { cols.min(2) } else { 1 }
     }
@@ -51,6 +55,7 @@ impl Content {
         }
     }
 
+    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         match self {
             Self::Char(ch) if ch.is_ascii() => out.push(*ch as u8),
@@ -72,11 +77,13 @@ impl Cell {
         Self { content: Content::Blank, style: Style::erased(background) }
     }
 
+    #[inline]
     pub fn is_blank(&self) -> bool {
         self.content == Content::Blank
     }
 
     /// Appends the cell's text for a terminal whose pen is `pen`.
+    #[inline]
     pub fn write(&self, pen: &mut Style, out: &mut Vec<u8>) {
         if self.content.is_lone_mark() {
             // Any sequence keeps it from joining the character before it.
@@ -117,6 +124,7 @@ impl Row {
         self.cells.get(col).map_or(Color::Default, |cell| cell.style.background)
     }
 
+    #[inline]
     pub fn is_blank_at(&self, col: usize) -> bool {
         self.cells.get(col).is_none_or(Cell::is_blank)
     }

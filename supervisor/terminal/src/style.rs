@@ -49,6 +49,12 @@ impl Style {
         Self { protected: false, link: None, ..*self }
     }
 
+    /// Takes on a saved style. xterm.js does not save links, or the colour and shape of underlines.
+    pub fn restore(&mut self, saved: &Self) {
+        let underline = if saved.underline == 0 { 0 } else { self.underline.max(1) };
+        *self = Self { underline, underline_color: self.underline_color, link: None, ..saved.clone() };
+    }
+
     pub fn apply_sgr(&mut self, params: Params) {
         let mut params = params.iter();
         while let Some(param) = params.next() {
@@ -78,10 +84,14 @@ impl Style {
     }
 
     /// Becomes `next`, and appends the sequences that make a terminal's pen do the same.
+    #[inline]
     pub fn change_to(&mut self, next: &Self, out: &mut Vec<u8>) {
-        if self == next {
-            return;
+        if self != next {
+            self.replace(next, out);
         }
+    }
+
+    fn replace(&mut self, next: &Self, out: &mut Vec<u8>) {
         if self.sgr_only() != next.sgr_only() || self.protected != next.protected {
             if self.protected {
                 out.extend_from_slice(b"\x1b[0\"q");

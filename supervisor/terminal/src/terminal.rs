@@ -18,9 +18,7 @@ use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Siz
 pub struct Terminal {
     parser: Parser,
     emulator: Emulator,
-    flood: Flood,
-    /// Output goes to `flood`, and the emulator is behind.
-    flooding: bool,
+    flood: Option<Flood>,
     fast_path: bool,
     /// Something has changed since the last checkpoint.
     unsaved: bool,
@@ -33,8 +31,7 @@ impl Terminal {
         Self {
             parser: Parser::default(),
             emulator: Emulator::new(size, limits, epoch),
-            flood: Flood::default(),
-            flooding: false,
+            flood: None,
             fast_path: true,
             unsaved: true,
             faults: 0,
@@ -51,7 +48,7 @@ impl Terminal {
         self.unsaved |= !bytes.is_empty();
         // A fault in emulation costs the screen's contents, and never the session.
         if catch_unwind(AssertUnwindSafe(|| self.advance(bytes))).is_err() {
-            (self.parser, self.flood, self.flooding) = Default::default();
+            (self.parser, self.flood) = Default::default();
             self.emulator.recover();
             self.faults += 1;
         }
@@ -67,30 +64,34 @@ impl Terminal {
         self.parser.begin_input();
         let mut at = 0;
         while at < bytes.len() {
-            if self.flooding {
-                at += self.flood.take(&bytes[at..], &mut self.emulator);
+            if let Some(flood) = &mut self.flood {
+                at += flood.take(&bytes[at..], &mut self.emulator);
                 if at == bytes.len() {
                     return;
                 }
                 self.settle();
             }
             let Some((token, span)) = self.parser.next(bytes, &mut at) else { return };
-            let is_line_feed = matches!(token, Token::Control(b'\n'));
+            let begin_flood = match token {
+                Token::Control(b'\n') => Flood::after_line_feed,
+                Token::Ascii(_) if at == bytes.len() => Flood::after_text,
+                _ => |_: &Emulator| None,
+            };
             self.emulator.perform(token, span);
-            self.flooding =
-                is_line_feed && self.fast_path && self.parser.is_idle() && Flood::can_begin(&self.emulator);
+            if self.fast_path && self.parser.is_idle() {
+                self.flood = begin_flood(&self.emulator);
+            }
         }
     }
 
     /// Brings the emulator up to date.
     fn settle(&mut self) -> &mut Emulator {
-        if mem::take(&mut self.flooding) {
-            self.flood.settle(&mut self.emulator);
+        if let Some(flood) = self.flood.take() {
+            let rest = flood.settle(&mut self.emulator);
             let mut at = 0;
-            while let Some((token, span)) = self.parser.next(&self.flood.unfinished, &mut at) {
+            while let Some((token, span)) = self.parser.next(&rest, &mut at) {
                 self.emulator.perform(token, span);
             }
-            self.flood.unfinished.clear();
             self.parser.begin_input();
         }
         &mut self.emulator
@@ -188,7 +189,6 @@ impl Terminal {
     /// Compresses the history and frees buffers. `checkpoint` does so too; without that, call this when idle.
     pub fn compact(&mut self) {
         self.settle().history.compact();
-        self.flood = Flood::default();
     }
 
     /// What has changed since the last call, if anything. A `full` checkpoint has every block that is kept.

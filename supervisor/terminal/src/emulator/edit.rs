@@ -3,7 +3,7 @@
 use super::Emulator;
 use crate::grid::Grid;
 use crate::history::Joiner;
-use crate::style::Color;
+use crate::style::{Color, Style};
 
 /// [`Grid::insert`] or [`Grid::delete`].
 type Shift = fn(&mut Grid, usize, usize, usize, Color);
@@ -112,8 +112,11 @@ impl Emulator {
         self.move_to(0, 0);
         let screen = &mut self.screen;
         let letters = vec![b'E'; screen.cols];
+        // The pattern takes from the pen what a saved cursor does.
+        let mut style = Style::default();
+        style.restore(&self.pen);
         for y in screen.y..screen.rows {
-            screen.grid.write(0, y, &letters, &self.pen);
+            screen.grid.write(0, y, &letters, &style);
             screen.grid.set_wrapped(y, false);
         }
     }

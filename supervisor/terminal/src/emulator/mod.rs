@@ -152,7 +152,7 @@ impl Emulator {
     fn restore_cursor(&mut self) {
         let saved = self.screen.saved.clone();
         (self.screen.x, self.screen.y) = (saved.x, saved.y);
-        self.pen = saved.style;
+        self.pen.restore(&saved.style);
         self.charsets.active = saved.charset;
         self.confine_cursor();
     }

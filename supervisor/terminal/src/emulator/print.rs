@@ -10,7 +10,7 @@ use crate::width::width;
 const MAX_REPEAT: usize = 4096;
 
 impl Emulator {
-    pub(super) fn print_ascii(&mut self, mut text: &[u8]) {
+    pub fn print_ascii(&mut self, mut text: &[u8]) {
         let charset = self.charsets.active;
         if !charset.is_ascii() {
             return text.iter().for_each(|&byte| self.print(Content::Char(charset.map(byte))));
@@ -101,12 +101,13 @@ impl Emulator {
     /// Scrolls the first `end` rows of the primary screen up by `count`.
     pub fn scroll_into_history(&mut self, end: usize, count: usize, background: Color) {
         let screen = self.behind.as_mut().unwrap_or(&mut self.screen);
-        for row in screen.rows(0..count) {
-            self.joiner.push(row, screen.cols, &mut |record| self.history.append(record));
-        }
+        let mut sink = |record: &[u8]| self.history.append(record);
         // Breaking a line renumbers those after it, so wait until there are none.
         let is_last = || (1..screen.rows).all(|y| screen.grid.is_wrapped(y));
-        self.joiner.break_if_long(is_last, &mut |record| self.history.append(record));
+        for row in screen.rows(0..count) {
+            self.joiner.push(row, screen.cols, &mut sink);
+            self.joiner.break_if_long(is_last, &mut sink);
+        }
         screen.grid.scroll_up(0..end, count, background);
         // In xterm.js the saved cursor stays with its text.
         screen.saved.y = screen.saved.y.saturating_sub(count);

@@ -32,6 +32,19 @@ impl Joiner {
         self.held = Some(row);
     }
 
+    /// Continues the last line with full rows of ASCII. The next row pushed must continue it too.
+    pub fn push_text(&mut self, text: &[u8], style: &Style, cols: usize, sink: &mut impl FnMut(&[u8])) {
+        if let Some(held) = self.held.take() {
+            self.writer.write(&held, cols);
+        }
+        for row in text.chunks(cols) {
+            self.break_if_long(|| true, sink);
+            self.writer.pen.change_to(style, &mut self.writer.bytes);
+            self.writer.bytes.extend_from_slice(row);
+            self.writer.width += cols;
+        }
+    }
+
     /// Ends the line, if one is begun.
     pub fn finish(&mut self, cols: usize, sink: &mut impl FnMut(&[u8])) {
         let Some(row) = self.held.take() else { return };
@@ -74,8 +87,13 @@ impl Joiner {
     /// Gives back the rows that are here, after those that `layout` has had.
     pub fn replay(&self, mut layout: Layout, sink: &mut impl FnMut(Row)) {
         layout.push(&self.writer.bytes, sink);
-        let wrapped = layout.flush(sink);
-        self.held.iter().for_each(|held| sink(Row { wrapped, ..held.clone() }));
+        if let Some(held) = &self.held {
+            let wrapped = layout.is_open();
+            if wrapped {
+                layout.wrap(held.background(0), sink);
+            }
+            sink(Row { wrapped, ..held.clone() });
+        }
     }
 }
 

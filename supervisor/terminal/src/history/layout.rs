@@ -4,7 +4,7 @@ use std::mem;
 
 use super::record::{self, Piece};
 use crate::row::{Cell, Content, Mark, Row};
-use crate::style::Style;
+use crate::style::{Color, Style};
 use crate::width::width;
 
 pub struct Layout {
@@ -45,13 +45,10 @@ impl Layout {
         }
     }
 
-    /// Gives up the row of an unfinished line, and says whether there was one.
-    pub fn flush(self, sink: &mut impl FnMut(Row)) -> bool {
-        let is_open = self.is_open();
-        if is_open {
-            sink(self.row);
-        }
-        is_open
+    /// Goes on to the next row, padding this one.
+    pub fn wrap(&mut self, background: Color, sink: &mut impl FnMut(Row)) {
+        self.row.cells.resize(self.cols, Cell::blank(background));
+        sink(mem::replace(&mut self.row, Row { wrapped: true, ..Row::default() }));
     }
 
     fn text(&mut self, text: &str, style: &Style, sink: &mut impl FnMut(Row)) {
@@ -68,8 +65,7 @@ impl Layout {
     fn put(&mut self, cell: Cell, sink: &mut impl FnMut(Row)) {
         let columns = cell.content.columns(self.cols);
         if self.row.cells.len() + columns > self.cols {
-            self.row.cells.resize(self.cols, Cell::blank(cell.style.background));
-            sink(mem::replace(&mut self.row, Row { wrapped: true, ..Row::default() }));
+            self.wrap(cell.style.background, sink);
         }
         self.row.cells.push(cell);
         if columns == 2 {

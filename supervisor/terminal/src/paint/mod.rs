@@ -54,8 +54,7 @@ impl Emulator {
         }
         paint_settings(primary, &mut painter);
         if self.behind.is_some() {
-            save_cursor(&primary.saved, b"\x1b[?1049h", &mut painter);
-            painter.start_over();
+            enter_alternate_screen(primary, &mut painter);
             self.screen.rows(0..primary.rows).for_each(|row| painter.row(&row));
             paint_settings(&self.screen, &mut painter);
         }
@@ -141,6 +140,17 @@ fn paint_settings(screen: &Screen, painter: &mut Painter) {
         painter.address_from(0);
     }
     screen.keyboard.write(painter.out);
+}
+
+fn enter_alternate_screen(primary: &Screen, painter: &mut Painter) {
+    if (primary.x, primary.y) == (primary.saved.x, primary.saved.y) {
+        save_cursor(&primary.saved, b"\x1b[?1049h", painter);
+    } else {
+        save_cursor(&primary.saved, b"\x1b7", painter);
+        painter.go_to(primary.x, primary.y);
+        write_private(1047, true, painter.out);
+    }
+    painter.start_over();
 }
 
 /// Makes `sequence`, which saves the cursor, save this one.

@@ -99,7 +99,9 @@ impl Emulator {
                 checksum = None;
                 continue;
             }
-            if checksum.is_some_and(|checksum| checksum != line.checksum(place.offset)) {
+            let lost_its_end =
+                place.offset > line.text.len() && self.ledger.has_loss_between(place.line, place.line + 1);
+            if !lost_its_end && checksum.is_some_and(|checksum| checksum != line.checksum(place.offset)) {
                 place.offset = 0;
             }
             place.offset = line.text.floor_char_boundary(place.offset);

@@ -1,4 +1,4 @@
-//! The fast path: keeps plain lines out of the grid.
+//! Whole plain lines, such as a log.
 //!
 //! While the cursor is at the start of empty space, lines of text, tabs and SGR are only scanned, and
 //! queued as history records. Those that later lines would scroll off go straight to the history. The
@@ -6,7 +6,7 @@
 
 use crate::emulator::Emulator;
 use crate::history::{Layout, record};
-use crate::modes::AUTOWRAP;
+
 use crate::params::{Params, push_csi};
 use crate::parser::printable_length;
 use crate::screen::Screen;
@@ -18,11 +18,11 @@ const MAX_LINE: usize = 8 * 1024;
 const SPILL_BYTES: usize = 12 * 1024;
 
 #[derive(Default)]
-pub struct Flood {
+pub struct Lines {
     records: Vec<u8>,
     lines: usize,
     /// The start of a line that is plain so far, as it came.
-    pub unfinished: Vec<u8>,
+    unfinished: Vec<u8>,
 }
 
 enum Stop {
@@ -30,21 +30,16 @@ enum Stop {
     NotPlain,
 }
 
-impl Flood {
+impl Lines {
     /// Whether the next plain line would do nothing but fill an empty row and move below it.
     pub fn can_begin(emulator: &Emulator) -> bool {
-        let Emulator { screen, pen, switches, .. } = emulator;
+        let Emulator { screen, pen, .. } = emulator;
         screen.x == 0
-            && emulator.behind.is_none()
-            && !screen.has_region()
-            && !switches.insert
-            && switches.is_on(AUTOWRAP)
-            && emulator.charsets.active.is_ascii()
-            && (pen.background, pen.protected, &pen.link) == (Color::Default, false, &None)
+            && !pen.protected
+            && pen.link.is_none()
             && (screen.y..screen.rows).all(|y| screen.grid.is_untouched(y))
     }
 
-    /// Takes as many of the bytes as it can, and says how many. Unless that is all, the flood is over.
     pub fn take(&mut self, bytes: &[u8], emulator: &mut Emulator) -> usize {
         let mut at = 0;
         if !self.unfinished.is_empty() {
@@ -105,11 +100,8 @@ impl Flood {
         self.lines = rows;
     }
 
-    /// Puts the queued lines on the screen. What is unfinished is left for the parser.
-    pub fn settle(&mut self, emulator: &mut Emulator) {
-        if self.lines == 0 {
-            return;
-        }
+    /// Puts the queued lines on the screen, and returns the unfinished one.
+    pub fn settle(mut self, emulator: &mut Emulator) -> Vec<u8> {
         self.spill(emulator);
         let mut layout = Layout::new(emulator.screen.cols);
         for record in record::split(&self.records) {
@@ -118,8 +110,7 @@ impl Flood {
                 emulator.next_row();
             });
         }
-        self.records.clear();
-        self.lines = 0;
+        self.unfinished
     }
 }
 
@@ -154,11 +145,13 @@ impl<'a> Scan<'a> {
                 [b' '..=b'~' | 0x80..=0xff, ..] => self.text()?,
                 [0x1b, b'[', ref rest @ ..] => self.sequence(rest)?,
                 [b'\r', b'\n', ..] => return self.finish(screen),
+                // A second terminal on the way, as with `docker run -t`, doubles the carriage return.
+                [b'\r', b'\r', b'\n', ..] => self.omit(1),
                 [b'\t', ..] if self.width + self.gap < screen.cols => {
                     self.gap = screen.next_tab(self.width + self.gap) - self.width;
                     self.omit(1);
                 }
-                [] | [0x1b | b'\r'] => return Err(Stop::Unfinished),
+                [] | [0x1b | b'\r'] | [b'\r', b'\r'] => return Err(Stop::Unfinished),
                 _ => return Err(Stop::NotPlain),
             }
         }
