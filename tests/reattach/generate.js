@@ -5,7 +5,7 @@ const CSI = "\x1b[";
 const WORDS = ["a", "word ", "lqqk", "x  y", "0123456789", "#[]{}~", "é", "e\u0301", "─│", "\ufffd", "🥲", "❤\ufe0f"];
 const WIDE = ["漢", "字かな", "😀", "漢\u0301", "👩\u200d💻"];
 const SGR = [
-  ..."0 0 0 1 2 3 4 5 7 8 9 21 22 23 24 25 27 28 29 31 39 42 49 53 55 59 93 104 4:0 4:3 1;32;44".split(" "),
+  ..."0 0 0 1 2 3 4 5 7 8 9 21 22 23 24 25 27 28 29 31 39 42 49 53 55 4;59 93 104 4:0 4:3 1;32;44".split(" "),
   ..."38;5;1 48;5;200 38;2;1;2;3 48:2::4:5:6 38:5:9 58;5;3 58:2::7:8:9".split(" "),
   "",
 ];
@@ -19,7 +19,8 @@ const STRINGS = [
   "\x1b]633;E;ls;nonce\x07",
   "\x1bP$qm\x1b\\",
   "\x1b_Gi=1\x1b\\",
-  "\x1b]8;;https://example.com/\x07link\x1b]8;;\x07",
+  // In xterm.js a link can bring back an underline that restoring the cursor took away.
+  "\x1b[24m\x1b]8;;https://example.com/\x07link\x1b]8;;\x07",
 ];
 
 /** Returns `{ name, size, bytes, pieces }`. */

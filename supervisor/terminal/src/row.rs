@@ -154,7 +154,9 @@ impl Row {
                 let same = |&col: &usize| self.is_blank_at(col) && self.background(col) == background;
                 length = (col..limit).take_while(same).count();
                 visit(col, Run::Blanks(length, background));
-            } else if self.cells[col].content != Content::Spacer {
+            } else {
+                length +=
+                    usize::from(self.cells.get(col + 1).is_some_and(|cell| cell.content == Content::Spacer));
                 visit(col, Run::Text(&self.cells[col]));
             }
             col += length;

@@ -1,0 +1,89 @@
+// Checks that attaching part of the way through a recording ends in the state of having watched all of it.
+import { readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+
+import { generate } from "./generate.js";
+import { attachToModel } from "./model.js";
+import { Instance } from "./session.js";
+import { differences, play } from "./xterm.js";
+
+const USAGE = `usage: node judge.js [--cuts N] [--generated N] [--model] [FOLDER...]
+  FOLDER         holds recordings named NAME.COLSxROWS.bin
+  --cuts N       attach at N evenly spaced offsets (default 1, the middle)
+  --generated N  also try N seeded streams of control sequences
+  --model        use the terminal model alone, not real sessions: much faster
+The binaries are in $PERSIST_BIN_DIR (default target/debug).`;
+
+function readRecordings(folder) {
+  const recordings = readdirSync(folder).flatMap((file) => {
+    const [, name, cols, rows] = file.match(/^(.+)\.(\d+)x(\d+)\.bin$/) ?? [];
+    const size = { cols: Number(cols), rows: Number(rows) };
+    return name ? [{ name, size, bytes: readFileSync(join(folder, file)) }] : [];
+  });
+  if (recordings.length === 0) throw new Error(`${folder} has no file named NAME.COLSxROWS.bin`);
+  return recordings;
+}
+
+/** Describes the first cut at which attaching makes a difference, if there is one. */
+async function firstFault(recording, cutCount, attach) {
+  const { size, bytes } = recording;
+  const cuts = Array.from({ length: cutCount }, (_, i) => Math.floor((bytes.length * (i + 1)) / (cutCount + 1)));
+  const expected = play(size, bytes);
+  for (const [index, output] of (await attach(recording, cuts)).entries()) {
+    const found = differences(expected, play(size, output));
+    const lines = found.map((it) => `  ${it.aspect}\n    watched:  ${it.expected}\n    attached: ${it.actual}`);
+    if (found.length > 0) return [`${found.length} differences at byte ${cuts[index]}`, ...lines.slice(0, 3)].join("\n");
+  }
+}
+
+/** A client that gets only the live bytes, as with a tool that remembers nothing, must not pass. */
+async function proveThatItCanFail() {
+  const forgetful = ({ bytes }, cuts) => cuts.map((cut) => bytes.subarray(cut));
+  const losses = ["text", "\x1b[31m", "\x1b[?2004h", "\x1b[2;3r", "\x1b[3g", "\x1b(0", "\x1b]2;title\x07", "\x1b[?1049h"];
+  for (const lost of losses) {
+    const recording = { size: { cols: 20, rows: 5 }, bytes: Buffer.from(lost + "\0".repeat(lost.length)) };
+    if (!(await firstFault(recording, 1, forgetful))) throw new Error(`the loss of ${JSON.stringify(lost)} went unseen`);
+  }
+}
+
+async function judge(recordings, cutCount, attach) {
+  let right = 0;
+  for (const recording of recordings) {
+    const fault = await firstFault(recording, cutCount, attach).catch((error) => error.message);
+    if (fault) console.log(`${recording.name}: ${fault}`);
+    else right++;
+  }
+  console.log(`${right} of ${recordings.length} right at ${cutCount} offsets`);
+  return right === recordings.length;
+}
+
+async function judgeSessions(binaries, recordings, cutCount) {
+  const instance = await Instance.create(binaries);
+  const attach = (recording, cuts) => Promise.all(cuts.map((cut) => instance.attach(recording, cut)));
+  return judge(recordings, cutCount, attach).finally(() => instance.destroy());
+}
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    cuts: { type: "string", default: "1" },
+    generated: { type: "string", default: "0" },
+    model: { type: "boolean" },
+  },
+});
+const binaries = resolve(process.env.PERSIST_BIN_DIR ?? fileURLToPath(new URL("../../target/debug", import.meta.url)));
+const cutCount = Number(values.cuts);
+const generated = Array.from({ length: Number(values.generated) }, (_, seed) => generate(seed));
+const recordings = [...positionals.flatMap(readRecordings), ...generated];
+if (recordings.length === 0 || !(cutCount >= 1)) {
+  console.error(USAGE);
+  process.exit(2);
+}
+
+await proveThatItCanFail();
+const passed = values.model
+  ? await judge(recordings, cutCount, (recording, cuts) => attachToModel(binaries, recording, cuts))
+  : await judgeSessions(binaries, recordings, cutCount);
+process.exitCode = passed ? 0 : 1;
