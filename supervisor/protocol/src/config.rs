@@ -1,0 +1,71 @@
+//! The user's `config.toml`.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::{FaultKind, History, Key, KeyCode, Paths, Result, toml_file, units};
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "detach_key")]
+    pub detach_key: Option<Key>,
+    #[serde(deserialize_with = "history_lines")]
+    pub history_lines: u64,
+    #[serde(deserialize_with = "history_bytes")]
+    pub history_bytes: u64,
+    /// The pause between sent text and its Enter, which agent TUIs would otherwise take for part of a paste.
+    #[serde(deserialize_with = "enter_delay")]
+    pub enter_delay: Duration,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            detach_key: Some(Key { ctrl: true, ..Key::plain(KeyCode::Char('\\')) }),
+            history_lines: 10_000,
+            history_bytes: 16 << 20,
+            enter_delay: Duration::from_millis(150),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(paths: &Paths) -> Result<Self> {
+        let path = paths.config_file();
+        toml_file::read(&path)?.map_or_else(|| Ok(Self::default()), |text| toml_file::parse(&path, &text))
+    }
+
+    pub fn history(&self) -> History {
+        History { lines: self.history_lines, bytes: self.history_bytes, on_disk: true }
+    }
+}
+
+fn detach_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Key>, D::Error> {
+    units::written(from, Key::for_detaching)
+}
+
+fn history_lines<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    units::written(from, |text| {
+        within(units::count(text)?, 0..=10_000_000, "history_lines is at most 10000000")
+    })
+}
+
+fn history_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    units::written(from, |text| {
+        within(units::bytes(text)?, 64 << 10..=128 << 20, "history_bytes is 64K to 128M")
+    })
+}
+
+fn enter_delay<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    let range = Duration::ZERO..=Duration::from_secs(10);
+    let delay = units::written(from, units::duration)?;
+    within(delay, range, "enter_delay is at most 10s; write milliseconds as \"150ms\"")
+        .map_err(serde::de::Error::custom)
+}
+
+fn within<T: PartialOrd>(value: T, range: RangeInclusive<T>, rule: &str) -> Result<T> {
+    if range.contains(&value) { Ok(value) } else { Err(FaultKind::Invalid.because(rule)) }
+}

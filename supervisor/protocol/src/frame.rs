@@ -1,0 +1,62 @@
+//! Frames: a four-byte big-endian length, then MessagePack with named fields.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Context, FaultKind, Result};
+
+/// Room for a checkpoint of the largest history that can be configured.
+pub const MAX_FRAME: usize = 256 << 20;
+const HEADER: usize = 4;
+
+/// The body of a frame. Stored records are encoded the same way.
+pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec_named(value).expect("protocol types always serialize")
+}
+
+pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+    reader.set_max_depth(32);
+    // The decoder's own message may quote the data, which may be a secret.
+    T::deserialize(&mut reader).map_err(|_| FaultKind::Invalid.because("malformed message"))
+}
+
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
+    let mut frame = vec![0; HEADER];
+    rmp_serde::encode::write_named(&mut frame, message).context("cannot encode a message")?;
+    let length = within(frame.len() - HEADER, MAX_FRAME)? as u32;
+    frame[..HEADER].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}
+
+fn within(length: usize, limit: usize) -> Result<usize> {
+    if length > limit {
+        return Err(
+            FaultKind::Invalid.because(format!("a message of {length} bytes is over the limit of {limit}"))
+        );
+    }
+    Ok(length)
+}
+
+/// Cuts a byte stream into messages. It holds only bytes that really arrived, whatever a header claims.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    buffer: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    /// The next message, if all of it is here. A frame longer than `limit` is refused at its header.
+    pub fn next<T: DeserializeOwned>(&mut self, limit: usize) -> Result<Option<T>> {
+        let Some((header, rest)) = self.buffer.split_first_chunk::<HEADER>() else { return Ok(None) };
+        let length = within(u32::from_be_bytes(*header) as usize, limit)?;
+        let Some((body, rest)) = rest.split_at_checked(length) else { return Ok(None) };
+        let message = from_bytes(body);
+        // A fresh buffer, so that one big frame does not stay resident.
+        self.buffer = rest.to_vec();
+        message.map(Some)
+    }
+}

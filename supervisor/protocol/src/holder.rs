@@ -1,0 +1,304 @@
+//! What can be asked of a holder, and what it tells the supervisor.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CommandRecord, Connection, EventKind, Fault, FaultKind, Key, OsText, Record, Result, Saved, SessionName,
+    Size, Spec, Status, Timestamp, WaitReason,
+};
+
+/// The most text that one `Send` may carry.
+pub const MAX_SEND: usize = 16 << 20;
+/// The most text that one `Read` may ask for.
+pub const MAX_READ: usize = 64 << 20;
+
+/// Each request gets one [`Response`], and then the connection is free for the next.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Request {
+    Inspect {
+        usage: bool,
+    },
+    /// Comes with the terminal's input and output descriptors, both non-blocking. The holder uses them
+    /// directly until it answers `Detached`. Meanwhile the client may send [`Control`] messages.
+    Attach(Attach),
+    /// Detaches every client.
+    Detach,
+    Read {
+        select: Select,
+        ansi: bool,
+        max_bytes: usize,
+    },
+    Send {
+        input: Vec<Input>,
+        by: String,
+        enter_delay: Duration,
+    },
+    /// Types a line into the shell and answers when it has finished.
+    Run {
+        id: Option<String>,
+        line: String,
+        by: String,
+        if_busy: IfBusy,
+    },
+    Wait {
+        until: Until,
+    },
+    /// The rest are the supervisor's. After this one the connection carries [`Report`]s.
+    Link {
+        history_lost: bool,
+    },
+    Update {
+        name: SessionName,
+        spec: Box<Spec>,
+    },
+    Clear,
+    /// With `restarting`, clients are told to come back.
+    Stop {
+        restarting: bool,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Response {
+    Done,
+    Inspected {
+        status: Status,
+        live: Box<Live>,
+    },
+    Attached,
+    /// The holder has let go of the terminal. `release` is the output still owed to it, and undoes the session's modes.
+    Detached {
+        why: Parting,
+        #[serde(with = "serde_bytes")]
+        release: Vec<u8>,
+    },
+    Text(Text),
+    /// `cursor` is the end of the text before the input.
+    Sent {
+        cursor: String,
+    },
+    Ran(CommandRecord),
+    /// What a `Wait` waited for has happened. `cursor` is the end of the text then.
+    Happened {
+        status: Status,
+        cursor: String,
+        waiting: Option<Waiting>,
+    },
+    Linked {
+        record: Box<Record>,
+    },
+    Fault {
+        fault: Fault,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+impl Response {
+    /// For a caller that got a kind of response that it did not ask for.
+    pub fn unexpected(self) -> Fault {
+        match self {
+            Self::Fault { fault } => fault,
+            _ => FaultKind::Unsupported.because("the session runs another version of persist; restart it"),
+        }
+    }
+}
+
+pub async fn call(connection: &mut Connection, request: &Request) -> Result<Response> {
+    connection.send(request).await?;
+    match connection.receive().await? {
+        Response::Fault { fault } => Err(fault),
+        response => Ok(response),
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attach {
+    /// `None` leaves the session's size alone.
+    pub size: Option<Size>,
+    pub read_only: bool,
+    /// The terminal already shows this session, so it is cleared before the repaint.
+    pub redraw: bool,
+    /// The far end is not a terminal that answers queries.
+    pub mute: bool,
+    pub detach_key: Option<Key>,
+    /// What the session's stable links should lead to while this is the newest client.
+    pub links: Links,
+}
+
+/// Paths that die with a login, such as the ssh agent's socket, by the name of the link that stands for each.
+pub type Links = BTreeMap<String, OsText>;
+
+/// Variables that in a session name the link of the same name, instead of the path that they were given.
+pub const LINKED_VARS: &[&str] = &["SSH_AUTH_SOCK", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE"];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Control {
+    Resize {
+        size: Size,
+    },
+    Detach,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Parting {
+    Ended {
+        status: Box<Status>,
+    },
+    /// `persist restart`: a new holder is coming.
+    Restarting,
+    /// The key, `persist detach`, or the terminal closing.
+    #[serde(other)]
+    Detached,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Select {
+    Last {
+        lines: usize,
+    },
+    Screen,
+    Since {
+        cursor: String,
+    },
+    /// A command's output, from its start or from a cursor within it.
+    Command {
+        id: String,
+        since: Option<String>,
+    },
+    /// Physical rows, inclusive: 0 is the top of the screen, and history is negative.
+    Rows {
+        start: i64,
+        end: i64,
+        join: bool,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Text {
+    pub text: String,
+    pub cursor: String,
+    pub truncated: bool,
+    pub gap: bool,
+    /// A full-screen program has the alternate screen, which cursors do not cover.
+    pub alternate_screen: bool,
+    /// For [`Until::Output`]. `None` if the session has ended, so that no more will come.
+    pub generation: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Input {
+    /// Pasted, if the program asked for bracketed paste.
+    Text {
+        text: String,
+    },
+    /// Written as it is.
+    Raw {
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
+    Key {
+        key: Key,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IfBusy {
+    Wait,
+    Refuse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Until {
+    Exit,
+    Idle {
+        quiet: Duration,
+    },
+    Prompt,
+    Input,
+    /// Anything printed since the read that gave this generation.
+    Output {
+        generation: u64,
+    },
+}
+
+/// What only a running holder knows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Live {
+    /// The process of each attached client.
+    pub clients: Vec<u32>,
+    pub waiting: Option<Waiting>,
+    pub active_command: Option<CommandRecord>,
+    pub last_command: Option<CommandRecord>,
+    /// Something besides the session's own process is running.
+    pub busy: bool,
+    pub history_lines: usize,
+    pub usage: Option<Usage>,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    pub reason: WaitReason,
+    pub message: Option<String>,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub memory_bytes: u64,
+    pub cpu: Duration,
+    pub tasks: u64,
+}
+
+/// From holder to supervisor, each answered by a [`Receipt`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub status: Status,
+    /// Repeated until a receipt covers them.
+    pub events: Vec<RaisedEvent>,
+    pub saved: Option<Saved>,
+    /// The program could not be started, and whoever asked for it should hear why.
+    pub failure: Option<Fault>,
+    /// The session has ended in one of the ways that leave nothing behind.
+    pub forget: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RaisedEvent {
+    pub number: u64,
+    pub time: Timestamp,
+    pub what: EventKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// False if the disk is full or failing. The next checkpoint to be stored must then be a full one.
+    pub stored: bool,
+}
+
+/// The file that a holder leaves in the inbox when it ends with no supervisor to report to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LastWords {
+    pub record: Record,
+    pub report: Report,
+}

@@ -1,0 +1,35 @@
+//! What persist's processes agree on: names, paths, settings, stored records and the wire.
+//!
+//! Holders outlive upgrades and records outlive everything, so the types here only ever grow. A new field has a
+//! default, a new kind of message is one that an old peer may skip, and no name is reused.
+
+mod config;
+mod connection;
+mod event;
+mod fault;
+pub mod frame;
+pub mod holder;
+mod key;
+mod name;
+mod os_text;
+mod paths;
+mod record;
+mod saved;
+mod spec;
+pub mod supervisor;
+mod time;
+pub mod toml_file;
+pub mod units;
+
+pub use config::Config;
+pub use connection::{Connection, Hello, Listener};
+pub use event::{Event, EventKind, WaitReason};
+pub use fault::{Context, Fault, FaultKind, Result};
+pub use key::{Key, KeyCode, KeyModes};
+pub use name::{SessionId, SessionName};
+pub use os_text::OsText;
+pub use paths::{Paths, RuntimeDir, private_dir, write_private};
+pub use record::{Exit, Launcher, Place, Record, State, Status};
+pub use saved::{Block, CommandRecord, Saved};
+pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
+pub use time::Timestamp;

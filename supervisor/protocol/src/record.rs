@@ -1,0 +1,164 @@
+//! All that is remembered of a session, apart from its text.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{OsText, SessionId, SessionName, Size, Spec, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: SessionId,
+    pub name: SessionName,
+    pub spec: Spec,
+    pub created: Timestamp,
+    /// Where the latest holder runs or ran.
+    pub place: Option<Place>,
+    pub status: Status,
+    /// The last of the holder's events that is in the log, so that none is taken twice.
+    pub last_event: u64,
+}
+
+impl Record {
+    pub fn new(name: SessionName, spec: Spec) -> Self {
+        let created = Timestamp::now();
+        let status = Status {
+            cwd: spec.launch.cwd.clone(),
+            size: spec.size,
+            last_activity: created,
+            ..Status::default()
+        };
+        Self { id: SessionId::random(), name, spec, created, place: None, status, last_event: 0 }
+    }
+
+    /// For an error about a session that has no program to talk to.
+    pub fn why_not_running(&self) -> String {
+        let Self { name, status: Status { state, reason, .. }, .. } = self;
+        let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        match state {
+            State::Running | State::Restarting => {
+                format!("session '{name}' is restarting{reason}; try again shortly")
+            }
+            _ => {
+                format!("session '{name}' has ended: {state}{reason}; `persist start {name}` starts it again")
+            }
+        }
+    }
+
+    /// The name in the holder's unit. After a rename it is the old one until the next start.
+    pub fn instance(&self) -> Option<&SessionName> {
+        self.place.as_ref().filter(|place| place.launcher == Launcher::Systemd).map(|place| &place.instance)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub launcher: Launcher,
+    pub instance: SessionName,
+    pub socket: OsText,
+    pub holder_pid: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Launcher {
+    Systemd,
+    Direct,
+}
+
+impl Launcher {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Systemd => "systemd",
+            Self::Direct => "direct",
+        }
+    }
+}
+
+/// What the holder last said of its session.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub state: State,
+    pub pid: Option<u32>,
+    pub scope: Option<String>,
+    /// Launches that succeeded, ever.
+    pub runs: u32,
+    /// Relaunches by policy since the session was last started.
+    pub restarts: u32,
+    /// How the last run ended.
+    pub exit: Option<Exit>,
+    /// Why it ended or restarted, in words.
+    pub reason: Option<String>,
+    pub oom_kills: u64,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    pub last_activity: Timestamp,
+    pub size: Size,
+    pub cwd: OsText,
+    pub title: Option<String>,
+    /// The name of the program in the foreground.
+    pub foreground: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    /// Waiting out a back-off.
+    Restarting,
+    /// Ended by itself.
+    Exited,
+    /// Ended by request.
+    Stopped,
+    /// Ended by shutdown, power loss or a lost holder.
+    #[default]
+    Interrupted,
+}
+
+impl State {
+    /// Whether a holder is there to talk to.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Restarting)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Restarting => "restarting",
+            Self::Exited => "exited",
+            Self::Stopped => "stopped",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// How a process ended. Neither field is set if it was not the holder's child, as after a holder's crash.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+}
+
+impl Exit {
+    /// The status as a shell would give it: the code, or 128 plus the signal.
+    pub fn status(self) -> Option<i32> {
+        self.code.or(self.signal.map(|signal| 128 + signal))
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.code, self.signal) {
+            (Some(code), _) => write!(f, "exit code {code}"),
+            (None, Some(signal)) => write!(f, "killed by signal {signal}"),
+            (None, None) => f.write_str("exit status unknown"),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A session's text and commands, as checkpoints carry them and the store keeps them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+
+/// Either all that is saved of a session, or what changed since the checkpoint before.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Saved {
+    /// Nothing saved earlier is to be kept.
+    pub full: bool,
+    /// The screen, in the terminal's own format. Empty if it has not changed.
+    #[serde(with = "serde_bytes")]
+    pub screen: Vec<u8>,
+    /// Blocks below this one have left the history.
+    pub first_block: u64,
+    pub blocks: Vec<Block>,
+    /// Commands below this one are forgotten.
+    pub first_command: u64,
+    pub commands: Vec<CommandRecord>,
+}
+
+impl fmt::Debug for Saved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Saved")
+            .field("full", &self.full)
+            .field("blocks", &self.blocks.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// An immutable piece of history, in the terminal's own format.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub index: u64,
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+}
+
+/// One command of the session's shell, typed by a person or by `run`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRecord {
+    pub number: u64,
+    pub id: String,
+    pub line: Option<String>,
+    pub started: Timestamp,
+    pub finished: Option<Timestamp>,
+    pub exit_code: Option<i32>,
+    /// Cursors around the output.
+    pub from: String,
+    pub to: Option<String>,
+    /// Why a finished command has no exit code.
+    pub failure: Option<String>,
+}

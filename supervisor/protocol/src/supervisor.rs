@@ -1,0 +1,253 @@
+//! What can be asked of the supervisor.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::holder::{Links, Live};
+use crate::{
+    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, Record, Restart, Result, Saved, SessionId,
+    SessionName, Size, Spec,
+};
+
+/// A connection carries one request and its [`Response`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Request {
+    List {
+        usage: bool,
+    },
+    /// Like `List`, without asking the holders anything.
+    Records,
+    Describe {
+        session: Target,
+        usage: bool,
+    },
+    /// Like `Describe`, without asking the holder anything.
+    Find {
+        session: Target,
+    },
+    /// The stored text of a session.
+    Load {
+        session: Target,
+    },
+    Create {
+        name: SessionName,
+        spec: Box<Spec>,
+        boot: bool,
+        start: Start,
+    },
+    Start {
+        session: Target,
+        start: Start,
+    },
+    Restart {
+        session: Target,
+        start: Start,
+    },
+    Stop {
+        session: Target,
+    },
+    Kill {
+        session: Target,
+    },
+    Rename {
+        session: Target,
+        to: SessionName,
+    },
+    Set {
+        session: Target,
+        change: Change,
+    },
+    Clear {
+        session: Target,
+    },
+    Prune(Prune),
+    /// Events after a cursor. With `wait`, answers only when there are some.
+    Events {
+        since: u64,
+        wait: bool,
+    },
+    Health,
+    /// Asks the supervisor to exit, so that another can take over.
+    Yield,
+    /// A new holder asks what to hold. After `Assigned` the connection carries its reports.
+    Claim {
+        instance: SessionName,
+        launcher: Launcher,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Response {
+    /// `cursor` is the last event that these sessions reflect.
+    Sessions {
+        sessions: Vec<Summary>,
+        cursor: u64,
+        warnings: Vec<String>,
+    },
+    /// A warning here says, for one, that a change is made but not on disk.
+    Session {
+        session: Box<Summary>,
+        warnings: Vec<String>,
+    },
+    Loaded {
+        saved: Option<Saved>,
+    },
+    /// `cursor` is the one to ask with next.
+    Events {
+        events: Vec<Event>,
+        cursor: u64,
+    },
+    Health(Health),
+    Assigned(Box<Assignment>),
+    Done,
+    Fault {
+        fault: Fault,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+impl Response {
+    /// For a caller that got a kind of response that it did not ask for.
+    pub fn unexpected(self) -> Fault {
+        FaultKind::Unsupported.because("the supervisor is another version of persist; see `persist doctor`")
+    }
+}
+
+pub async fn call(connection: &mut Connection, request: &Request) -> Result<Response> {
+    connection.send(request).await?;
+    match connection.receive().await? {
+        Response::Fault { fault } => Err(fault),
+        response => Ok(response),
+    }
+}
+
+/// A session by its name, or by the identity that follows it through a rename.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Name(SessionName),
+    Id(SessionId),
+}
+
+impl From<&SessionName> for Target {
+    fn from(name: &SessionName) -> Self {
+        Self::Name(name.clone())
+    }
+}
+
+impl From<SessionId> for Target {
+    fn from(id: SessionId) -> Self {
+        Self::Id(id)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Its environment comes only in answer to `Find`.
+    pub record: Record,
+    /// `None` if the session has ended, or its holder was not asked or did not answer.
+    pub live: Option<Live>,
+    pub boot: bool,
+    pub unsaved: bool,
+}
+
+/// How to start a session this once.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    /// Replaces the recorded launch, for good.
+    pub launch: Option<Box<Launch>>,
+    pub size: Option<Size>,
+    /// A client is about to attach, and should see the program's first bytes live.
+    pub attaching: bool,
+    pub links: Links,
+}
+
+/// Settings to change. `None` leaves one alone.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    /// Empty removes the label.
+    pub label: Option<String>,
+    /// Empty leaves the session in no workspace.
+    pub workspace: Option<String>,
+    pub restart: Option<Restart>,
+    /// Empty removes it.
+    pub resume: Option<String>,
+    /// Zero lifts a limit.
+    pub limits: Limits,
+    pub private: Option<bool>,
+    pub boot: Option<bool>,
+    /// `None` removes a tag.
+    pub tags: BTreeMap<String, Option<String>>,
+}
+
+impl Change {
+    pub fn apply(&self, spec: &mut Spec) {
+        let text = |new: &Option<String>, old: &mut Option<String>| {
+            *old = new.clone().or(old.take()).filter(|text| !text.is_empty());
+        };
+        text(&self.label, &mut spec.label);
+        text(&self.resume, &mut spec.resume);
+        let limit = |new: Option<u64>, old: Option<u64>| new.or(old).filter(|&limit| limit > 0);
+        spec.limits = Limits {
+            memory_max: limit(self.limits.memory_max, spec.limits.memory_max),
+            cpu_quota: limit(self.limits.cpu_quota, spec.limits.cpu_quota),
+            tasks_max: limit(self.limits.tasks_max, spec.limits.tasks_max),
+        };
+        spec.workspace = self.workspace.clone().unwrap_or(std::mem::take(&mut spec.workspace));
+        spec.restart = self.restart.unwrap_or(spec.restart);
+        spec.private = self.private.unwrap_or(spec.private);
+        for (key, value) in &self.tags {
+            match value {
+                Some(value) => spec.tags.insert(key.clone(), value.clone()),
+                None => spec.tags.remove(key),
+            };
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prune {
+    pub older_than: Duration,
+    pub interrupted: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    pub pid: u32,
+    pub version: String,
+    pub launcher: Launcher,
+    /// Why nothing is being saved, if so.
+    pub store_fault: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub record: Record,
+    pub saved: Option<Saved>,
+    pub cause: Cause,
+    pub start: Start,
+}
+
+/// Why a holder was started, which decides what it does if there is nothing it can run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Someone is waiting to hear that it started.
+    Requested,
+    /// It is declared to start at boot, so it keeps trying.
+    Boot,
+    /// The holder before crashed. Nobody asked for the command to run again.
+    Recovery,
+}

@@ -1,0 +1,94 @@
+//! Joins the terminal to the protocol, which know nothing of each other: saving, restoring and reading.
+//!
+//! A holder does this with its live terminal and a client with an ended session's checkpoint, so both read alike.
+
+use persist_protocol::holder::{MAX_READ, Select, Text};
+use persist_protocol::{
+    Block, CommandRecord, Context, FaultKind, History, Record, Result, Saved, Size, Timestamp,
+};
+use persist_terminal::{Cursor, Terminal};
+
+pub fn terminal_size(size: Size) -> persist_terminal::Size {
+    let Size { cols, rows } = size.clamped();
+    persist_terminal::Size { cols, rows }
+}
+
+fn limits(history: History) -> persist_terminal::Limits {
+    persist_terminal::Limits { lines: history.lines as usize, bytes: history.bytes as usize }
+}
+
+/// The terminal and commands that `saved` holds, for a holder to go on with. Empty if nothing was ever saved.
+pub fn restore(record: &Record, saved: Option<Saved>) -> Result<(Terminal, Vec<CommandRecord>)> {
+    rebuild(record, saved, Timestamp::now().0)
+}
+
+/// The same, only to look at. Every reader gets the same cursors, and a later `restore` knows them.
+pub fn view(record: &Record, saved: Option<Saved>) -> Result<(Terminal, Vec<CommandRecord>)> {
+    rebuild(record, saved, 0)
+}
+
+fn rebuild(record: &Record, saved: Option<Saved>, epoch: u64) -> Result<(Terminal, Vec<CommandRecord>)> {
+    let limits = limits(record.spec.history);
+    let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
+    if screen.is_empty() {
+        return Ok((Terminal::new(terminal_size(record.status.size), limits, epoch), commands));
+    }
+    let blocks = blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
+    let terminal = Terminal::restore(&screen, blocks, limits, epoch);
+    Ok((terminal.context(format!("cannot read the history of '{}'", record.name))?, commands))
+}
+
+pub fn blank(record: &Record) -> Terminal {
+    Terminal::new(terminal_size(record.status.size), limits(record.spec.history), Timestamp::now().0)
+}
+
+/// What has changed in the terminal since the last call, or with `full` all of it.
+pub fn checkpoint(terminal: &mut Terminal, full: bool) -> Saved {
+    let Some(changes) = terminal.checkpoint(full) else { return Saved::default() };
+    let blocks = changes.blocks.into_iter().map(|(index, bytes)| Block { index, bytes }).collect();
+    Saved { full, screen: changes.state, first_block: changes.first_block, blocks, ..Saved::default() }
+}
+
+/// Reads text. `command` finds a command by its id.
+pub fn read(
+    terminal: &mut Terminal,
+    command: impl FnOnce(&str) -> Option<CommandRecord>,
+    select: &Select,
+    ansi: bool,
+    max_bytes: usize,
+) -> Result<Text> {
+    use persist_terminal::Select as Place;
+    let place = match select {
+        Select::Last { lines } => Place::Last(*lines),
+        Select::Screen => Place::Screen,
+        Select::Since { cursor: text } => Place::Since(cursor(text)?),
+        Select::Rows { start, end, join } => Place::Rows { start: *start, end: *end, join: *join },
+        Select::Command { id, since } => {
+            let unknown = || {
+                FaultKind::Invalid.because(format!("no command {id:?}; `persist status` shows the latest"))
+            };
+            let record = command(id).ok_or_else(unknown)?;
+            let from = cursor(since.as_ref().unwrap_or(&record.from))?;
+            record
+                .to
+                .as_deref()
+                .map(cursor)
+                .transpose()?
+                .map_or(Place::Since(from), |to| Place::Between(from, to))
+        }
+    };
+    let found = terminal.read(place, ansi, max_bytes.min(MAX_READ));
+    Ok(Text {
+        text: found.text,
+        cursor: found.cursor.to_string(),
+        truncated: found.truncated,
+        gap: found.gap,
+        alternate_screen: terminal.modes().alternate_screen,
+        generation: None,
+    })
+}
+
+fn cursor(text: &str) -> Result<Cursor> {
+    let invalid = format!("{text:?} is not a cursor; give one from `read --json`, or 0 for the start");
+    text.parse().map_err(|_| FaultKind::Invalid.because(invalid))
+}
