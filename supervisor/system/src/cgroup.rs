@@ -1,0 +1,54 @@
+//! Counters of the unified cgroup hierarchy. On cgroup v1 there are none.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use persist_protocol::holder::Usage;
+
+#[derive(Debug, Clone)]
+pub struct Cgroup(PathBuf);
+
+impl Cgroup {
+    pub fn at(path: &str) -> Self {
+        Self(format!("/sys/fs/cgroup{path}").into())
+    }
+
+    pub fn of(pid: u32) -> Option<Self> {
+        let all = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+        all.lines().find_map(|line| line.strip_prefix("0::")).map(Self::at)
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.0.parent().map(|parent| Self(parent.into()))
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.0.join(file)).unwrap_or_default()
+    }
+
+    fn counter(&self, file: &str, name: &str) -> Option<u64> {
+        self.read(file).lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    pub fn controllers(&self) -> Vec<String> {
+        self.read("cgroup.controllers").split_whitespace().map(str::to_owned).collect()
+    }
+
+    pub fn processes(&self) -> Vec<u32> {
+        self.read("cgroup.procs").lines().filter_map(|pid| pid.parse().ok()).collect()
+    }
+
+    /// Processes killed for want of memory, here or below.
+    pub fn oom_kills(&self) -> Option<u64> {
+        self.counter("memory.events", "oom_kill")
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        Some(Usage {
+            memory_bytes: self.read("memory.current").trim().parse().ok()?,
+            cpu: Duration::from_micros(self.counter("cpu.stat", "usage_usec")?),
+            tasks: self.read("pids.current").trim().parse().ok()?,
+        })
+    }
+}

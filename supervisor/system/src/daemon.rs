@@ -1,0 +1,103 @@
+//! Finding the supervisor, and starting persistd where no service manager does.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use persist_protocol::{Connection, Context, FaultKind, Launcher, Paths, Result};
+
+use crate::process::{self, DAEMON};
+
+/// This very program, even if the file has since been replaced or removed.
+pub const OURSELVES: &str = "/proc/self/exe";
+
+/// How long a supervisor may take to appear.
+const START_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The supervisor, if one is running or systemd starts one on demand.
+pub async fn find_supervisor(paths: &Paths) -> Result<Option<Connection>> {
+    for runtime in paths.runtimes() {
+        // One that is being replaced hangs up before its hello, and the next try reaches its successor.
+        for _ in 0..3 {
+            let mut connection = match Connection::dial(&runtime.supervisor_socket()).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected => break,
+                dialled => dialled?,
+            };
+            match connection.greet().await {
+                Err(fault) if fault.kind == FaultKind::Disconnected => {}
+                greeted => return greeted.map(|()| Some(connection)),
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The supervisor, started as a `direct` one if there is none.
+pub async fn supervisor(paths: &Paths) -> Result<Connection> {
+    let start = Instant::now();
+    let mut next_spawn = Duration::ZERO;
+    while start.elapsed() < START_TIMEOUT {
+        if let Some(connection) = find_supervisor(paths).await? {
+            return Ok(connection);
+        }
+        // More than once, in case the first lost to one that was on its way out.
+        if start.elapsed() >= next_spawn {
+            paths.runtime(Launcher::Direct).create()?;
+            spawn(&installed()?, &["serve", "--direct"], paths)?;
+            next_spawn += Duration::from_secs(2);
+        }
+        tokio::time::sleep(start.elapsed() / 8).await;
+    }
+    Err(FaultKind::Failed
+        .because(format!("the supervisor did not start; see {}", paths.log_file().display())))
+}
+
+/// The persistd that is installed beside the running program.
+pub fn installed() -> Result<PathBuf> {
+    let program = std::env::current_exe().context("cannot find the running program")?.with_file_name(DAEMON);
+    if !program.exists() {
+        let message =
+            format!("{} is missing; install persist again, with both its programs", program.display());
+        return Err(FaultKind::Failed.because(message));
+    }
+    Ok(program)
+}
+
+/// Runs `program` as nobody's child, in a session of its own, with nothing of the caller's but `paths`.
+pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
+    let inherited: Vec<u32> = process::numbered("/proc/self/fd").filter(|&fd| fd > 2).collect();
+    let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME"];
+    let mut command = Command::new(program);
+    command.arg0(DAEMON).args(arguments).current_dir("/").env_clear().envs(paths.environment());
+    command.envs(std::env::vars_os().filter(|(name, _)| kept.iter().any(|kept| name == kept)));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: the closure makes only async-signal-safe calls, and does not allocate.
+    unsafe {
+        command.pre_exec(move || {
+            // A pipe that the caller inherited would otherwise never reach its end.
+            for &fd in &inherited {
+                libc::fcntl(fd as i32, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            libc::setsid();
+            match libc::fork() {
+                -1 => Err(io::Error::last_os_error()),
+                0 => Ok(()),
+                _ => libc::_exit(0),
+            }
+        });
+    }
+    command.status().map(drop).context(format!("cannot run {}", program.display()))
+}
+
+/// Gives freed memory back to the system, which the allocator would otherwise keep after a burst.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: malloc_trim has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

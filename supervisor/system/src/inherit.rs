@@ -1,0 +1,108 @@
+//! What a session inherits from the process that asked for it: environment, directory, umask and limits.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use persist_protocol::{Launch, OsText, Rlimit};
+use rustix::fs::Mode;
+use rustix::process::{self, Resource};
+
+use crate::{SESSION_ID_VAR, SESSION_VAR};
+
+/// These describe the caller's service, multiplexer or terminal size, none of which is the session's.
+const FOREIGN: &[&str] = &[
+    "NOTIFY_SOCKET",
+    "LISTEN_FDS",
+    "LISTEN_PID",
+    "LISTEN_FDNAMES",
+    "LISTEN_PIDFDID",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "MANAGERPID",
+    "MANAGERPIDFDID",
+    "SYSTEMD_EXEC_PID",
+    "MAINPID",
+    "WATCHDOG_PID",
+    "WATCHDOG_USEC",
+    "FDSTORE",
+    "MEMORY_PRESSURE_WATCH",
+    "MEMORY_PRESSURE_WRITE",
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "COLUMNS",
+    "LINES",
+    "_",
+    SESSION_VAR,
+    SESSION_ID_VAR,
+];
+
+const RESOURCES: [Resource; 16] = {
+    use Resource::*;
+    [
+        Cpu, Fsize, Data, Stack, Core, Rss, Nproc, Nofile, Memlock, As, Locks, Sigpending, Msgqueue, Nice,
+        Rtprio, Rttime,
+    ]
+};
+
+/// Describes `command`, or the user's shell if it is empty, as this process would run it in `cwd`.
+pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
+    let ours = std::env::vars_os().filter(|(name, _)| !FOREIGN.iter().any(|foreign| name == foreign));
+    let env: BTreeMap<OsText, OsText> = ours.map(|(name, value)| (name.into(), value.into())).collect();
+    let rlimit = |resource| {
+        let limit = process::getrlimit(resource);
+        Rlimit { resource: resource as u32, soft: limit.current, hard: limit.maximum }
+    };
+    let plain_shell = command.is_empty();
+    let command = if plain_shell { vec![shell().into()] } else { command };
+    let rlimits = RESOURCES.map(rlimit).into();
+    let mut launch = Launch { command, plain_shell, cwd: cwd.into(), env, umask: umask(), rlimits };
+    // A caller with no terminal, such as cron or an agent, still makes a session that has one.
+    if launch.var("TERM").is_none_or(|term| term.is_empty() || **term == *"dumb") {
+        launch.set_var("TERM", "xterm-256color");
+    }
+    launch
+}
+
+/// Takes on a launch's umask and limits, as far as our own hard limits allow.
+pub fn adopt(launch: &Launch) {
+    process::umask(Mode::from_raw_mode(launch.umask));
+    for resource in RESOURCES {
+        let Some(wanted) = launch.rlimits.iter().find(|limit| limit.resource == resource as u32) else {
+            continue;
+        };
+        let ceiling = process::getrlimit(resource).maximum;
+        let capped = |limit: Option<u64>| limit.into_iter().chain(ceiling).min();
+        _ = process::setrlimit(
+            resource,
+            process::Rlimit { current: capped(wanted.soft), maximum: capped(wanted.hard) },
+        );
+    }
+}
+
+/// The working directory as the user's shell spells it, links unresolved.
+pub fn current_dir() -> std::io::Result<PathBuf> {
+    let identity = |path: &Path| fs::metadata(path).map(|meta| (meta.dev(), meta.ino())).ok();
+    let real = std::env::current_dir()?;
+    let spelled = std::env::var_os("PWD").map(PathBuf::from);
+    Ok(spelled.filter(|path| path.is_absolute() && identity(path) == identity(&real)).unwrap_or(real))
+}
+
+/// `$SHELL`, else the account's shell.
+pub fn shell() -> PathBuf {
+    let named = std::env::var_os("SHELL").filter(|shell| !shell.is_empty());
+    named
+        .unwrap_or_else(|| OsStr::new(&portable_pty::CommandBuilder::new_default_prog().get_shell()).into())
+        .into()
+}
+
+/// Read, not set and put back: another thread may be creating a file.
+fn umask() -> u32 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    mask.unwrap_or(0o022)
+}

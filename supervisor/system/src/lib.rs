@@ -1,0 +1,27 @@
+//! What persist asks of Linux and systemd: processes, cgroups, units, logind and the journal.
+//!
+//! Nothing here knows how a session behaves. The holder, the supervisor and the client all use it.
+
+pub mod blocked;
+mod bus;
+pub mod cgroup;
+pub mod daemon;
+mod group;
+pub mod inherit;
+pub mod log;
+mod logind;
+mod manager;
+pub mod process;
+mod reactor;
+mod unit_files;
+
+pub use group::{Grace, Group};
+pub use logind::Logind;
+pub use manager::Manager;
+pub use reactor::{readable, writable};
+pub use unit_files::UnitFiles;
+
+/// Every process of a session inherits this variable, which holds the session's id.
+pub const SESSION_ID_VAR: &str = "PERSIST_SESSION_ID";
+/// The session's name when it was launched.
+pub const SESSION_VAR: &str = "PERSIST_SESSION";

@@ -1,0 +1,59 @@
+//! What logind does to this user at logout.
+
+use persist_protocol::Result;
+use zbus::connection::Builder;
+
+use crate::bus::Service;
+
+const PATH: &str = "/org/freedesktop/login1";
+const MANAGER: &str = "org.freedesktop.login1.Manager";
+
+pub struct Logind {
+    service: Service,
+    uid: u32,
+}
+
+impl Logind {
+    pub async fn connect() -> Result<Self> {
+        let service = Service::connect(Builder::system(), "org.freedesktop.login1").await?;
+        Ok(Self { service, uid: rustix::process::getuid().as_raw() })
+    }
+
+    async fn of_user<T: TryFrom<zbus::OwnedVariant, Error: std::fmt::Display>>(
+        &self,
+        name: &str,
+    ) -> Result<T> {
+        self.service
+            .property(&format!("{PATH}/user/_{}", self.uid), "org.freedesktop.login1.User", name)
+            .await
+    }
+
+    /// The user's name, or their uid, which loginctl takes as well.
+    pub async fn user(&self) -> String {
+        self.of_user("Name").await.unwrap_or_else(|_| self.uid.to_string())
+    }
+
+    pub async fn lingers(&self) -> bool {
+        self.of_user("Linger").await.unwrap_or(false)
+    }
+
+    /// Tries to turn lingering on or off, without asking for a password. Returns whether that worked.
+    pub async fn set_linger(&self, on: bool) -> bool {
+        let called = self.service.call::<()>(PATH, MANAGER, "SetUserLinger", &(self.uid, on, false)).await;
+        called.is_ok() && self.lingers().await == on
+    }
+
+    /// Whether logout kills the processes of the login, daemons included.
+    pub async fn kills_at_logout(&self) -> Result<bool> {
+        let user = self.user().await;
+        let list = async |name| self.service.property::<Vec<String>>(PATH, MANAGER, name).await;
+        let (spared, only) = (list("KillExcludeUsers").await?, list("KillOnlyUsers").await?);
+        if spared.contains(&user) || (spared.is_empty() && self.uid == 0) {
+            return Ok(false);
+        }
+        if !only.is_empty() {
+            return Ok(only.contains(&user));
+        }
+        self.service.property(PATH, MANAGER, "KillUserProcesses").await
+    }
+}
