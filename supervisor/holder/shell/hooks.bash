@@ -1,0 +1,55 @@
+# Start-up file of a session's bash. It reads what bash would have read, then marks prompts and commands.
+# bash comes here through --posix and $ENV, the one way in that also works for a login shell.
+# shellcheck shell=bash disable=SC1090,SC1091,SC2016
+
+builtin set +o posix
+builtin shopt -u inherit_errexit 2>/dev/null
+if [[ -n ${PERSIST_SAVED+set} ]]; then ENV=$PERSIST_SAVED; else builtin unset ENV; fi
+if [[ ${HISTFILE-} == ~/.sh_history ]]; then HISTFILE=~/.bash_history; fi
+__persist_id=$PERSIST_SESSION_ID __persist_rc=${PERSIST_RC-} __persist_after=${PERSIST_SHELL_AFTER-}
+__persist_skip=${PERSIST_NO_RC-}
+builtin unset PERSIST_SAVED PERSIST_RC PERSIST_NO_RC PERSIST_SHELL_AFTER
+
+if [[ -n $__persist_skip ]]; then
+    :
+elif builtin shopt -q login_shell; then
+    if [[ -r /etc/profile ]]; then . /etc/profile; fi
+    for __persist_file in ~/.bash_profile ~/.bash_login ~/.profile; do
+        if [[ -r $__persist_file ]]; then . "$__persist_file"; break; fi
+    done
+else
+    for __persist_file in /etc/bash.bashrc /etc/bash/bashrc; do
+        if [[ -r $__persist_file ]]; then . "$__persist_file"; break; fi
+    done
+    if [[ -r ${__persist_rc:=~/.bashrc} ]]; then . "$__persist_rc"; fi
+fi
+
+__persist_prompt() {
+    local status=$?
+    builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_id" "$status" >&2
+    return "$status"
+}
+
+# The newest history entry, which is not this command if the user's settings left this one out.
+__persist_started() {
+    local line
+    line=$(HISTTIMEFORMAT='' builtin history 1)
+    line=${line#*[0-9][ *] }
+    line=${line:0:1500}
+    line=${line//\\/\\\\}
+    line=${line//$'\n'/\\n}
+    builtin printf '\e]6973;%s;guess;%s\a' "$__persist_id" "${line//[[:cntrl:]]/ }"
+}
+
+PS0=${PS0-}'$(__persist_started)'
+if [[ -z $__persist_after ]] && ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+    # An element of its own survives a later PROMPT_COMMAND=..., as when .bashrc is read again.
+    PROMPT_COMMAND=("${PROMPT_COMMAND[@]:-:}" __persist_prompt)
+else
+    # An editor's script wraps the first element, and takes anything else for a command of the user's.
+    PROMPT_COMMAND[0]=$'__persist_prompt\n'${PROMPT_COMMAND[0]-}
+fi
+builtin export -n PS0 PROMPT_COMMAND
+
+if [[ -r $__persist_after ]]; then . "$__persist_after"; fi
+builtin unset __persist_rc __persist_after __persist_skip __persist_file

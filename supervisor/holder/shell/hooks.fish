@@ -1,0 +1,22 @@
+# Read by a session's fish after the user's own files. It marks prompts and commands.
+
+set -g __persist_id $PERSIST_SESSION_ID
+
+function __persist_prompt --on-event fish_prompt
+    printf '\e]6973;%s;prompt;%s\a' $__persist_id $status
+end
+
+function __persist_started --on-event fish_preexec
+    set -l lines (string sub --length 1500 -- $argv[1] | string replace -a '\\' '\\\\')
+    set -l line (string join '\n' -- $lines | string replace -ra '[[:cntrl:]]' ' ')
+    printf '\e]6973;%s;start;%s\a' $__persist_id "$line"
+end
+
+function __persist_ended --on-event fish_postexec
+    printf '\e]6973;%s;end;%s\a' $__persist_id $status
+end
+
+if test -r "$PERSIST_SHELL_AFTER"
+    source $PERSIST_SHELL_AFTER
+end
+set -e PERSIST_SHELL_AFTER

@@ -1,0 +1,269 @@
+//! What the session's shell is doing, told from its marks and from what is typed at it.
+
+use std::collections::VecDeque;
+
+use persist_protocol::{CommandRecord, EventKind, Timestamp};
+
+/// How many commands are remembered, and so how long a repeated id is recognised.
+const KEPT: usize = 1000;
+const MAX_LINE: usize = 1500;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// The program is not a shell with our hooks.
+    #[default]
+    Unhooked,
+    /// A prompt is coming.
+    Starting,
+    Prompt,
+    /// Enter was pressed, and the shell has not said what came of it.
+    Submitted,
+    Running,
+}
+
+/// A mark from the hooks in `shell/`.
+#[derive(Debug, PartialEq)]
+pub enum Mark {
+    Start { line: String, certain: bool },
+    End { status: Option<i32> },
+    Prompt { status: Option<i32> },
+}
+
+impl Mark {
+    /// Reads `TOKEN;KIND;VALUE`. The token keeps out the marks of a session that is attached inside this one.
+    pub fn parse(payload: &str, token: &str) -> Option<Self> {
+        let (kind, value) = payload.strip_prefix(token)?.strip_prefix(';')?.split_once(';')?;
+        let line =
+            || value.split("\\\\").map(|part| part.replace("\\n", "\n")).collect::<Vec<_>>().join("\\");
+        match kind {
+            "start" | "guess" => Some(Self::Start { line: line(), certain: kind == "start" }),
+            "end" => Some(Self::End { status: value.parse().ok() }),
+            "prompt" => Some(Self::Prompt { status: value.parse().ok() }),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Commands {
+    pub phase: Phase,
+    records: VecDeque<CommandRecord>,
+    /// Records from this number on have changed since the last checkpoint.
+    changed_from: Option<u64>,
+    /// Characters on the line that is being typed. A key that may insert any number counts for a great many.
+    typed: u32,
+    /// For the event log.
+    pub events: Vec<EventKind>,
+}
+
+impl Commands {
+    pub fn restore(records: Vec<CommandRecord>) -> Self {
+        Self { records: records.into(), ..Self::default() }
+    }
+
+    pub fn find(&self, id: &str) -> Option<&CommandRecord> {
+        self.records.iter().rfind(|record| record.id == id)
+    }
+
+    pub fn active(&self) -> Option<&CommandRecord> {
+        self.records.back().filter(|record| record.finished.is_none())
+    }
+
+    pub fn last_finished(&self) -> Option<&CommandRecord> {
+        self.records.iter().rfind(|record| record.finished.is_some())
+    }
+
+    pub fn has_typing(&self) -> bool {
+        self.typed > 0
+    }
+
+    /// Follows input. While a command runs, only what the kernel buffers (`line_buffered`) is left for the shell.
+    pub fn input(&mut self, bytes: &[u8], line_buffered: impl FnOnce() -> bool) {
+        if self.phase == Phase::Unhooked || (self.phase == Phase::Running && !line_buffered()) {
+            return;
+        }
+        for &byte in bytes {
+            self.typed = match byte {
+                b'\r' | b'\n' | CTRL_C | CTRL_U => 0,
+                BACKSPACE => self.typed.saturating_sub(1),
+                CTRL_D | CTRL_L | CTRL_Z | 0x80..0xc0 => self.typed,
+                ..0x20 => self.typed.saturating_add(1 << 20),
+                _ => self.typed.saturating_add(1),
+            };
+            self.phase = match (self.phase, byte) {
+                (Phase::Prompt, b'\r' | b'\n') => Phase::Submitted,
+                (Phase::Submitted, CTRL_C) => Phase::Prompt,
+                (phase, _) => phase,
+            };
+        }
+    }
+
+    /// Records a line that `run` is about to type, and returns its id.
+    pub fn submit(&mut self, id: Option<String>, line: &str, at: String, now: Timestamp) -> String {
+        (self.phase, self.typed) = (Phase::Submitted, 0);
+        self.open(id, Some(line.chars().take(MAX_LINE).collect()), at, now)
+    }
+
+    /// Follows a mark that was printed at cursor `at`. `echoed` says whether a line is the one on the screen.
+    pub fn mark(&mut self, mark: Mark, at: String, now: Timestamp, echoed: impl FnOnce(&str) -> bool) {
+        match (mark, self.phase) {
+            (_, Phase::Unhooked) => {}
+            // bash marks each command of a pasted block, and zsh marks an end before every prompt.
+            (Mark::Start { .. }, Phase::Running) | (Mark::End { .. }, Phase::Starting | Phase::Prompt) => {}
+            (Mark::Start { line, certain }, _) => {
+                self.phase = Phase::Running;
+                if let Some(submitted) = self.active_mut() {
+                    submitted.from = at;
+                } else {
+                    // A leading space is how shell users keep a line out of the record.
+                    let keep = !line.is_empty() && !line.starts_with(' ') && (certain || echoed(&line));
+                    self.open(None, keep.then_some(line), at, now);
+                }
+            }
+            (Mark::End { status }, _) => self.end(status, at, now, Phase::Starting),
+            (Mark::Prompt { status }, _) => self.end(status, at, now, Phase::Prompt),
+        }
+    }
+
+    fn end(&mut self, status: Option<i32>, at: String, now: Timestamp, next: Phase) {
+        // With no start mark, the status is that of some earlier command.
+        let status = status.filter(|_| self.phase == Phase::Running);
+        self.finish(status.ok_or("the shell did not run the line; check its syntax"), at, now);
+        if self.phase == Phase::Prompt {
+            self.typed = 0;
+        }
+        self.phase = next;
+    }
+
+    /// Closes the active command, with its exit code or with the reason that it has none.
+    pub fn finish(&mut self, outcome: Result<i32, &str>, at: String, now: Timestamp) {
+        let Some(record) = self.active_mut() else { return };
+        (record.finished, record.to) = (Some(now), Some(at));
+        (record.exit_code, record.failure) = (outcome.ok(), outcome.err().map(str::to_owned));
+        let event = EventKind::CommandFinished { id: record.id.clone(), exit_code: record.exit_code };
+        self.events.push(event);
+    }
+
+    pub fn begin_run(&mut self, hooked: bool) {
+        (self.phase, self.typed) = (if hooked { Phase::Starting } else { Phase::Unhooked }, 0);
+    }
+
+    /// Ids stay, so that none runs twice.
+    pub fn forget_lines(&mut self) {
+        self.records.iter_mut().for_each(|record| record.line = None);
+        self.changed_from = Some(0);
+    }
+
+    /// The oldest number kept, and the records that have changed, or all of them.
+    pub fn checkpoint(&mut self, full: bool) -> (u64, Vec<CommandRecord>) {
+        let from = self.changed_from.take().unwrap_or(u64::MAX);
+        let changed = self.records.iter().filter(|record| full || record.number >= from).cloned().collect();
+        (self.records.front().map_or(0, |record| record.number), changed)
+    }
+
+    fn open(&mut self, id: Option<String>, line: Option<String>, from: String, started: Timestamp) -> String {
+        let number = self.records.back().map_or(1, |record| record.number + 1);
+        let id = id.unwrap_or_else(|| format!("@{number}"));
+        if self.records.len() >= KEPT {
+            self.records.pop_front();
+        }
+        let (finished, exit_code, to, failure) = (None, None, None, None);
+        self.records.push_back(CommandRecord {
+            number,
+            id: id.clone(),
+            line,
+            started,
+            finished,
+            exit_code,
+            from,
+            to,
+            failure,
+        });
+        self.changed_from.get_or_insert(number);
+        self.events.push(EventKind::CommandStarted { id: id.clone() });
+        id
+    }
+
+    fn active_mut(&mut self) -> Option<&mut CommandRecord> {
+        let record = self.records.back_mut().filter(|record| record.finished.is_none())?;
+        self.changed_from.get_or_insert(record.number);
+        Some(record)
+    }
+}
+
+pub const CTRL_C: u8 = 0x03;
+const CTRL_D: u8 = 0x04;
+const CTRL_L: u8 = 0x0c;
+const CTRL_U: u8 = 0x15;
+const CTRL_Z: u8 = 0x1a;
+const BACKSPACE: u8 = 0x7f;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn marks(commands: &mut Commands, payloads: &[&str]) {
+        for payload in payloads {
+            let mark = Mark::parse(&format!("t;{payload}"), "t").unwrap();
+            commands.mark(mark, payload.to_string(), Timestamp(0), |line| line == "on screen");
+        }
+    }
+
+    fn at_prompt() -> Commands {
+        let mut commands = Commands::default();
+        commands.begin_run(true);
+        marks(&mut commands, &["prompt;0"]);
+        commands
+    }
+
+    #[test]
+    fn a_submitted_line_lasts_from_its_first_start_to_its_first_end() {
+        let mut commands = at_prompt();
+        let id = commands.submit(None, "a\nb", String::new(), Timestamp(0));
+        marks(&mut commands, &["guess;a", "guess;b", "end;3", "prompt;0"]);
+        let record = commands.find(&id).unwrap();
+        assert_eq!(
+            (record.from.as_str(), record.to.as_deref(), record.exit_code),
+            ("guess;a", Some("end;3"), Some(3))
+        );
+    }
+
+    #[test]
+    fn a_line_that_never_started_gets_no_exit_code() {
+        let mut commands = at_prompt();
+        let id = commands.submit(None, "# comment", String::new(), Timestamp(0));
+        marks(&mut commands, &["prompt;0"]);
+        assert_eq!(
+            commands.find(&id).map(|record| (record.exit_code, record.finished.is_some())),
+            Some((None, true))
+        );
+    }
+
+    #[test]
+    fn a_line_is_recorded_only_if_it_is_the_one_that_was_typed_openly() {
+        let line = |mark| {
+            let mut commands = at_prompt();
+            marks(&mut commands, &[mark]);
+            commands.active().unwrap().line.clone()
+        };
+        assert_eq!(line("guess;on screen").as_deref(), Some("on screen"));
+        assert_eq!(line(r"start;a\nb\\n").as_deref(), Some("a\nb\\n"));
+        assert_eq!((line("guess;older"), line("start; secret")), (None, None));
+    }
+
+    #[test]
+    fn typing_ahead_is_remembered_unless_the_program_took_it() {
+        for line_buffered in [true, false] {
+            let mut commands = at_prompt();
+            marks(&mut commands, &["start;job"]);
+            commands.input(b"q", || line_buffered);
+            marks(&mut commands, &["prompt;0"]);
+            assert_eq!(commands.has_typing(), line_buffered);
+        }
+    }
+
+    #[test]
+    fn another_sessions_marks_are_ignored() {
+        assert_eq!(Mark::parse("other;prompt;0", "t"), None);
+    }
+}

@@ -1,0 +1,106 @@
+//! `persistd launch`: the process that becomes a session's program.
+//!
+//! It does nothing until the holder has moved it into its scope and sent the [`Launch`], so that no child can
+//! escape. A failure goes back over the same socket, which a successful exec closes.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use persist_protocol::{Context, FaultKind, Launch, Result, frame};
+use persist_system::{daemon, inherit};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+/// The holder's handle on a launcher that has not yet been told what to run.
+pub(crate) struct Waiting {
+    pub pid: u32,
+    socket: tokio::net::UnixStream,
+}
+
+impl Waiting {
+    pub fn spawn(terminal: &OwnedFd) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let mut command = Command::new(daemon::OURSELVES);
+        command.arg0("persistd").arg("launch").env_clear();
+        command.stdin(OwnedFd::from(theirs)).stdout(terminal.try_clone()?).stderr(terminal.try_clone()?);
+        Ok(Self { pid: command.spawn()?.id(), socket: tokio::net::UnixStream::from_std(ours)? })
+    }
+
+    /// Returns once the program runs, or with the reason that it cannot.
+    pub async fn run(mut self, launch: &Launch) -> Result<()> {
+        let mut failure = String::new();
+        let exchange = async {
+            self.socket.write_all(&frame::to_bytes(launch)).await?;
+            self.socket.shutdown().await?;
+            self.socket.read_to_string(&mut failure).await
+        };
+        exchange.await.context("the launcher died; a memory or task limit may be too low")?;
+        if failure.is_empty() { Ok(()) } else { Err(FaultKind::Invalid.because(failure)) }
+    }
+}
+
+pub fn main() -> ExitCode {
+    if let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() {
+        let mut socket = File::from(socket);
+        let Err(fault) = become_program(&mut socket);
+        _ = socket.write_all(fault.message.as_bytes());
+    }
+    ExitCode::from(127)
+}
+
+fn become_program(socket: &mut File) -> Result<Infallible> {
+    let mut message = Vec::new();
+    socket.read_to_end(&mut message).context("cannot read what to launch")?;
+    let launch: Launch = frame::from_bytes(&message)?;
+    take_terminal().context("cannot take the terminal")?;
+    std::env::set_current_dir(launch.cwd.path())
+        .context(format!("cannot enter the directory {}", launch.cwd))?;
+    reset_signals();
+    inherit::adopt(&launch);
+    let (program, arguments) =
+        launch.command.split_first().ok_or("it is empty").context("cannot run the command")?;
+    let mut command = Command::new(&**program);
+    command.args(arguments.iter().map(|argument| &**argument));
+    let error = command.envs(launch.env.iter().map(|(name, value)| (&**name, &**value))).exec();
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if is_installed(&launch) => {
+            "its interpreter is missing; check its #! line".to_owned()
+        }
+        io::ErrorKind::NotFound => "command not found; check its name and PATH".to_owned(),
+        io::ErrorKind::PermissionDenied => {
+            "permission denied; check that it is an executable file".to_owned()
+        }
+        _ => error.to_string(),
+    };
+    Err(FaultKind::Invalid.because(format!("cannot run {program}: {cause}")))
+}
+
+fn take_terminal() -> io::Result<()> {
+    rustix::process::setsid()?;
+    rustix::process::ioctl_tiocsctty(io::stdout())?;
+    Ok(rustix::stdio::dup2_stdin(io::stdout())?)
+}
+
+/// An ignored signal stays ignored across exec, so those of systemd or nohup would reach the shell.
+#[allow(unsafe_code)]
+fn reset_signals() {
+    for signal in 1..=libc::SIGRTMAX() {
+        // SAFETY: restoring the default action installs no handler, and the signals that cannot change only fail.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+fn is_installed(launch: &Launch) -> bool {
+    let program = launch.command[0].path();
+    if program.components().count() > 1 {
+        return program.is_file();
+    }
+    launch
+        .var("PATH")
+        .is_some_and(|path| std::env::split_paths(&**path).any(|folder| folder.join(program).is_file()))
+}

@@ -1,0 +1,353 @@
+//! A holder from start to finish: claim the session, run its program as often as policy says, report the end.
+
+use std::future::pending;
+use std::rc::Rc;
+use std::time::Duration;
+
+use persist_protocol::holder::Parting;
+use persist_protocol::supervisor::{self, Assignment, Cause, Request, Response};
+use persist_protocol::{
+    Connection, Context, EventKind, Exit, FaultKind, Launcher, Listener, Paths, Result, SessionName, State,
+    Timestamp,
+};
+use persist_system::{Grace, daemon};
+use sd_notify::NotifyState;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::commands::{Commands, Phase};
+use crate::enclosure::{Enclosure, is_shutdown};
+use crate::links::StableLinks;
+use crate::policy::Relaunch;
+use crate::program::{self, Program};
+use crate::session::{Holder, Session, Stop};
+use crate::{pump, reporter, requests, startup, upkeep, watcher};
+
+/// How long a program's first output waits for the client that is on its way.
+const ATTACH_WAIT: Duration = Duration::from_secs(2);
+
+/// Holds the session that `instance` names until it ends. An error means that it never ran.
+pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot handle signals")?;
+    // Under `direct`, the end of a login may send this to every process that it started.
+    let _hang_up = signal(SignalKind::hangup()).context("cannot handle signals")?;
+    let inherited = Program::take_over(&paths);
+    let (link, Assignment { record, saved, cause, start }) = tokio::select! {
+        claimed = claim(&paths, instance, launcher, inherited.is_some()) => claimed?,
+        _ = terminate.recv() => return Ok(()),
+    };
+    let socket =
+        record.place.as_ref().ok_or("it has no place").context("cannot hold the session")?.socket.clone();
+    let listener = Listener::bind(socket.path()).await?;
+    let (terminal, commands) = persist_transcript::restore(&record, saved).unwrap_or_else(|fault| {
+        tracing::error!("{fault}");
+        (persist_transcript::blank(&record), Vec::new())
+    });
+    let links =
+        StableLinks::new(paths.runtime(launcher).session_files(record.id), &record.spec.launch, start.links);
+    let holder =
+        Holder::new(paths, launcher, Session::new(record, terminal, Commands::restore(commands), links));
+    startup::fit_restored(&mut holder.session(), start.size);
+    holder.session().fresh_login = start.launch.is_some();
+
+    spawn_local(upkeep::run(holder.clone()));
+    spawn_local(watcher::run(holder.clone()));
+    let signalled = holder.clone();
+    spawn_local(async move {
+        terminate.recv().await;
+        signalled.session().request_stop(Stop::Signalled);
+    });
+
+    let first = match (inherited, cause) {
+        (Some(program), _) => Run::Live(startup::resume(&holder, program)),
+        (None, Cause::Recovery) => Run::Ended(Exit::default()),
+        (None, _) => Run::from(startup::launch(&holder, true).await),
+    };
+    let (new_links, links) = mpsc::channel(1);
+    spawn_local(reporter::run(holder.clone(), link, links));
+    spawn_local(requests::accept(holder.clone(), listener, new_links));
+    let outcome = supervise(&holder, first, cause, start.attaching).await;
+    finish(&holder).await;
+    _ = std::fs::remove_file(socket.path());
+    outcome
+}
+
+/// Asks the supervisor what to hold. With a shell's life at stake (`patient`), no answer is final.
+async fn claim(
+    paths: &Paths,
+    instance: SessionName,
+    launcher: Launcher,
+    patient: bool,
+) -> Result<(Connection, Assignment)> {
+    let request = Request::Claim { instance, launcher };
+    let attempt = async || {
+        let absent = || FaultKind::Disconnected.because("there is no supervisor; run `persist setup`");
+        let mut link = daemon::find_supervisor(paths).await?.ok_or_else(absent)?;
+        match supervisor::call(&mut link, &request).await? {
+            Response::Assigned(assignment) => Ok((link, *assignment)),
+            other => Err(other.unexpected()),
+        }
+    };
+    let start = Instant::now();
+    loop {
+        match attempt().await {
+            Err(fault)
+                if patient || (fault.kind == FaultKind::Disconnected && start.elapsed().as_secs() < 10) =>
+            {
+                _ = sd_notify::notify(&[
+                    NotifyState::ExtendTimeoutUsec(60_000_000),
+                    NotifyState::Status(&fault.message),
+                ]);
+                sleep((start.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_secs(10))).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+enum Run {
+    Live(Enclosure),
+    Ended(Exit),
+    Failed(persist_protocol::Fault),
+}
+
+impl From<Result<Enclosure>> for Run {
+    fn from(launched: Result<Enclosure>) -> Self {
+        launched.map_or_else(Self::Failed, Self::Live)
+    }
+}
+
+async fn supervise(holder: &Rc<Holder>, mut run: Run, cause: Cause, mut attaching: bool) -> Result<()> {
+    if let (Run::Failed(fault), Cause::Requested) = (&run, cause) {
+        let mut session = holder.session();
+        session.unreported.failure = Some(fault.clone());
+        session.note_end(None, fault.message.clone());
+        session.conclude(State::Exited);
+        return Err(fault.kind.because(startup::UNSTARTED));
+    }
+    _ = sd_notify::notify(&[NotifyState::Ready]);
+    let mut relaunch = Relaunch::new(cause == Cause::Boot);
+    loop {
+        let began = Instant::now();
+        let (exit, enclosure) = match run {
+            Run::Live(enclosure) => {
+                (Some(carry(holder, &enclosure, std::mem::take(&mut attaching)).await), Some(enclosure))
+            }
+            Run::Ended(exit) => (Some(holder.session().note_exit(exit)), None),
+            Run::Failed(fault) => {
+                let mut session = holder.session();
+                session.record.status.state = State::Restarting;
+                session.announce(&fault.message);
+                session.note_end(None, fault.message);
+                (None, None)
+            }
+        };
+        if conclude_if_stopping(holder).await {
+            return Ok(());
+        }
+        let policy = holder.session().record.spec.restart;
+        let Some(delay) = relaunch.after(policy, exit, began.elapsed()) else {
+            let mut session = holder.session();
+            let by_user = session.last_keystroke.is_some() && session.viewers.has_writer();
+            let ordinary = exit.is_some_and(|exit| exit.signal.is_none());
+            session.unreported.forget = session.record.spec.launch.plain_shell && by_user && ordinary;
+            session.conclude(State::Exited);
+            return Ok(());
+        };
+        back_off(holder, enclosure, delay).await;
+        if conclude_if_stopping(holder).await {
+            return Ok(());
+        }
+        holder.session().record.status.restarts += 1;
+        run = startup::launch(holder, false).await.into();
+    }
+}
+
+/// Carries the program's input and output until it exits, or is stopped.
+async fn carry(holder: &Holder, enclosure: &Enclosure, attaching: bool) -> Exit {
+    let Some((pid, pty, ours)) =
+        holder.session().program.as_ref().map(|p| (p.pid, p.pty.clone(), p.is_ours()))
+    else {
+        return Exit::default();
+    };
+    if attaching {
+        let arrived =
+            holder.until(|session| (session.viewers.count() > 0 || session.stop.is_some()).then_some(()));
+        _ = timeout(ATTACH_WAIT, arrived).await;
+    }
+    let output = async {
+        pump::output(holder, &pty).await;
+        if ours { pending().await } else { Exit::default() }
+    };
+    let end = async {
+        let mut exit = std::pin::pin!(async {
+            if ours { program::child_exit(pid).await } else { program::stranger_exit(pid).await }
+        });
+        let mut status = None;
+        tokio::select! {
+            // First, so that a shell that dies of a shutdown is not taken for one that the user left.
+            biased;
+            () = holder.wake.stop.notified() => {}
+            exit = &mut exit => return exit,
+        }
+        let reap = async {
+            status = Some(exit.await);
+            pending().await
+        };
+        tokio::select! {
+            () = reap => {}
+            // A moment more, for the status of a process that went last.
+            () = async { wind_down(holder, enclosure).await; sleep(Duration::from_millis(2)).await } => {}
+        }
+        status.unwrap_or_default()
+    };
+    // Its own task would be simpler, but the pty must close when this returns.
+    let exit = tokio::select! {
+        exit = output => exit,
+        exit = end => exit,
+        never = pump::input(holder, &pty) => never,
+    };
+    pump::drain(holder, &pty);
+    if holder.session().stop.is_some() && !holder.session().winding_down {
+        wind_down(holder, enclosure).await;
+    }
+    holder.session().note_exit(exit)
+}
+
+async fn wind_down(holder: &Holder, enclosure: &Enclosure) {
+    _ = sd_notify::notify(&[NotifyState::Stopping]);
+    let signalled = holder.session().stop == Some(Stop::Signalled);
+    let mut grace = if is_shutdown(&holder.paths, holder.launcher, signalled).await {
+        Grace::SHUTDOWN
+    } else {
+        Grace::ORDERLY
+    };
+    {
+        let mut session = holder.session();
+        // For a shell, stopping is the terminal closing.
+        if session.commands.phase != Phase::Unhooked || session.record.spec.launch.plain_shell {
+            grace.hang_up = Duration::ZERO;
+        }
+        session.refresh();
+        session.winding_down = true;
+        session.finish_command(Err(startup::CUT_SHORT));
+        session.commands.phase = Phase::Unhooked;
+        // In case we are not given the time to finish.
+        session.save();
+    }
+    enclosure.end(grace).await;
+}
+
+/// Ends what the last run left behind, and waits out `delay` or a stop.
+async fn back_off(holder: &Holder, enclosure: Option<Enclosure>, delay: Duration) {
+    let ticket = {
+        let mut session = holder.session();
+        session.record.status.state = State::Restarting;
+        session.raise_exit();
+        session.publish_status();
+        tracing::info!("{}: restarting in {delay:?}", session.record.name);
+        session.save()
+    };
+    let pause = sleep(delay);
+    await_receipt(holder, ticket).await;
+    holder.session().exits += 1;
+    holder.wake.changed.notify_waiters();
+    if let Some(enclosure) = enclosure {
+        enclosure.end(Grace::ORDERLY).await;
+    }
+    tokio::select! {
+        () = pause => {}
+        () = holder.until(|session| session.stop.map(drop)) => {}
+        () = holder.wake.stop.notified() => {}
+    }
+}
+
+/// Settles the state of a session that ends because it was stopped, or because everything is.
+async fn conclude_if_stopping(holder: &Holder) -> bool {
+    // A SIGTERM that came with the program's death gets its turn first.
+    tokio::task::yield_now().await;
+    let stop = holder.session().stop;
+    let shutdown = is_shutdown(&holder.paths, holder.launcher, stop == Some(Stop::Signalled)).await;
+    let (state, reason) = match stop {
+        Some(Stop::Signalled) | None if shutdown => (State::Interrupted, "shut down"),
+        Some(_) => (State::Stopped, "by request"),
+        None => return false,
+    };
+    let mut session = holder.session();
+    // How a program takes a shutdown says nothing about it.
+    let exit = session.record.status.exit.filter(|_| state == State::Stopped);
+    session.note_end(exit, reason.to_owned());
+    session.conclude(state);
+    true
+}
+
+/// Returns whether the supervisor confirmed the report in time.
+async fn await_receipt(holder: &Holder, ticket: u64) -> bool {
+    let hurried = holder.session().stop == Some(Stop::Signalled);
+    let settled = holder.until(|session| {
+        let received = session.unreported.is_received(ticket);
+        (received || session.unreported.unreachable).then_some(received)
+    });
+    timeout(Duration::from_secs(if hurried { 2 } else { 5 }), settled).await.unwrap_or(false)
+}
+
+/// Reports the end, and only then tells the clients, so that what they ask next is already true.
+async fn finish(holder: &Holder) {
+    let ticket = holder.session().save();
+    if !await_receipt(holder, ticket).await {
+        reporter::leave_in_inbox(holder);
+    }
+    {
+        let mut session = holder.session();
+        session.over = Some(match session.stop {
+            Some(Stop::Requested { restarting: true }) => Parting::Restarting,
+            _ => Parting::Ended { status: Box::new(session.record.status.clone()) },
+        });
+        session.viewers.dismiss_all();
+        session.wake.changed.notify_waiters();
+    }
+    _ = timeout(Duration::from_secs(1), holder.until(|session| (session.serving == 0).then_some(()))).await;
+}
+
+impl Session {
+    fn note_exit(&mut self, exit: Exit) -> Exit {
+        let killed = exit.signal == Some(libc::SIGKILL);
+        let oom = self.count_oom_kills(killed) && (killed || exit.code == Some(128 + libc::SIGKILL));
+        self.refresh();
+        self.finish_command(exit.status().ok_or(startup::CUT_SHORT));
+        self.commands.phase = Phase::Unhooked;
+        self.program = None;
+        self.flush_input();
+        self.set_waiting(None);
+        self.note_end(Some(exit), if oom { "killed: out of memory".to_owned() } else { exit.to_string() });
+        exit
+    }
+
+    fn note_end(&mut self, exit: Option<Exit>, reason: String) {
+        let status = &mut self.record.status;
+        (status.pid, status.exit, status.reason, status.ended) =
+            (None, exit, Some(reason), Some(Timestamp::now()));
+    }
+
+    fn raise_exit(&mut self) {
+        let status = &self.record.status;
+        let Exit { code: exit_code, signal } = status.exit.unwrap_or_default();
+        // Why a launch failed may quote its command, which neither the log nor an event may.
+        let reason = status.exit.and(status.reason.clone()).unwrap_or_else(|| startup::UNSTARTED.to_owned());
+        tracing::info!("{}: exited: {reason}", self.record.name);
+        self.raise(EventKind::Exited { exit_code, signal, reason });
+    }
+
+    fn conclude(&mut self, state: State) {
+        (self.record.status.state, self.record.status.scope) = (state, None);
+        if state == State::Exited {
+            self.raise_exit();
+        } else {
+            tracing::info!("{}: {state}", self.record.name);
+            self.raise(if state == State::Stopped { EventKind::Stopped } else { EventKind::Interrupted });
+        }
+        self.publish_status();
+    }
+}

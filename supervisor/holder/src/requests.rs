@@ -1,0 +1,147 @@
+//! The holder's socket: one task for each connection, one request at a time.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use persist_protocol::holder::{Request, Response, Text};
+use persist_protocol::{Connection, EventKind, FaultKind, Listener, Result, SessionName, Spec};
+use tokio::sync::mpsc;
+use tokio::task::spawn_local;
+use tokio::time::{Instant, timeout};
+
+use crate::session::{Holder, Stop};
+use crate::{drive, viewer};
+
+pub async fn accept(holder: Rc<Holder>, listener: Listener, links: mpsc::Sender<Connection>) {
+    loop {
+        spawn_local(converse(holder.clone(), listener.accept().await, links.clone()));
+    }
+}
+
+/// Any fault in a connection costs only that connection.
+async fn converse(
+    holder: Rc<Holder>,
+    mut connection: Connection,
+    links: mpsc::Sender<Connection>,
+) -> Result<()> {
+    connection.greet().await?;
+    loop {
+        let request = connection.receive().await?;
+        let _serving = Serving::new(&holder);
+        let pid = connection.peer_pid();
+        let response = match request {
+            Request::Link { history_lost } => {
+                let record = Box::new(holder.session().record.clone());
+                connection.send(&Response::Linked { record }).await?;
+                _ = links.send(connection).await;
+                holder.session().relink(history_lost);
+                return Ok(());
+            }
+            Request::Attach(terms) => viewer::serve(&holder, &mut connection, terms).await,
+            // A caller that has given up must not have its command typed later.
+            request @ (Request::Run { .. } | Request::Wait { .. }) => tokio::select! {
+                response = respond(&holder, request, pid) => response,
+                () = connection.abandoned() => return Ok(()),
+            },
+            request => respond(&holder, request, pid).await,
+        };
+        connection.send(&response.unwrap_or_else(|fault| Response::Fault { fault })).await?;
+    }
+}
+
+async fn respond(holder: &Holder, request: Request, pid: Option<u32>) -> Result<Response> {
+    match request {
+        Request::Inspect { usage } => {
+            let mut session = holder.session();
+            session.refresh();
+            return Ok(Response::Inspected {
+                status: session.record.status.clone(),
+                live: Box::new(session.live(usage)),
+            });
+        }
+        Request::Read { select, ansi, max_bytes } => {
+            let session = &mut *holder.session();
+            let command = |id: &str| session.commands.find(id).cloned();
+            let text = persist_transcript::read(&mut session.terminal, command, &select, ansi, max_bytes)?;
+            return Ok(Response::Text(Text { generation: Some(session.generation), ..text }));
+        }
+        Request::Run { id, line, by, if_busy } => {
+            return drive::run(holder, id, &line, if_busy, EventKind::InputSent { by, pid })
+                .await
+                .map(Response::Ran);
+        }
+        Request::Wait { until } => return drive::wait(holder, until).await,
+        Request::Send { input, by, enter_delay } => {
+            let cursor = drive::send(holder, &input, enter_delay, EventKind::InputSent { by, pid }).await?;
+            return Ok(Response::Sent { cursor });
+        }
+        Request::Detach => {
+            let pids = holder.session().viewers.pids();
+            holder.session().viewers.dismiss_all();
+            holder
+                .until(|session| (!session.viewers.pids().iter().any(|pid| pids.contains(pid))).then_some(()))
+                .await;
+        }
+        Request::Update { name, spec } => update(holder, name, *spec).await?,
+        Request::Clear => clear(holder).await?,
+        Request::Stop { restarting } => {
+            holder.session().request_stop(Stop::Requested { restarting });
+            holder.until(|session| session.over.as_ref().map(drop)).await;
+        }
+        Request::Attach(_) | Request::Link { .. } | Request::Unknown => {
+            return Err(
+                FaultKind::Unsupported.because("an older persist holds this session; restart it to do that")
+            );
+        }
+    }
+    Ok(Response::Done)
+}
+
+async fn update(holder: &Holder, name: SessionName, spec: Spec) -> Result<()> {
+    let limits = holder.session().record.spec.limits;
+    let enclosure = holder.session().program.as_ref().map(|program| program.enclosure.clone());
+    if let Some(enclosure) = enclosure {
+        enclosure.change_limits(limits, spec.limits).await?;
+    }
+    let record = &mut holder.session().record;
+    (record.name, record.spec) = (name, spec);
+    Ok(())
+}
+
+/// Returns when the supervisor has the checkpoint that replaces the old history.
+async fn clear(holder: &Holder) -> Result<()> {
+    let ticket = {
+        let session = &mut *holder.session();
+        session.terminal.clear();
+        session.commands.forget_lines();
+        session.record.status.title = None;
+        let redraw = session.terminal.redraw();
+        session.viewers.iter_mut().for_each(|viewer| viewer.paint(redraw.clone(), Instant::now()));
+        session.generation += 1;
+        session.unreported.full_due = true;
+        session.save()
+    };
+    let saved = holder.until(|session| session.unreported.is_received(ticket).then_some(()));
+    timeout(Duration::from_secs(10), saved)
+        .await
+        .map_err(|_| FaultKind::Timeout.because("cleared, but not yet on disk"))
+}
+
+struct Serving<'a>(&'a Holder);
+
+impl<'a> Serving<'a> {
+    fn new(holder: &'a Holder) -> Self {
+        holder.session().serving += 1;
+        Self(holder)
+    }
+}
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        let mut session = self.0.session();
+        session.serving -= 1;
+        if session.over.is_some() {
+            session.wake.changed.notify_waiters();
+        }
+    }
+}

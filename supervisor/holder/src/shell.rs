@@ -1,0 +1,102 @@
+//! Getting persist's hooks into bash, zsh and fish without touching the user's start-up files.
+//!
+//! The hooks, in `shell/`, print `OSC 6973` marks around each command, which terminals ignore. If the launch has
+//! `PERSIST_SHELL_AFTER`, they source that file last: that is how an editor's own integration gets in.
+
+use std::io;
+use std::path::Path;
+
+use persist_protocol::{Launch, OsText};
+
+/// Changes `launch` so that the shell reads the hooks from `folder`. Returns false, changing nothing, if it is not
+/// an interactive shell that we know.
+pub fn hook(launch: &mut Launch, folder: &Path) -> io::Result<bool> {
+    let options: Option<Vec<String>> =
+        launch.command.iter().skip(1).map(|word| Some(word.to_str()?.to_owned())).collect();
+    let Some(options) = options else { return Ok(false) };
+    let options: Vec<&str> = options.iter().map(String::as_str).collect();
+    match launch.program().as_str() {
+        "bash" => bash(launch, &options, folder),
+        "zsh" => zsh(launch, &options, folder),
+        "fish" => fish(launch, &options, folder),
+        _ => Ok(false),
+    }
+}
+
+/// Whether `option` is a cluster such as `-il`, of only the given letters.
+fn cluster(option: &str, letters: &str) -> bool {
+    option
+        .strip_prefix('-')
+        .is_some_and(|given| !given.is_empty() && given.chars().all(|c| letters.contains(c)))
+}
+
+/// Points `variable` at the hooks, which put the user's own value back.
+fn divert(launch: &mut Launch, variable: &str, to: &Path) {
+    if let Some(saved) = launch.remove_var(variable) {
+        launch.set_var("PERSIST_SAVED", saved);
+    }
+    launch.set_var(variable, to);
+}
+
+fn bash(launch: &mut Launch, options: &[&str], folder: &Path) -> io::Result<bool> {
+    let (mut login, mut rc) = (false, None);
+    let mut rest = options.iter();
+    while let Some(&option) = rest.next() {
+        match option {
+            "--rcfile" | "--init-file" => rc = rest.next(),
+            "--norc" | "--noprofile" | "--noediting" => {}
+            "--login" => login = true,
+            _ if cluster(option, "il") => login |= option.contains('l'),
+            _ => return Ok(false),
+        }
+    }
+    let hooks = folder.join("hooks.bash");
+    std::fs::write(&hooks, include_str!("../shell/hooks.bash"))?;
+    divert(launch, "ENV", &hooks);
+    if options.contains(if login { &"--noprofile" } else { &"--norc" }) {
+        launch.set_var("PERSIST_NO_RC", "1");
+    }
+    if let Some(rc) = rc {
+        launch.set_var("PERSIST_RC", rc);
+    }
+    launch.command.insert(1, "--posix".into());
+    Ok(true)
+}
+
+fn zsh(launch: &mut Launch, options: &[&str], folder: &Path) -> io::Result<bool> {
+    let long = ["--login", "--interactive", "--no-rcs", "--no-globalrcs"];
+    if !options.iter().all(|option| long.contains(option) || cluster(option, "ilfd")) {
+        return Ok(false);
+    }
+    std::fs::write(folder.join(".zshenv"), include_str!("../shell/hooks.zsh"))?;
+    divert(launch, "ZDOTDIR", folder);
+    // Told to read no files, zsh would not read ours either. The hooks obey the option in its place.
+    launch.command.truncate(1);
+    for &option in options {
+        let kept = if option == "--no-rcs" { "-".to_owned() } else { option.replace('f', "") };
+        if kept != option {
+            launch.set_var("PERSIST_NO_RC", "1");
+        }
+        launch.command.extend((kept != "-").then(|| OsText::from(kept)));
+    }
+    Ok(true)
+}
+
+fn fish(launch: &mut Launch, options: &[&str], folder: &Path) -> io::Result<bool> {
+    let mut rest = options.iter();
+    while let Some(&option) = rest.next() {
+        match option {
+            "-C" | "--init-command" => _ = rest.next(),
+            "--login" | "--interactive" | "--no-config" | "--private" => {}
+            _ if cluster(option, "ilNP") => {}
+            _ => return Ok(false),
+        }
+    }
+    let hooks = folder.join("hooks.fish");
+    std::fs::write(&hooks, include_str!("../shell/hooks.fish"))?;
+    launch.set_var("PERSIST_HOOKS", hooks);
+    launch
+        .command
+        .extend(["--init-command", "source $PERSIST_HOOKS; set -e PERSIST_HOOKS"].map(OsText::from));
+    Ok(true)
+}

@@ -1,0 +1,102 @@
+//! Keeping the status and the checkpoint no more than a second behind.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use persist_protocol::holder::Live;
+use persist_protocol::{EventKind, Hello, State, Timestamp};
+use persist_system::daemon;
+use persist_system::process::Process;
+use sd_notify::NotifyState;
+use tokio::time::sleep;
+
+use crate::session::{Holder, Session};
+
+const PERIOD: Duration = Duration::from_secs(1);
+/// A shell inside the session's own has the directory that the user thinks of as current.
+const SHELLS: [&str; 5] = ["bash", "zsh", "fish", "sh", "dash"];
+
+pub async fn run(holder: Rc<Holder>) {
+    loop {
+        holder.wake.upkeep.notified().await;
+        sleep(PERIOD).await;
+        let mut session = holder.session();
+        let before = session.record.status.clone();
+        session.refresh();
+        if std::mem::take(&mut session.unreported.active) {
+            session.save();
+            // One more look: a command that was just entered may not have started yet.
+            holder.wake.upkeep.notify_one();
+        } else {
+            if session.record.status != before {
+                session.report();
+            }
+            session.terminal.compact();
+            daemon::release_memory();
+        }
+        session.publish_status();
+    }
+}
+
+impl Session {
+    /// Brings the status up to date with what the program is doing now.
+    pub fn refresh(&mut self) {
+        self.count_oom_kills(false);
+        let idle = self.last_activity().elapsed().as_millis() as u64;
+        let status = &mut self.record.status;
+        if self.unreported.active {
+            status.last_activity = Timestamp(Timestamp::now().0.saturating_sub(idle));
+        }
+        // Once it is being stopped, what was running is worth more than what is left.
+        let Some(program) = self.program.as_ref().filter(|_| !self.winding_down) else { return };
+        status.title = self.terminal.title().map(str::to_owned);
+        let foreground = program.foreground_leader();
+        let shell = foreground.clone().filter(|process| SHELLS.contains(&process.name.as_str()));
+        if let Some(cwd) = shell.or_else(|| Process::find(program.pid)).and_then(|process| process.cwd()) {
+            status.cwd = cwd.into();
+        }
+        status.foreground = foreground.map(|process| process.name).or(status.foreground.take());
+    }
+
+    /// Returns whether there were any since the last look.
+    pub fn count_oom_kills(&mut self, leader_killed: bool) -> bool {
+        let kills = self.program.as_mut().map_or(0, |program| program.enclosure.new_oom_kills(leader_killed));
+        if kills > 0 {
+            tracing::warn!("{}: out of memory, {kills} killed", self.record.name);
+            self.record.status.oom_kills += kills;
+            self.raise(EventKind::OutOfMemory);
+        }
+        kills > 0
+    }
+
+    pub fn live(&mut self, usage: bool) -> Live {
+        let program = self.program.as_ref();
+        Live {
+            clients: self.viewers.pids(),
+            waiting: self.waiting.clone(),
+            active_command: self.commands.active().cloned(),
+            last_command: self.commands.last_finished().cloned(),
+            busy: program.is_some_and(|program| program.enclosure.processes().len() > 1),
+            history_lines: self.terminal.history_lines(),
+            usage: program.filter(|_| usage).map(|program| program.enclosure.usage()),
+            version: Hello::ours().version,
+        }
+    }
+
+    /// Sets the line that `systemctl status` shows.
+    pub fn publish_status(&self) {
+        let status = &self.record.status;
+        let clients = self.viewers.count();
+        let doing = match (status.state, &status.reason) {
+            (State::Running, _) => {
+                format!("{} in {}", status.foreground.as_deref().unwrap_or("running"), status.cwd)
+            }
+            (state, reason) => format!("{state}: {}", reason.as_deref().unwrap_or_default()),
+        };
+        let plural = if clients == 1 { "" } else { "s" };
+        let line =
+            format!("{doing}, {clients} client{plural}, {}", status.scope.as_deref().unwrap_or("no scope"));
+        // A newline would begin another assignment.
+        _ = sd_notify::notify(&[NotifyState::Status(&line.replace(char::is_control, "?"))]);
+    }
+}
