@@ -1,0 +1,118 @@
+//! The requests that only look.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use persist_protocol::supervisor::{Health, Summary};
+use persist_protocol::{Connection, Event, Hello, Record, Result, Saved, SessionId, holder};
+use tokio::time::timeout;
+
+use crate::holders::socket_of;
+use crate::registry::{Entry, Stage};
+use crate::service::Supervisor;
+use crate::store;
+
+/// A holder that takes longer is shown as it last reported.
+const INSPECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+impl Supervisor {
+    pub fn summary(&self, record: Record) -> Summary {
+        let boot = self.launchers.is_declared(&record.name);
+        Summary { record, live: None, boot, unsaved: self.store_fault().is_some() }
+    }
+
+    /// Adds what only the holder knows. The state stays the registry's, so that it agrees with the event log.
+    async fn inspect(&self, record: Record, usage: bool) -> Summary {
+        let mut summary = self.summary(record);
+        let known = &mut summary.record;
+        if known.status.state.is_live() {
+            let socket = socket_of(known);
+            let ask = async {
+                holder::call(&mut Connection::open(&socket).await?, &holder::Request::Inspect { usage }).await
+            };
+            if let Ok(Ok(holder::Response::Inspected { status, live })) = timeout(INSPECT_TIMEOUT, ask).await
+            {
+                if status.state == known.status.state {
+                    known.status = status;
+                }
+                summary.live = Some(*live);
+            }
+        }
+        summary
+    }
+
+    pub async fn describe(&self, id: SessionId, usage: bool) -> Result<Summary> {
+        Ok(self.inspect(without_environment(self.settled(id).await?), usage).await)
+    }
+
+    /// Every session by name, and the event cursor at which their states are true.
+    pub fn records(&self) -> (Vec<Record>, u64) {
+        let registry = self.registry();
+        let exists = |entry: &&Entry| entry.record.status.runs > 0 || entry.stage == Stage::Settled;
+        let mut records: Vec<Record> = registry
+            .entries()
+            .filter(exists)
+            .map(|entry| without_environment(entry.record.clone()))
+            .collect();
+        records.sort_by(|a, b| a.name.cmp(&b.name));
+        (records, registry.log.last())
+    }
+
+    pub async fn summaries(&self, usage: bool) -> (Vec<Summary>, u64) {
+        let (records, cursor) = self.records();
+        (join_all(records.into_iter().map(|record| self.inspect(record, usage))).await, cursor)
+    }
+
+    pub fn live_records(&self) -> Vec<Record> {
+        self.registry()
+            .entries()
+            .map(|entry| &entry.record)
+            .filter(|r| r.status.state.is_live())
+            .cloned()
+            .collect()
+    }
+
+    pub async fn text(&self, id: SessionId) -> Result<Option<Saved>> {
+        let (in_memory, is_new) = {
+            let mut registry = self.registry();
+            let entry = registry.get(id)?;
+            (entry.in_memory.clone(), entry.record.place.is_none())
+        };
+        if in_memory.is_some() || is_new { Ok(in_memory) } else { self.store.text(id).await }
+    }
+
+    /// The next events and the cursor after them.
+    pub async fn events(&self, since: u64, wait: bool) -> (Vec<Event>, u64) {
+        let events = self
+            .until(|| Some(self.registry().log.since(since)).filter(|events| !wait || !events.is_empty()))
+            .await;
+        let cursor = events.last().map_or(since, |event| event.cursor);
+        (events, cursor)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let unsaved = self.store_fault().map(|cause| {
+            let state = self.paths.state();
+            format!(
+                "not saved to disk, so a reboot would undo changes ({cause}); free some space for {}",
+                state.display()
+            )
+        });
+        unsaved.into_iter().chain(store::set_aside_notices(&self.paths)).collect()
+    }
+
+    pub fn health(&self) -> Health {
+        Health {
+            pid: std::process::id(),
+            version: Hello::ours().version,
+            launcher: self.launchers.current,
+            store_fault: self.store_fault(),
+            warnings: self.warnings(),
+        }
+    }
+}
+
+fn without_environment(mut record: Record) -> Record {
+    record.spec.launch.env.clear();
+    record
+}

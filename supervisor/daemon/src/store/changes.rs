@@ -1,0 +1,134 @@
+//! Changes to the store that are not on disk yet, and the layout of its keys.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use persist_protocol::{Block, Event, Record, Result, Saved, SessionId, frame};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+pub type Key = Vec<u8>;
+pub type Entries = BTreeMap<Key, ByteBuf>;
+
+// A key is one of these letters, then big-endian numbers. Values are MessagePack, or the terminal's own bytes.
+/// Then the session's id.
+pub const RECORD: u8 = b'r';
+/// Then the number of a page of events.
+pub const EVENTS: u8 = b'e';
+/// Then the session's id, one of the three parts below, and an index.
+const TEXT: u8 = b't';
+const SCREEN: u64 = 0;
+const BLOCK: u64 = 1;
+const COMMAND: u64 = 2;
+/// Present while forgotten bytes may still lie in the database's files.
+pub const SCRUB: &[u8] = b"scrub";
+
+fn key(kind: u8, numbers: &[u64]) -> Key {
+    [kind].into_iter().chain(numbers.iter().flat_map(|number| number.to_be_bytes())).collect()
+}
+
+pub fn all_of(kind: u8) -> Range<Key> {
+    vec![kind]..vec![kind + 1]
+}
+
+pub fn text_of(id: SessionId) -> Range<Key> {
+    key(TEXT, &[id.0])..key(TEXT, &[id.0 + 1])
+}
+
+/// Puts together a session's checkpoints from its entries.
+pub fn saved_from(entries: Entries) -> Result<Option<Saved>> {
+    let mut saved = None;
+    for (key, value) in entries {
+        let saved = saved.get_or_insert_with(|| Saved { full: true, ..Saved::default() });
+        let numbers: Vec<u64> =
+            key[1..].as_chunks().0.iter().map(|bytes| u64::from_be_bytes(*bytes)).collect();
+        match numbers[..] {
+            [_, SCREEN, _] => saved.screen = value.into_vec(),
+            [_, BLOCK, index] => saved.blocks.push(Block { index, bytes: value.into_vec() }),
+            [_, COMMAND, _] => saved.commands.push(frame::from_bytes(&value)?),
+            _ => {}
+        }
+    }
+    Ok(saved)
+}
+
+/// Deletions, then insertions, to be applied all or none.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub deleted: Vec<Range<Key>>,
+    pub put: Entries,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.deleted.is_empty() && self.put.is_empty()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.put.values().map(|value| value.len() as u64).sum()
+    }
+
+    pub fn append(&mut self, later: Self) {
+        later.deleted.into_iter().for_each(|range| self.delete(range));
+        self.put.extend(later.put);
+    }
+
+    /// Makes `entries`, which were read from `range` on disk, what they will be.
+    pub fn lay_over(&self, range: Range<Key>, entries: &mut Entries) {
+        entries.retain(|key, _| !self.deleted.iter().any(|deleted| deleted.contains(key)));
+        entries.extend(self.put.range(range).map(|(key, value)| (key.clone(), value.clone())));
+    }
+
+    fn delete(&mut self, range: Range<Key>) {
+        if !range.is_empty() {
+            self.put.extract_if(range.clone(), |_, _| true).for_each(drop);
+            if !self.deleted.contains(&range) {
+                self.deleted.push(range);
+            }
+        }
+    }
+
+    fn insert(&mut self, key: Key, value: Vec<u8>) {
+        self.put.insert(key, value.into());
+    }
+
+    pub fn record(&mut self, record: &Record) {
+        self.insert(key(RECORD, &[record.id.0]), frame::to_bytes(record));
+    }
+
+    pub fn checkpoint(&mut self, id: SessionId, saved: Saved) {
+        let at = |part, index| key(TEXT, &[id.0, part, index]);
+        if saved.full {
+            self.delete(text_of(id));
+        }
+        if !saved.screen.is_empty() {
+            self.delete(at(BLOCK, 0)..at(BLOCK, saved.first_block));
+            self.insert(at(SCREEN, 0), saved.screen);
+        }
+        self.delete(at(COMMAND, 1)..at(COMMAND, saved.first_command));
+        saved.blocks.into_iter().for_each(|block| self.insert(at(BLOCK, block.index), block.bytes));
+        saved
+            .commands
+            .iter()
+            .for_each(|command| self.insert(at(COMMAND, command.number), frame::to_bytes(command)));
+    }
+
+    pub fn forget(&mut self, id: SessionId) {
+        self.delete(key(RECORD, &[id.0])..key(RECORD, &[id.0 + 1]));
+        self.delete(text_of(id));
+        self.scrub();
+    }
+
+    /// Has the database rebuilt soon, since sled keeps deleted data until then.
+    pub fn scrub(&mut self) {
+        self.insert(SCRUB.into(), Vec::new());
+    }
+
+    pub fn event_page(&mut self, page: u64, events: &[&Event]) {
+        self.insert(key(EVENTS, &[page]), frame::to_bytes(&events));
+    }
+
+    pub fn drop_event_pages_before(&mut self, page: u64) {
+        self.delete(key(EVENTS, &[0])..key(EVENTS, &[page]));
+    }
+}
