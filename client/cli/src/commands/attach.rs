@@ -1,0 +1,129 @@
+//! `persist attach`: create, restore or join.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::Args;
+use persist_client::{Client, command_line};
+use persist_protocol::supervisor::Start;
+use persist_protocol::{FaultKind, Record, Result, SessionName, State, Status, holder};
+
+use crate::console::{self, Outcome};
+use crate::options::Creation;
+use crate::output;
+
+#[derive(Args)]
+pub struct Attach {
+    /// The session
+    #[arg(value_name = "NAME")]
+    session: SessionName,
+    /// Watch without typing, and without creating, starting or resizing anything
+    #[arg(long, short)]
+    read_only: bool,
+    /// Fail if there is no such session
+    #[arg(long)]
+    no_create: bool,
+    #[command(flatten)]
+    creation: Creation,
+}
+
+impl Attach {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let (detach_key, links) = (client.config()?.detach_key, client.links());
+        let mut terms =
+            holder::Attach { read_only: self.read_only, detach_key, links, ..holder::Attach::default() };
+        let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
+        let (mut record, created) = self.find_or_create(client, start.clone()).await?;
+        if created {
+            // Even if it has already ended, this shows its output and gives its status.
+        } else if record.status.state.is_live() {
+            client.refuse_loop(&record).await?;
+            if self.creation != Creation::default() {
+                client.notify(&format!(
+                    "'{}' is already running, so the options for a new session do not apply",
+                    record.name
+                ));
+            }
+        } else if record.spec.launch.plain_shell && self.creation.command.is_empty() && !self.read_only {
+            record = client.start(&record, start).await?.record;
+        } else {
+            output::raw(&client.paint_ended(&record, console::size(), false).await?);
+            if !self.confirm(&record) {
+                client.notify(&record.why_not_running());
+                return Ok(if record.status.state == State::Exited {
+                    exit_status(&record.status)
+                } else {
+                    0
+                });
+            }
+            let given =
+                (!self.creation.command.is_empty()).then(|| self.creation.spec(client)).transpose()?;
+            record = client
+                .start(&record, Start { launch: given.map(|(spec, _)| Box::new(spec.launch)), ..start })
+                .await?
+                .record;
+            terms.redraw = true;
+        }
+        Ok(match console::attach(client, &record, terms).await? {
+            Outcome::Detached => {
+                let name = client.find(record.id).await.map_or(record.name, |record| record.name);
+                client.notify(&format!("detached from '{name}'; `persist attach {name}` returns to it"));
+                0
+            }
+            Outcome::Signalled(signal) => 128 + signal.as_raw() as u8,
+            Outcome::Ended(status) => {
+                if status.state != State::Exited || status.exit.is_none_or(|exit| exit.code.is_none()) {
+                    let reason = status.reason.as_deref().unwrap_or_default();
+                    client
+                        .notify(&format!("session '{}' has ended: {} ({reason})", record.name, status.state));
+                }
+                exit_status(&status)
+            }
+        })
+    }
+
+    /// The session, and whether it is new.
+    async fn find_or_create(&self, client: &Client, start: Start) -> Result<(Record, bool)> {
+        match client.find(&self.session).await {
+            Err(fault) if fault.kind == FaultKind::NotFound && !self.no_create && !self.read_only => {}
+            found => return found.map(|record| (record, false)),
+        }
+        let (spec, boot) = self.creation.spec(client)?;
+        match client.create(self.session.clone(), spec, boot, start).await {
+            // Another terminal was quicker.
+            Err(fault) if fault.kind == FaultKind::Exists => Ok((client.find(&self.session).await?, false)),
+            created => Ok((created?.record, true)),
+        }
+    }
+
+    /// Asks before a command is run again. One that finished by itself is only shown, unless a command was given.
+    fn confirm(&self, record: &Record) -> bool {
+        let given = &self.creation.command;
+        if self.read_only
+            || !io::stdin().is_terminal()
+            || (record.status.state == State::Exited && given.is_empty())
+        {
+            return false;
+        }
+        let words: Vec<String> = match given.is_empty() {
+            true => record.spec.launch.command.iter().map(ToString::to_string).collect(),
+            false => given.iter().map(|word| word.display().to_string()).collect(),
+        };
+        let line = output::printable(&record.spec.resume.clone().unwrap_or_else(|| command_line(&words)));
+        // What was typed ahead was not an answer to this.
+        _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        _ = write!(
+            io::stderr(),
+            "Session '{}' is {}. Run `{line}` again? [y/N] ",
+            record.name,
+            record.status.state
+        );
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok()
+            && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+    }
+}
+
+/// The command's own status. One that cannot be known is a failure, not a success.
+pub fn exit_status(status: &Status) -> u8 {
+    status.exit.and_then(|exit| exit.status()).map_or(1, |code| code as u8)
+}

@@ -1,0 +1,167 @@
+//! The commands that make or change a session. They print nothing on success, or with `--json` the session.
+
+use std::time::Duration;
+
+use clap::Args;
+use persist_client::Client;
+use persist_client::info::SessionInfo;
+use persist_protocol::supervisor::{self, Change, Start};
+use persist_protocol::{FaultKind, Record, Result, SessionId, SessionName, units};
+
+use crate::options::{Creation, Existing, Settings};
+use crate::output::{self, Output};
+
+fn done(output: Output, session: impl Into<SessionInfo>) -> Result<()> {
+    output.show(&session.into(), |_| String::new());
+    Ok(())
+}
+
+#[derive(Args)]
+pub struct New {
+    /// 1 to 64 of A-Z a-z 0-9 _ -
+    name: SessionName,
+    #[command(flatten)]
+    creation: Creation,
+}
+
+impl New {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let (spec, boot) = self.creation.spec(client)?;
+        done(output, client.create(self.name, spec, boot, Start::default()).await?)
+    }
+}
+
+pub async fn start(session: Existing, client: &Client, output: Output) -> Result<()> {
+    let start = Start { links: client.links(), ..Start::default() };
+    done(output, client.start(&session.find(client).await?, start).await?)
+}
+
+pub async fn restart(session: Existing, client: &Client, output: Output) -> Result<()> {
+    let start = Start { links: client.links(), ..Start::default() };
+    done(output, client.restart(&session.find(client).await?, start).await?)
+}
+
+pub async fn declare(session: Existing, boot: bool, client: &Client, output: Output) -> Result<()> {
+    done(
+        output,
+        client.set(&session.find(client).await?, Change { boot: Some(boot), ..Change::default() }).await?,
+    )
+}
+
+pub async fn clear(session: Existing, client: &Client, output: Output) -> Result<()> {
+    done(output, client.clear(&session.find(client).await?).await?)
+}
+
+#[derive(Args)]
+pub struct Several {
+    /// The sessions
+    #[arg(value_name = "NAME", required = true)]
+    sessions: Vec<SessionName>,
+}
+
+impl Several {
+    /// One that fails does not spare the rest.
+    pub async fn each(
+        self,
+        client: &Client,
+        output: Output,
+        act: impl AsyncFn(&Record) -> Result<SessionInfo>,
+    ) -> Result<u8> {
+        let mut status = 0;
+        for name in &self.sessions {
+            if let Err(fault) = async { done(output, act(&client.find(name).await?).await?) }.await {
+                output::error(&fault.message);
+                status = 1;
+            }
+        }
+        Ok(status)
+    }
+}
+
+#[derive(Args)]
+pub struct Detach {
+    /// The session [default: the one that this runs in]
+    #[arg(value_name = "NAME")]
+    session: Option<SessionName>,
+}
+
+impl Detach {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let inside =
+            std::env::var(persist_system::SESSION_ID_VAR).ok().and_then(|id| id.parse::<SessionId>().ok());
+        let record = match (self.session, inside) {
+            (Some(name), _) => client.find(&name).await?,
+            (None, Some(id)) => client.find(id).await?,
+            (None, None) => {
+                return Err(FaultKind::Invalid
+                    .because("this is not inside a session; say which: `persist detach NAME`"));
+            }
+        };
+        done(output, client.detach(&record).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Rename {
+    #[command(flatten)]
+    session: Existing,
+    /// The new name
+    #[arg(value_name = "NEW_NAME")]
+    to: SessionName,
+}
+
+impl Rename {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        done(output, client.rename(&self.session.find(client).await?, self.to).await?)
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "An empty --label, --workspace or --resume removes it.")]
+pub struct Set {
+    #[command(flatten)]
+    session: Existing,
+    #[command(flatten)]
+    settings: Settings,
+    /// Show the session to MCP and the web page again
+    #[arg(long, conflicts_with = "private")]
+    no_private: bool,
+}
+
+impl Set {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let mut change = self.settings.change()?;
+        change.private = change.private.or(self.no_private.then_some(false));
+        if change == Change::default() {
+            return Err(FaultKind::Invalid.because("nothing to change; see `persist set --help`"));
+        }
+        done(output, client.set(&self.session.find(client).await?, change).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Prune {
+    /// Only those that have been quiet for this long, such as 2h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    older_than: Option<Duration>,
+    /// Also those that a shutdown or a crash interrupted
+    #[arg(long)]
+    interrupted: bool,
+    /// Say what would be removed, and remove nothing
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+}
+
+impl Prune {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let Self { older_than, interrupted, dry_run } = self;
+        let pruned = client
+            .prune(supervisor::Prune { older_than: older_than.unwrap_or_default(), interrupted, dry_run })
+            .await?;
+        let verb = if dry_run { "would remove" } else { "removed" };
+        output.show(&pruned, |all| {
+            all.iter().map(|session| format!("{verb} {} ({})\n", session.name, session.state)).collect()
+        });
+        Ok(())
+    }
+}

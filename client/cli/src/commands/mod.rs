@@ -1,0 +1,120 @@
+//! The subcommands. Each returns the process's exit status.
+
+mod attach;
+mod events;
+mod list;
+mod manage;
+mod project;
+mod read;
+mod run;
+mod send;
+mod setup;
+mod status;
+mod wait;
+
+use clap::Subcommand;
+use persist_client::Client;
+use persist_protocol::Result;
+
+use crate::options::Existing;
+use crate::output::Output;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Join a session, creating or restoring it if need be
+    ///
+    /// Your terminal keeps its own scrollback, selection and search. Ctrl-\ detaches, and the session goes on.
+    #[command(visible_alias = "a")]
+    Attach(attach::Attach),
+    /// Start a session without joining it
+    New(manage::New),
+    /// List the sessions
+    #[command(visible_alias = "ls")]
+    List(list::List),
+    /// Show one session in detail
+    Status(Existing),
+    /// Detach every terminal from a session
+    Detach(manage::Detach),
+    /// Give a session another name
+    Rename(manage::Rename),
+    /// Start a session that has ended, with its history
+    Start(Existing),
+    /// End every process of a session, and keep its history
+    Stop(manage::Several),
+    /// Stop a session and start it again
+    Restart(Existing),
+    /// Stop a session and forget it, history included
+    Kill(manage::Several),
+    /// Start a session at every boot, with nobody logged in
+    Enable(Existing),
+    /// No longer start a session at boot
+    Disable(Existing),
+    /// Change a session's label, workspace, restart policy or limits
+    Set(manage::Set),
+    /// Forget a session's history
+    Clear(Existing),
+    /// Forget the sessions that have ended, and idle editor shells
+    ///
+    /// Never touches a session that is busy, attached or declared for boot.
+    Prune(manage::Prune),
+    /// Start the sessions that the project's .persist.toml declares
+    Up(project::Up),
+    /// Stop the sessions that `up` started
+    Down,
+    /// Type text into a session
+    Send(send::Send),
+    /// Press keys in a session, such as C-c, Up or Enter
+    Keys(send::Keys),
+    /// Print a session's text
+    Read(read::Read),
+    /// Run a command in a session's shell, and return its output and exit status
+    Run(run::Run),
+    /// Wait for something to happen in a session
+    Wait(wait::Wait),
+    /// Print what has happened to sessions, as JSON lines
+    Events(events::Events),
+    /// Install the user units and turn lingering on, as first use does
+    Setup(setup::Setup),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::List(list::List::default())
+    }
+}
+
+impl Command {
+    pub async fn run(self, client: &Client, output: Output) -> Result<u8> {
+        let done = match self {
+            Self::Attach(command) => return command.run(client).await,
+            Self::Run(command) => return command.run(client, output).await,
+            Self::Wait(command) => return command.run(client, output).await,
+            Self::Up(command) => return command.run(client, output).await,
+            Self::New(command) => command.run(client, output).await,
+            Self::List(command) => command.run(client, output).await,
+            Self::Status(session) => status::run(session, client, output).await,
+            Self::Detach(command) => command.run(client, output).await,
+            Self::Rename(command) => command.run(client, output).await,
+            Self::Start(session) => manage::start(session, client, output).await,
+            Self::Stop(sessions) => {
+                return sessions.each(client, output, async |record| client.stop(record).await).await;
+            }
+            Self::Restart(session) => manage::restart(session, client, output).await,
+            Self::Kill(sessions) => {
+                return sessions.each(client, output, async |record| client.kill(record).await).await;
+            }
+            Self::Enable(session) => manage::declare(session, true, client, output).await,
+            Self::Disable(session) => manage::declare(session, false, client, output).await,
+            Self::Set(command) => command.run(client, output).await,
+            Self::Clear(session) => manage::clear(session, client, output).await,
+            Self::Prune(command) => command.run(client, output).await,
+            Self::Down => project::down(client, output).await,
+            Self::Send(command) => command.run(client, output).await,
+            Self::Keys(command) => command.run(client, output).await,
+            Self::Read(command) => command.run(client, output).await,
+            Self::Events(command) => command.run(client).await,
+            Self::Setup(command) => command.run(client, output).await,
+        };
+        done.map(|()| 0)
+    }
+}

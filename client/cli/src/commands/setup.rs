@@ -1,0 +1,35 @@
+//! `persist setup`.
+
+use clap::Args;
+use persist_client::Client;
+use persist_protocol::{Launcher, Result};
+use serde_json::json;
+
+use crate::output::Output;
+
+#[derive(Args)]
+pub struct Setup {
+    /// Reverse what persist itself changed, and nothing else. Histories stay
+    #[arg(long)]
+    undo: bool,
+}
+
+impl Setup {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        if self.undo {
+            let undone = client.undo_setup().await?;
+            let text = if undone.is_empty() { "nothing to undo".to_owned() } else { undone.join("\n") };
+            output.show(&json!({ "undone": undone }), |_| crate::output::printable_lines(&text) + "\n");
+            return Ok(());
+        }
+        let launcher = client.set_up().await?;
+        let text = match launcher {
+            Launcher::Systemd => "ready: sessions run as systemd user units\n",
+            Launcher::Direct => {
+                "ready: sessions run as detached processes (the direct launcher); `persist doctor` says why\n"
+            }
+        };
+        output.show(&json!({ "launcher": launcher }), |_| text.to_owned());
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! `persist wait`.
+
+use std::time::Duration;
+
+use clap::{ArgGroup, Args};
+use persist_client::{Client, Condition};
+use persist_protocol::{FaultKind, Result, State, units};
+
+use crate::options::Existing;
+use crate::output::Output;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("until").required(true))]
+pub struct Wait {
+    #[command(flatten)]
+    session: Existing,
+    /// Until the command ends. Its status is ours
+    #[arg(long, group = "until")]
+    exit: bool,
+    /// Until the output matches, which it may have done already
+    #[arg(long = "match", group = "until", value_name = "REGEX", value_parser = Condition::matching, allow_hyphen_values = true)]
+    pattern: Option<Condition>,
+    /// Until there has been no output or input for this long
+    #[arg(long, group = "until", value_name = "DURATION", value_parser = units::duration)]
+    idle: Option<Duration>,
+    /// Until the shell is at its prompt
+    #[arg(long, group = "until")]
+    prompt: bool,
+    /// Until the program is blocked on the terminal, or asks for attention
+    #[arg(long, group = "until")]
+    input: bool,
+    /// Give up after this long, with status 124
+    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    timeout: Option<Duration>,
+    /// Count only output after this cursor
+    #[arg(long, value_name = "CURSOR")]
+    since: Option<String>,
+}
+
+impl Wait {
+    pub async fn run(self, client: &Client, output: Output) -> Result<u8> {
+        let flagged = if self.exit {
+            Condition::Exit
+        } else if self.prompt {
+            Condition::Prompt
+        } else {
+            Condition::Input
+        };
+        let condition = self.pattern.or(self.idle.map(Condition::Idle)).unwrap_or(flagged);
+        let happened =
+            client.wait(&self.session.find(client).await?, condition, self.since, self.timeout).await?;
+        output.show(&happened, |happened| {
+            happened.matched.as_ref().map(|text| format!("{text}\n")).unwrap_or_default()
+        });
+        let name = &self.session.session;
+        match (happened.state, happened.exit_code) {
+            _ if !self.exit => Ok(0),
+            // However politely it took the signal, the command did not finish.
+            (state @ (State::Stopped | State::Interrupted), None | Some(0)) => {
+                Err(FaultKind::Ended
+                    .because(format!("session '{name}' was {state} before its command finished")))
+            }
+            (_, Some(code)) => Ok(code as u8),
+            (_, None) => {
+                Err(FaultKind::Ended
+                    .because(format!("the exit status is unknown; see `persist status {name}`")))
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The user's terminal, lent to a session and put right again however that ends.
+
+use std::future::{pending, poll_fn};
+use std::io::{self, IsTerminal, PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::task::Poll;
+use std::time::Duration;
+
+use persist_client::Client;
+use persist_protocol::holder::{Attach, Control};
+use persist_protocol::{Context, Record, Result, Size, Status};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::Signal;
+use rustix::termios::{self, OptionalActions, Termios};
+use tokio::signal::unix::{self, SignalKind};
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::timeout;
+
+/// After a signal, how long a holder or a terminal that does not respond may keep us.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub enum Outcome {
+    Detached,
+    Signalled(Signal),
+    Ended(Box<Status>),
+}
+
+/// The terminal's size, if there is a terminal and it has one.
+pub fn size() -> Option<Size> {
+    let size = termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()?;
+    (size.ws_col > 0 && size.ws_row > 0).then(|| Size { cols: size.ws_col, rows: size.ws_row }.clamped())
+}
+
+/// Attaches this process's terminal, or whatever stands in for it, with the size filled into `terms`.
+pub async fn attach(client: &Client, record: &Record, terms: Attach) -> Result<Outcome> {
+    let doing = "cannot use this terminal";
+    let mut signals = Signals::new().context(doing)?;
+    let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
+    let terms =
+        Attach { size: size(), mute: !(io::stdin().is_terminal() && io::stdout().is_terminal()), ..terms };
+    let _raw = RawMode::enter().context(doing)?;
+    let (input, mut input_relay) = input().context(doing)?;
+    let (output, output_relay) = output().context(doing)?;
+
+    let (control, mut controls) = mpsc::unbounded_channel();
+    let mut signalled = None;
+    let steer = async {
+        let mut _open;
+        loop {
+            tokio::select! {
+                signal = signals.next() => break signalled = Some(signal),
+                _ = resized.recv() => drop(size().map(|size| control.send(Control::Resize { size }))),
+                // With no more input a shell is left for later, while a command is seen through to its end.
+                writer = joined(&mut input_relay) => _open = writer.filter(|_| !record.spec.launch.plain_shell),
+            }
+        }
+        _ = control.send(Control::Detach);
+        tokio::time::sleep(GRACE).await;
+    };
+    let farewell = tokio::select! {
+        farewell = client.attach(record, terms, [input.as_fd(), output.as_fd()], &mut controls) => Some(farewell),
+        () = steer => None,
+    };
+    drop(output);
+
+    let (outcome, release) = match farewell {
+        Some(Ok(farewell)) => {
+            (Ok(farewell.ended.map_or(Outcome::Detached, Outcome::Ended)), farewell.release)
+        }
+        Some(Err(fault)) => (Err(fault), persist_terminal::RESET.into()),
+        None => (Ok(Outcome::Detached), persist_terminal::RESET.into()),
+    };
+    let put_right = async {
+        if let Some(relay) = output_relay {
+            _ = relay.await;
+        }
+        // The terminal may be gone, which is no failure of ours.
+        _ = spawn_blocking(move || io::stdout().write_all(&release).and_then(|()| io::stdout().flush()))
+            .await;
+    };
+    tokio::select! {
+        _ = timeout(if signalled.is_some() { GRACE } else { Duration::MAX }, put_right) => {}
+        signal = signals.next() => signalled = Some(signal),
+    }
+    signalled.map_or(outcome, |signal| Ok(Outcome::Signalled(signal)))
+}
+
+async fn joined<T>(task: &mut Option<JoinHandle<T>>) -> Option<T> {
+    let Some(handle) = task else { return pending().await };
+    let value = handle.await.ok();
+    *task = None;
+    value
+}
+
+/// The terminal opened anew, so that the holder can make it non-blocking without doing so to our shell.
+fn reopen(stream: impl AsFd + IsTerminal, access: OFlags) -> Option<OwnedFd> {
+    let path = stream.is_terminal().then(|| format!("/proc/self/fd/{}", stream.as_fd().as_raw_fd()))?;
+    rustix::fs::open(path, access | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
+}
+
+/// What the holder is to read. A pipe, a file or another user's terminal (after `su`) needs a relay.
+fn input() -> io::Result<(OwnedFd, Option<JoinHandle<PipeWriter>>)> {
+    if let Some(terminal) = reopen(io::stdin(), OFlags::RDONLY) {
+        return Ok((terminal, None));
+    }
+    let (reader, mut writer) = io::pipe()?;
+    let relay = spawn_blocking(move || {
+        _ = io::copy(&mut io::stdin(), &mut writer);
+        writer
+    });
+    Ok((reader.into(), Some(relay)))
+}
+
+/// What the holder is to write, likewise.
+fn output() -> io::Result<(OwnedFd, Option<JoinHandle<()>>)> {
+    if let Some(terminal) = reopen(io::stdout(), OFlags::WRONLY) {
+        return Ok((terminal, None));
+    }
+    let (mut reader, writer) = io::pipe()?;
+    // Not through `Stdout`, which would hold back a line until it ends.
+    let mut stdout = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    Ok((writer.into(), Some(spawn_blocking(move || _ = io::copy(&mut reader, &mut stdout)))))
+}
+
+struct RawMode(Option<Termios>);
+
+impl RawMode {
+    fn enter() -> io::Result<Self> {
+        let Ok(before) = termios::tcgetattr(io::stdin()) else { return Ok(Self(None)) };
+        let mut raw = before.clone();
+        raw.make_raw();
+        termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self(Some(before)))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        _ = self.0.as_ref().map(|before| termios::tcsetattr(io::stdin(), OptionalActions::Now, before));
+    }
+}
+
+/// The signals that detach. Among them is the one to suspend: the holder would go on taking the shell's keys.
+struct Signals(Vec<(Signal, unix::Signal)>);
+
+impl Signals {
+    fn new() -> io::Result<Self> {
+        let listen = |signal: Signal| Ok((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?));
+        [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::TSTP]
+            .into_iter()
+            .map(listen)
+            .collect::<io::Result<_>>()
+            .map(Self)
+    }
+
+    async fn next(&mut self) -> Signal {
+        poll_fn(|cx| {
+            let arrived = self
+                .0
+                .iter_mut()
+                .find_map(|(signal, stream)| stream.poll_recv(cx).is_ready().then_some(*signal));
+            arrived.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}

@@ -1,0 +1,156 @@
+//! The options that several commands share.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use persist_client::{Client, DEFAULT_MAX_BYTES, Format};
+use persist_protocol::supervisor::Change;
+use persist_protocol::{
+    Context, FaultKind, Limits, OsText, Record, Restart, Result, SessionName, Size, Spec, units,
+};
+
+/// The name of a session that exists.
+#[derive(Args)]
+pub struct Existing {
+    /// The session
+    #[arg(value_name = "NAME")]
+    pub session: SessionName,
+}
+
+impl Existing {
+    pub async fn find(&self, client: &Client) -> Result<Record> {
+        client.find(&self.session).await
+    }
+}
+
+/// What can be chosen for a new session, and changed later.
+#[derive(Args, Default, PartialEq)]
+pub struct Settings {
+    /// Free text to show beside the name
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// The folder that the session belongs to [default: the editor's, the project's or the git root]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<OsString>,
+    /// Launch the command again when it ends: no, on-failure or always
+    #[arg(long, value_name = "WHEN")]
+    restart: Option<Restart>,
+    /// The command line for every launch after the first, such as 'claude --continue'
+    #[arg(long, value_name = "CMDLINE")]
+    resume: Option<String>,
+    /// Limit memory, such as 4G, or 'none'
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| limit(text, units::bytes))]
+    memory_max: Option<u64>,
+    /// Limit CPU time, such as 50% of one CPU or 200% for two, or 'none'
+    #[arg(long, value_name = "PERCENT", value_parser = |text: &str| limit(text, units::percent))]
+    cpu_quota: Option<u64>,
+    /// Limit the number of processes and threads, or 'none'
+    #[arg(long, value_name = "N", value_parser = |text: &str| limit(text, units::count))]
+    tasks_max: Option<u64>,
+    /// Start at boot, with nobody logged in
+    #[arg(long)]
+    boot: bool,
+    /// Hide the session from MCP and the web page
+    #[arg(long)]
+    private: bool,
+}
+
+/// To a [`Change`], zero is no limit.
+fn limit(text: &str, parse: fn(&str) -> Result<u64>) -> Result<u64> {
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(0);
+    }
+    Some(parse(text)?)
+        .filter(|&limit| limit > 0)
+        .ok_or_else(|| FaultKind::Invalid.because("give a limit above 0, or 'none'"))
+}
+
+impl Settings {
+    pub fn change(&self) -> Result<Change> {
+        let resolve = |folder: &OsString| {
+            let path = if folder.is_empty() { Ok(PathBuf::new()) } else { std::fs::canonicalize(folder) };
+            path.map(|path| path.to_string_lossy().into_owned())
+                .context(format!("cannot use {} as a workspace", folder.display()))
+        };
+        Ok(Change {
+            label: self.label.clone(),
+            workspace: self.workspace.as_ref().map(resolve).transpose()?,
+            restart: self.restart,
+            resume: self.resume.clone(),
+            limits: Limits {
+                memory_max: self.memory_max,
+                cpu_quota: self.cpu_quota,
+                tasks_max: self.tasks_max,
+            },
+            private: self.private.then_some(true),
+            boot: self.boot.then_some(true),
+            ..Change::default()
+        })
+    }
+}
+
+/// All that describes a new session.
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Session options")]
+pub struct Creation {
+    /// The directory to start in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Add to the environment, which is otherwise this terminal's
+    #[arg(long, value_name = "K=V", value_parser = OsStringValueParser::new().try_map(assignment))]
+    env: Vec<(OsText, OsText)>,
+    /// The size until a terminal attaches [default: this terminal's, or 80x24]
+    #[arg(long, value_name = "COLSxROWS")]
+    size: Option<Size>,
+    /// Never write the session's output or typed commands to disk
+    #[arg(long)]
+    no_history: bool,
+    #[command(flatten)]
+    settings: Settings,
+    /// The command [default: your shell]
+    #[arg(last = true, value_name = "CMD", help_heading = None)]
+    pub command: Vec<OsString>,
+}
+
+fn assignment(word: OsString) -> Result<(OsText, OsText)> {
+    let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(std::ffi::OsStr::from_bytes);
+    match (parts.next(), parts.next()) {
+        (Some(name), Some(value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err(FaultKind::Invalid.because("write it as NAME=VALUE")),
+    }
+}
+
+impl Creation {
+    /// The spec, and whether the session starts at boot.
+    pub fn spec(&self, client: &Client) -> Result<(Spec, bool)> {
+        let mut spec = client.spec(self.command.iter().map(OsText::from).collect(), self.cwd.as_deref())?;
+        spec.launch.env.extend(self.env.iter().cloned());
+        spec.size = self.size.or_else(crate::console::size).unwrap_or_default();
+        spec.history.on_disk = !self.no_history;
+        self.settings.change()?.apply(&mut spec);
+        Ok((spec, self.settings.boot))
+    }
+}
+
+/// How a session's text is given.
+#[derive(Args)]
+pub struct TextOptions {
+    /// Keep colours and attributes
+    #[arg(long)]
+    ansi: bool,
+    /// The most text to give, up to 64M [default: 1M]
+    #[arg(long, value_name = "SIZE", value_parser = units::bytes)]
+    max_bytes: Option<u64>,
+}
+
+impl TextOptions {
+    pub fn format(&self) -> Format {
+        Format {
+            ansi: self.ansi,
+            max_bytes: self.max_bytes.map_or(DEFAULT_MAX_BYTES, |bytes| bytes as usize),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Lending a terminal to a session's holder, and to the next one if that crashes or is restarted.
+
+use std::collections::BTreeSet;
+use std::os::fd::BorrowedFd;
+
+use persist_protocol::holder::{Attach, Control, Parting, Request, Response};
+use persist_protocol::{Connection, FaultKind, Record, Result, Size, Status};
+use persist_system::process::Process;
+use tokio::sync::mpsc;
+
+use crate::Client;
+use crate::client::Reached;
+
+/// How an attachment ended.
+#[derive(Debug)]
+pub struct Farewell {
+    /// The session's last status, if it has ended.
+    pub ended: Option<Box<Status>>,
+    /// To be written to the terminal after all that the holder wrote: the last output, and what undoes its modes.
+    pub release: Vec<u8>,
+}
+
+impl Client {
+    /// Attaches `terminal`, an input and an output descriptor that the holder will make non-blocking, until it is
+    /// detached or the session ends. Closing `controls` detaches. After an error the terminal's modes are unknown.
+    pub async fn attach(
+        &self,
+        record: &Record,
+        mut terms: Attach,
+        terminal: [BorrowedFd<'_>; 2],
+        controls: &mut mpsc::UnboundedReceiver<Control>,
+    ) -> Result<Farewell> {
+        loop {
+            let mut connection = match self.holder(record).await? {
+                Reached::Live(connection) => connection,
+                Reached::Ended(record) => {
+                    let release = self.paint_ended(&record, terms.size, terms.redraw).await?;
+                    return Ok(Farewell { ended: Some(Box::new(record.status)), release });
+                }
+            };
+            match lend(&mut connection, &mut terms, terminal, controls).await {
+                Ok((Parting::Ended { status }, release)) => {
+                    return Ok(Farewell { ended: Some(status), release });
+                }
+                Ok((Parting::Detached, release)) => return Ok(Farewell { ended: None, release }),
+                Err(fault) if fault.kind != FaultKind::Disconnected => return Err(fault),
+                // Until it has gone, the old holder would only send us away again.
+                Ok((Parting::Restarting, _)) => connection.abandoned().await,
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// The bytes that show an ended session's history in a terminal, and leave the terminal as it should be.
+    pub async fn paint_ended(&self, record: &Record, size: Option<Size>, redraw: bool) -> Result<Vec<u8>> {
+        let (mut terminal, _) = self.load(record).await?;
+        terminal.begin_run();
+        terminal.resize(persist_transcript::terminal_size(size.unwrap_or(record.status.size)));
+        Ok(if redraw { terminal.redraw() } else { terminal.repaint() })
+    }
+
+    /// Refuses to show a session inside itself, directly or through others: its output would go round for ever.
+    pub async fn refuse_loop(&self, record: &Record) -> Result<()> {
+        let terminal_of =
+            |pid: u32| Process::find(pid).map(|process| process.terminal).filter(|&device| device != 0);
+        let Some(ours) = terminal_of(std::process::id()) else { return Ok(()) };
+        if !self.records().await?.iter().any(|record| record.status.pid.and_then(terminal_of) == Some(ours)) {
+            return Ok(());
+        }
+        let sessions = self.list(false).await?.sessions;
+        let (mut reached, mut next) = (BTreeSet::new(), vec![ours]);
+        while let Some(device) = next.pop() {
+            let owner = sessions.iter().find(|session| session.pid.and_then(terminal_of) == Some(device));
+            if let Some(owner) = owner.filter(|owner| reached.insert(&owner.id)) {
+                next.extend(owner.client_pids.iter().filter_map(|&pid| terminal_of(pid)));
+            }
+        }
+        if reached.contains(&record.id.to_string()) {
+            let name = &record.name;
+            return Err(FaultKind::Invalid
+                .because(format!("this terminal is already inside session '{name}'; detach first")));
+        }
+        Ok(())
+    }
+}
+
+async fn lend(
+    connection: &mut Connection,
+    terms: &mut Attach,
+    terminal: [BorrowedFd<'_>; 2],
+    controls: &mut mpsc::UnboundedReceiver<Control>,
+) -> Result<(Parting, Vec<u8>)> {
+    connection.send_with(&Request::Attach(terms.clone()), terminal).await?;
+    let mut leaving = false;
+    loop {
+        tokio::select! {
+            response = connection.receive() => match response? {
+                Response::Attached => terms.redraw = true,
+                Response::Detached { why, release } => return Ok((why, release)),
+                Response::Fault { fault } => return Err(fault),
+                _ => {}
+            },
+            control = controls.recv(), if !leaving => {
+                let control = control.unwrap_or(Control::Detach);
+                if let Control::Resize { size } = control {
+                    terms.size = Some(size);
+                }
+                leaving = control == Control::Detach;
+                // If the holder has just gone, its last words are still there to be read.
+                _ = connection.send(&control).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Reaching the supervisor and the holders.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use persist_protocol::supervisor::{self, Summary, Target};
+use persist_protocol::{Config, Connection, Fault, FaultKind, Paths, Record, Result, holder};
+use persist_system::daemon;
+use tokio::time::{Instant, sleep};
+
+/// How long a holder that the supervisor calls live may be missing, as it is while systemd replaces it.
+const HOLDER_WAIT: Duration = Duration::from_secs(20);
+
+/// Cheap to clone. It keeps no connection, so it outlives any supervisor.
+#[derive(Clone)]
+pub struct Client {
+    pub paths: Paths,
+    /// The front end, for the event log.
+    pub(crate) by: String,
+    pub(crate) view: View,
+    notice: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+/// Which sessions a front end may see. The others do not exist for it.
+#[derive(Debug, Clone, Default)]
+pub struct View {
+    /// Only sessions of this workspace.
+    pub workspace: Option<String>,
+    pub hide_private: bool,
+}
+
+impl View {
+    pub(crate) fn admits(&self, workspace: &str, private: bool) -> bool {
+        !(private && self.hide_private)
+            && self.workspace.as_ref().is_none_or(|ours| Path::new(ours) == Path::new(workspace))
+    }
+
+    pub(crate) fn shows(&self, record: &Record) -> bool {
+        self.admits(&record.spec.workspace, record.spec.private)
+    }
+}
+
+/// A holder's answer, or the record of a session that has no holder.
+pub(crate) enum Reached<T> {
+    Live(T),
+    Ended(Box<Record>),
+}
+
+impl Client {
+    /// `by` names the front end. `notice` gets what the user should be told on the side, such as "not saved".
+    pub fn new(by: &str, notice: impl Fn(&str) + Send + Sync + 'static) -> Result<Self> {
+        Ok(Self {
+            paths: Paths::discover()?,
+            by: by.to_owned(),
+            view: View::default(),
+            notice: Arc::new(notice),
+        })
+    }
+
+    pub fn with_view(self, view: View) -> Self {
+        Self { view, ..self }
+    }
+
+    /// Read when it is needed, so that a mistake in the file does not stop `list` or `kill`.
+    pub fn config(&self) -> Result<Config> {
+        Config::load(&self.paths)
+    }
+
+    pub fn notify(&self, message: &str) {
+        (self.notice)(message);
+    }
+
+    /// One request to the supervisor, outside any [`View`]. One that only looks is repeated if the supervisor dies.
+    pub async fn ask(&self, request: &supervisor::Request) -> Result<supervisor::Response> {
+        use supervisor::Request::{Describe, Events, Find, Health, List, Load, Records};
+        let repeatable = matches!(
+            request,
+            List { .. } | Records | Describe { .. } | Find { .. } | Load { .. } | Events { .. } | Health
+        );
+        let mut tries = if repeatable { 5 } else { 1 };
+        loop {
+            tries -= 1;
+            match supervisor::call(&mut daemon::supervisor(&self.paths).await?, request).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected && tries > 0 => {
+                    sleep(Duration::from_millis(20)).await
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    pub(crate) async fn ask_about(&self, request: &supervisor::Request) -> Result<Summary> {
+        match self.ask(request).await? {
+            supervisor::Response::Session { session, warnings } => {
+                warnings.iter().for_each(|warning| self.notify(warning));
+                Ok(*session)
+            }
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// The record of a session in view. Inside a project, the project's own name for a session finds it too.
+    pub async fn find(&self, session: impl Into<Target>) -> Result<Record> {
+        let session = session.into();
+        let missing = match self.ask_about(&supervisor::Request::Find { session: session.clone() }).await {
+            Ok(found) if self.view.shows(&found.record) => return Ok(found.record),
+            Err(fault) if fault.kind != FaultKind::NotFound => return Err(fault),
+            _ => FaultKind::NotFound,
+        };
+        let Target::Name(name) = session else { return Err(missing.because("the session has been removed")) };
+        let records = self.records().await?;
+        if let Some(record) = crate::project::by_short_name(&records, name.as_str()) {
+            return Ok(record.clone());
+        }
+        let likeness = |record: &Record| {
+            strsim::jaro_winkler(&record.name.as_str().to_lowercase(), &name.as_str().to_lowercase())
+        };
+        let nearest = records
+            .iter()
+            .filter(|record| likeness(record) > 0.75)
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        Err(missing.because(match nearest {
+            Some(record) => format!("there is no session '{name}'; did you mean '{}'?", record.name),
+            None => format!(
+                "there is no session '{name}'; `persist list` shows them, `persist new {name}` makes it"
+            ),
+        }))
+    }
+
+    /// Connects to the session's holder, following the session if that one has gone.
+    pub(crate) async fn holder(&self, record: &Record) -> Result<Reached<Connection>> {
+        let (mut record, start) = (record.clone(), Instant::now());
+        loop {
+            let Some(place) = record.place.as_ref().filter(|_| record.status.state.is_live()) else {
+                return Ok(Reached::Ended(Box::new(record)));
+            };
+            match Connection::open(place.socket.path()).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected && start.elapsed() < HOLDER_WAIT => {}
+                opened => return opened.map(Reached::Live),
+            }
+            sleep(start.elapsed() / 4).await;
+            record = self.find(record.id).await?;
+        }
+    }
+
+    /// One request to the session's holder. Only reads and waits are repeated if the holder goes meanwhile.
+    pub(crate) async fn ask_holder(
+        &self,
+        record: &Record,
+        request: &holder::Request,
+    ) -> Result<Reached<holder::Response>> {
+        let repeatable = matches!(request, holder::Request::Read { .. } | holder::Request::Wait { .. });
+        loop {
+            let mut connection = match self.holder(record).await? {
+                Reached::Live(connection) => connection,
+                Reached::Ended(record) => return Ok(Reached::Ended(record)),
+            };
+            match holder::call(&mut connection, request).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected && repeatable => {}
+                answer => return answer.map(Reached::Live),
+            }
+        }
+    }
+}
+
+impl<T> Reached<T> {
+    /// For a request that needs a running session.
+    pub(crate) fn live(self) -> Result<T, Fault> {
+        match self {
+            Self::Live(answer) => Ok(answer),
+            Self::Ended(record) => Err(FaultKind::Ended.because(record.why_not_running())),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Typing into a session, and running commands in its shell.
+
+use std::time::Duration;
+
+use persist_protocol::holder::{IfBusy, Input, MAX_SEND, Request, Response, Select};
+use persist_protocol::{CommandRecord, FaultKind, Key, Record, Result, SessionId};
+
+use crate::client::Reached;
+use crate::info::{CommandInfo, RunInfo};
+use crate::{Client, Format};
+
+const MAX_ID: usize = 128;
+
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    /// Running with the same id again joins or returns the first run.
+    pub id: Option<String>,
+    pub timeout: Option<Duration>,
+    /// Fail at once if the shell is busy, instead of waiting for it.
+    pub refuse_if_busy: bool,
+    pub format: Format,
+}
+
+impl Client {
+    /// Sends literal text, and then Enter if asked.
+    pub async fn send_text(&self, record: &Record, text: String, enter: bool) -> Result<String> {
+        let enter = enter.then_some(Input::Key { key: Key::ENTER });
+        self.send(record, [Input::Text { text }].into_iter().chain(enter).collect()).await
+    }
+
+    /// Returns the cursor from just before the input, after which any answer to it comes.
+    pub async fn send(&self, record: &Record, input: Vec<Input>) -> Result<String> {
+        let size = |input: &Input| match input {
+            Input::Text { text } => text.len(),
+            Input::Raw { bytes } => bytes.len(),
+            Input::Key { .. } => 1,
+        };
+        if input.iter().map(size).sum::<usize>() > MAX_SEND {
+            return Err(FaultKind::Invalid.because("the text is over the limit of 16M; send it in parts"));
+        }
+        let request = Request::Send { input, by: self.by.clone(), enter_delay: self.config()?.enter_delay };
+        match self.ask_holder(record, &request).await?.live()? {
+            Response::Sent { cursor } => Ok(cursor),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// Runs `line` in the session's shell. A timeout is an error only if the line was never typed.
+    pub async fn run(&self, record: &Record, line: &str, options: RunOptions) -> Result<RunInfo> {
+        let id = options.id.unwrap_or_else(|| format!("run-{}", SessionId::random()));
+        if !(1..=MAX_ID).contains(&id.len()) || id.contains(char::is_control) {
+            return Err(FaultKind::Invalid.because("a command's id is 1 to 128 bytes of text"));
+        }
+        if line.trim().is_empty() || line.len() > 1 << 20 {
+            return Err(FaultKind::Invalid.because("give a command line to run, of at most 1M"));
+        }
+        let if_busy = if options.refuse_if_busy { IfBusy::Refuse } else { IfBusy::Wait };
+        let finished = self.run_to_end(record, &id, line.trim_end_matches('\n'), if_busy);
+        let (command, timed_out) = match crate::wait::within(options.timeout, finished).await {
+            Some(finished) => (finished?.into(), false),
+            None => (self.unfinished(record, &id).await?, true),
+        };
+        let text = self.read(record, Select::Command { id, since: None }, options.format).await?;
+        let timed_out = timed_out && CommandInfo::is_running(&command);
+        Ok(RunInfo {
+            command,
+            output: text.text,
+            cursor: text.cursor,
+            truncated: text.truncated,
+            gap: text.gap,
+            timed_out,
+        })
+    }
+
+    async fn run_to_end(
+        &self,
+        record: &Record,
+        id: &str,
+        line: &str,
+        if_busy: IfBusy,
+    ) -> Result<CommandRecord> {
+        let request =
+            Request::Run { id: Some(id.to_owned()), line: line.to_owned(), by: self.by.clone(), if_busy };
+        match self.ask_holder(record, &request).await {
+            Ok(Reached::Live(Response::Ran(command))) => Ok(command),
+            Ok(Reached::Live(other)) => Err(other.unexpected()),
+            Ok(Reached::Ended(record)) => {
+                let earlier = self.load(&record).await?.1.into_iter().rfind(|command| command.id == id);
+                earlier.ok_or_else(|| FaultKind::Ended.because(record.why_not_running()))
+            }
+            Err(fault) if fault.kind == FaultKind::Disconnected => Err(fault.kind.because(format!(
+                "the session's holder went away; `--id {id}` joins the command if it started"
+            ))),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn unfinished(&self, record: &Record, id: &str) -> Result<CommandInfo> {
+        let status = self.status(record).await?;
+        let ours =
+            status.active_command.into_iter().chain(status.last_command).find(|command| command.id == id);
+        ours.ok_or_else(|| {
+            FaultKind::Timeout
+                .because(format!("timed out: the shell of '{}' is busy, and nothing was typed", record.name))
+        })
+    }
+}
+
+impl CommandInfo {
+    fn is_running(&self) -> bool {
+        self.finished.is_none()
+    }
+}
+
+/// Words as one line that bash, zsh and fish read back as those words.
+pub fn command_line(words: &[impl AsRef<str>]) -> String {
+    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into);
+    let is_plain =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let quoted = words.iter().map(|word| match word.as_ref().split_once('=') {
+        // Quoted whole, `NAME=value` would be no assignment.
+        Some((name, value)) if is_plain(name) => format!("{name}={}", quote(value)),
+        _ => quote(word.as_ref()),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}

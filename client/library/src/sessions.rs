@@ -1,0 +1,137 @@
+//! Listing, making and changing sessions.
+
+use std::path::Path;
+
+use persist_protocol::holder::{self, LINKED_VARS, Links};
+use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary};
+use persist_protocol::{Context, OsText, Record, Result, SessionName, Spec};
+use persist_system::inherit;
+
+use crate::info::SessionInfo;
+use crate::{Client, workspace_of};
+
+/// Every session, and the event cursor at which that is true.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub sessions: Vec<SessionInfo>,
+    pub cursor: u64,
+}
+
+impl Client {
+    /// `usage` adds memory, CPU and tasks.
+    pub async fn list(&self, usage: bool) -> Result<Snapshot> {
+        self.ask_for_sessions(&Request::List { usage }).await
+    }
+
+    pub(crate) async fn records(&self) -> Result<Vec<Record>> {
+        match self.ask(&Request::Records).await? {
+            Response::Sessions { sessions, .. } => {
+                Ok(self.in_view(sessions).map(|summary| summary.record).collect())
+            }
+            other => Err(other.unexpected()),
+        }
+    }
+
+    fn in_view(&self, sessions: Vec<Summary>) -> impl Iterator<Item = Summary> {
+        sessions.into_iter().filter(|summary| self.view.shows(&summary.record))
+    }
+
+    async fn ask_for_sessions(&self, request: &Request) -> Result<Snapshot> {
+        match self.ask(request).await? {
+            Response::Sessions { sessions, cursor, warnings } => {
+                warnings.iter().for_each(|warning| self.notify(warning));
+                Ok(Snapshot { sessions: self.in_view(sessions).map(Into::into).collect(), cursor })
+            }
+            other => Err(other.unexpected()),
+        }
+    }
+
+    pub async fn status(&self, record: &Record) -> Result<SessionInfo> {
+        self.change(Request::Describe { session: record.id.into(), usage: true }).await
+    }
+
+    pub async fn health(&self) -> Result<Health> {
+        match self.ask(&Request::Health).await? {
+            Response::Health(health) => Ok(health),
+            other => Err(other.unexpected()),
+        }
+    }
+
+    /// A spec for running `command`, or the user's shell if it is empty, as this process would.
+    pub fn spec(&self, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
+        let cwd = match cwd {
+            Some(cwd) if cwd.is_absolute() => cwd.to_owned(),
+            Some(cwd) => {
+                cwd.canonicalize().context(format!("cannot enter the directory {}", cwd.display()))?
+            }
+            None => inherit::current_dir().context("cannot tell the current directory; give --cwd")?,
+        };
+        Ok(Spec {
+            workspace: workspace_of(&cwd),
+            ..Spec::new(inherit::capture(command, &cwd), self.config()?.history())
+        })
+    }
+
+    /// This process's own agent and editor sockets, for a session's stable links to lead to.
+    pub fn links(&self) -> Links {
+        LINKED_VARS
+            .iter()
+            .filter_map(|&name| Some((name.to_owned(), std::env::var_os(name)?.into())))
+            .collect()
+    }
+
+    /// Returns when the program is running, or with the reason that it cannot.
+    pub async fn create(&self, name: SessionName, spec: Spec, boot: bool, start: Start) -> Result<Summary> {
+        self.prepare().await?;
+        self.ask_about(&Request::Create { name, spec: Box::new(spec), boot, start }).await
+    }
+
+    /// Does nothing to a session that is running.
+    pub async fn start(&self, record: &Record, start: Start) -> Result<Summary> {
+        self.prepare().await?;
+        self.ask_about(&Request::Start { session: record.id.into(), start }).await
+    }
+
+    pub async fn restart(&self, record: &Record, start: Start) -> Result<Summary> {
+        self.prepare().await?;
+        self.ask_about(&Request::Restart { session: record.id.into(), start }).await
+    }
+
+    pub async fn stop(&self, record: &Record) -> Result<SessionInfo> {
+        self.change(Request::Stop { session: record.id.into() }).await
+    }
+
+    /// Stops the session and forgets it.
+    pub async fn kill(&self, record: &Record) -> Result<SessionInfo> {
+        self.change(Request::Kill { session: record.id.into() }).await
+    }
+
+    pub async fn rename(&self, record: &Record, to: SessionName) -> Result<SessionInfo> {
+        self.change(Request::Rename { session: record.id.into(), to }).await
+    }
+
+    pub async fn set(&self, record: &Record, change: Change) -> Result<SessionInfo> {
+        if change.boot == Some(true) {
+            self.prepare().await?;
+        }
+        self.change(Request::Set { session: record.id.into(), change }).await
+    }
+
+    pub async fn clear(&self, record: &Record) -> Result<SessionInfo> {
+        self.change(Request::Clear { session: record.id.into() }).await
+    }
+
+    /// Detaches every client.
+    pub async fn detach(&self, record: &Record) -> Result<SessionInfo> {
+        self.ask_holder(record, &holder::Request::Detach).await?;
+        self.status(record).await
+    }
+
+    pub async fn prune(&self, rules: Prune) -> Result<Vec<SessionInfo>> {
+        Ok(self.ask_for_sessions(&Request::Prune(rules)).await?.sessions)
+    }
+
+    async fn change(&self, request: Request) -> Result<SessionInfo> {
+        self.ask_about(&request).await.map(Into::into)
+    }
+}

@@ -1,0 +1,126 @@
+//! Choosing the launcher that keeps sessions alive on this host, and setting the host up for it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use persist_protocol::supervisor::{self, Request};
+use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir};
+use persist_system::{Logind, Manager, UnitFiles, daemon};
+
+use crate::Client;
+
+const SOCKET: &str = "persistd.socket";
+const SERVICE: &str = "persistd.service";
+
+impl Client {
+    /// Does whatever set-up is missing, and says so in one line if there was any.
+    pub async fn prepare(&self) -> Result<Launcher> {
+        let Ok(manager) = Manager::of_this_home(&self.paths).await else { return Ok(Launcher::Direct) };
+        let mut done = Vec::new();
+        let launcher = match Logind::connect().await {
+            Ok(logind) => self.choose(&logind, &mut done).await,
+            // Nothing can promise that the manager stays, and nothing kills at logout.
+            Err(_) => Launcher::Direct,
+        };
+        let socket = self.paths.runtime(Launcher::Systemd).supervisor_socket();
+        let listening = async || Connection::dial(&socket).await.is_ok();
+        if launcher == Launcher::Direct {
+            if self.paths.runtime(Launcher::Direct).supervisor_socket() != socket && socket.exists() {
+                stop_units(&manager).await;
+            }
+            return Ok(launcher);
+        }
+        let units = UnitFiles::locate(&manager, &self.paths).await?;
+        if units.install(&daemon::installed()?)? {
+            manager.reload().await?;
+            // One that is running may be another binary, or have other paths.
+            _ = manager.stop(SERVICE).await;
+            done.insert(0, format!("installed user units in {}", units.folder().display()));
+        }
+        if !listening().await {
+            // Another persist may have written the units a moment ago. And the socket's file may have been deleted.
+            manager.reload().await?;
+            stop_units(&manager).await;
+            manager.reset_failed(SOCKET).await;
+            manager.start(SOCKET).await?;
+        }
+        if !done.is_empty() {
+            self.notify(&format!("{} (`persist setup --undo` reverses this)", done.join(", and ")));
+        }
+        Ok(launcher)
+    }
+
+    async fn choose(&self, logind: &Logind, done: &mut Vec<String>) -> Launcher {
+        if logind.lingers().await {
+            return Launcher::Systemd;
+        }
+        if logind.set_linger(true).await {
+            _ = private_dir(&self.paths.state()).map(|()| fs::write(self.linger_mark(), ""));
+            done.push("turned lingering on, so that sessions outlive your logins".to_owned());
+            return Launcher::Systemd;
+        }
+        if logind.kills_at_logout().await == Ok(false) {
+            return Launcher::Direct;
+        }
+        self.notify(&format!(
+            "sessions will end when you log out: this host kills processes then, and you may not turn lingering on; \
+             an administrator must run `loginctl enable-linger {}`",
+            logind.user().await
+        ));
+        // Under the manager they last until the last login ends, rather than this one.
+        Launcher::Systemd
+    }
+
+    /// Exists if it was persist that turned lingering on.
+    fn linger_mark(&self) -> PathBuf {
+        self.paths.state().join("turned-linger-on")
+    }
+
+    /// `prepare`, and then a supervisor of this very version.
+    pub async fn set_up(&self) -> Result<Launcher> {
+        let launcher = self.prepare().await?;
+        if let Some(mut running) = daemon::find_supervisor(&self.paths).await?
+            && running.peer_version() != Hello::ours().version
+        {
+            supervisor::call(&mut running, &Request::Yield).await?;
+        }
+        Ok(launcher)
+    }
+
+    /// Reverses what `prepare` did, and nothing else. Returns what it undid.
+    pub async fn undo_setup(&self) -> Result<Vec<String>> {
+        let mut undone = Vec::new();
+        let Ok(manager) = Manager::of_this_home(&self.paths).await else { return Ok(undone) };
+        let running = manager.active_units("persist@*.service").await?.len();
+        let units = UnitFiles::locate(&manager, &self.paths).await?;
+        stop_units(&manager).await;
+        if units.uninstall()? {
+            manager.reload().await?;
+            undone.push(format!(
+                "removed persist's units and boot declarations from {}",
+                units.folder().display()
+            ));
+        }
+        if self.linger_mark().exists() {
+            if !Logind::connect().await?.set_linger(false).await {
+                return Err(
+                    FaultKind::Failed.because("cannot turn lingering off; run `loginctl disable-linger`")
+                );
+            }
+            fs::remove_file(self.linger_mark()).context(self.linger_mark().display())?;
+            undone.push("turned lingering off".to_owned());
+            if running > 0 {
+                self.notify(&format!(
+                    "the sessions that are running ({running}) will now end when you log out"
+                ));
+            }
+        }
+        Ok(undone)
+    }
+}
+
+/// Units that are not loaded are as good as stopped.
+async fn stop_units(manager: &Manager) {
+    _ = manager.stop(SOCKET).await;
+    _ = manager.stop(SERVICE).await;
+}

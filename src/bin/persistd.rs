@@ -1,0 +1,66 @@
+//! The daemon, in its three parts. Units and `persist` start it; people have no need to.
+
+use std::process::ExitCode;
+
+use persist_protocol::{Context, Launcher, Paths, Result};
+use rustix::fs::Mode;
+
+const USAGE: &str = "\
+persistd is started by systemd and by `persist`; see `persist --help`.
+
+Usage: persistd serve [--direct]        the supervisor
+       persistd hold [--direct] NAME    the holder of one session
+       persistd --version";
+
+/// The units take this status to mean that a restart would not help.
+const REFUSED: u8 = 78;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let launcher = if arguments.contains(&"--direct") { Launcher::Direct } else { Launcher::Systemd };
+    match arguments[..] {
+        ["launch"] => persist_holder::launcher::main(),
+        ["serve"] | ["serve", "--direct"] => {
+            run(launcher, async |paths, umask| persist_daemon::serve(paths, launcher, umask).await)
+        }
+        ["hold", "--direct", name] | ["hold", name] => {
+            run(launcher, async |paths, _| persist_holder::hold(paths, name.parse()?, launcher).await)
+        }
+        ["--version" | "-V"] => {
+            println!("persistd {}", env!("CARGO_PKG_VERSION"));
+            ExitCode::SUCCESS
+        }
+        ["--help" | "-h"] => {
+            println!("{USAGE}");
+            ExitCode::SUCCESS
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(launcher: Launcher, daemon: impl AsyncFnOnce(Paths, u32) -> Result<()>) -> ExitCode {
+    // Run through /proc/self/exe, we would be called "exe".
+    _ = rustix::thread::set_name(c"persistd");
+    let umask = rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode();
+    let paths = match Paths::discover() {
+        Ok(paths) => paths,
+        Err(fault) => {
+            eprintln!("persistd: {fault}");
+            return ExitCode::from(REFUSED);
+        }
+    };
+    persist_system::log::init(&paths, launcher);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");
+    match runtime.and_then(|runtime| tokio::task::LocalSet::new().block_on(&runtime, daemon(paths, umask))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(fault) => {
+            tracing::error!("{fault}");
+            ExitCode::from(REFUSED)
+        }
+    }
+}
