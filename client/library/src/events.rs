@@ -37,9 +37,14 @@ impl EventStream {
                     Err(fault) if fault.kind == FaultKind::Disconnected && wait => continue,
                     Err(fault) => return Err(fault),
                 };
+            let hidden = self.client.hidden_names().await?;
+            let is_hidden = |event: &Event| event.session.as_ref().is_some_and(|name| hidden.contains(name));
             let caught_up = events.is_empty();
-            let wanted: Vec<EventInfo> =
-                events.into_iter().filter(|event| self.wants(event)).map(Into::into).collect();
+            let wanted: Vec<EventInfo> = events
+                .into_iter()
+                .filter(|event| self.wants(event) && !is_hidden(event))
+                .map(Into::into)
+                .collect();
             self.cursor = Some(cursor);
             if caught_up || !wanted.is_empty() {
                 return Ok(wanted);

@@ -8,7 +8,7 @@ use persist_protocol::{Context, OsText, Record, Result, SessionName, Spec};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;
-use crate::{Client, workspace_of};
+use crate::{Client, View, workspace_of};
 
 /// Every session, and the event cursor at which that is true.
 #[derive(Debug)]
@@ -23,7 +23,17 @@ impl Client {
         self.ask_for_sessions(&Request::List { usage }).await
     }
 
-    pub(crate) async fn records(&self) -> Result<Vec<Record>> {
+    /// The sessions that are private now, and so must not show in events from before they were.
+    pub(crate) async fn hidden_names(&self) -> Result<Vec<SessionName>> {
+        if !self.view.hide_private {
+            return Ok(Vec::new());
+        }
+        let all = self.clone().with_view(View::default()).records().await?;
+        Ok(all.into_iter().filter(|record| record.spec.private).map(|record| record.name).collect())
+    }
+
+    /// The sessions as the supervisor has them, without asking their holders.
+    pub async fn records(&self) -> Result<Vec<Record>> {
         match self.ask(&Request::Records).await? {
             Response::Sessions { sessions, .. } => {
                 Ok(self.in_view(sessions).map(|summary| summary.record).collect())

@@ -4,6 +4,7 @@ mod attach;
 mod events;
 mod list;
 mod manage;
+mod mcp;
 mod project;
 mod read;
 mod run;
@@ -73,6 +74,8 @@ pub enum Command {
     Wait(wait::Wait),
     /// Print what has happened to sessions, as JSON lines
     Events(events::Events),
+    /// Serve the sessions to an AI agent, as an MCP server on standard input and output
+    Mcp(mcp::Mcp),
     /// Install the user units and turn lingering on, as first use does
     Setup(setup::Setup),
 }
@@ -113,6 +116,7 @@ impl Command {
             Self::Keys(command) => command.run(client, output).await,
             Self::Read(command) => command.run(client, output).await,
             Self::Events(command) => command.run(client).await,
+            Self::Mcp(command) => command.run().await,
             Self::Setup(command) => command.run(client, output).await,
         };
         done.map(|()| 0)

@@ -1,0 +1,129 @@
+// `persist mcp` against the official client, which also checks each result against the tool's output schema.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+
+const binary = join(process.env.PERSIST_BIN_DIR, "persist");
+
+/** A scratch persist with two workspaces, `ours` and `theirs`. */
+function instance(t) {
+  const root = mkdtempSync(join(tmpdir(), "persist-mcp-"));
+  for (const folder of ["run", "ours/.git", "ours/sub", "theirs/.git"]) {
+    mkdirSync(join(root, folder), { recursive: true });
+  }
+  const env = { PATH: process.env.PATH, SHELL: "/bin/bash", HOME: root, XDG_RUNTIME_DIR: join(root, "run") };
+  const persist = (folder, ...args) => execFileSync(binary, args, { env, cwd: join(root, folder), encoding: "utf8" });
+  const clients = [];
+  t.after(async () => {
+    await Promise.all(clients.map((client) => client.close()));
+    for (const { name } of JSON.parse(persist(".", "list", "--json"))) persist(".", "kill", name);
+    rmSync(root, { recursive: true, maxRetries: 10 });
+  });
+
+  async function connect(...options) {
+    const client = new Client({ name: "test", version: "0" });
+    clients.push(client);
+    const cwd = join(root, "ours/sub");
+    await client.connect(new StdioClientTransport({ command: binary, args: ["mcp", ...options], env, cwd }));
+    const { tools } = await client.listTools();
+    const call = async (name, args = {}, signal = undefined) => {
+      const result = await client.callTool({ name, arguments: args }, undefined, { signal });
+      if (result.isError) throw new Error(result.content[0].text);
+      return result.structuredContent;
+    };
+    return { tools, call, names: async () => (await call("list")).sessions.map(({ name }) => name) };
+  }
+  return { root, persist, connect };
+}
+
+test("every tool is described, with schemas", async (t) => {
+  const { tools } = await instance(t).connect();
+  const names = tools.map(({ name }) => name).sort();
+  assert.deepEqual(names, ["create", "events", "keys", "kill", "list", "read", "run", "send", "status", "wait"]);
+  for (const tool of tools) {
+    assert.ok(tool.description.length > 40, tool.name);
+    assert.equal(tool.outputSchema.type, "object", tool.name);
+  }
+});
+
+test("an agent runs commands in a shell and reads them again", async (t) => {
+  const { call, names } = await instance(t).connect();
+  await call("create", { name: "sh", env: { WHO: "world" } });
+  const ran = await call("run", { name: "sh", command: "echo hello $WHO; (exit 4)", id: "greet" });
+  assert.deepEqual([ran.output, ran.exit_code, ran.timed_out], ["hello world\n", 4, false]);
+  assert.equal((await call("read", { name: "sh", command: "greet" })).text, "hello world\n");
+
+  const slow = { name: "sh", command: "cat", id: "slow" };
+  assert.equal((await call("run", { ...slow, timeout: 2 })).timed_out, true);
+  await call("wait", { name: "sh", until: "input" });
+  await call("keys", { name: "sh", keys: ["C-c"] });
+  assert.equal((await call("run", slow)).exit_code, 130);
+  await call("kill", { name: "sh" });
+  assert.deepEqual(await names(), []);
+});
+
+test("an agent answers a question and sees the end in the events", async (t) => {
+  const { call } = await instance(t).connect();
+  const { cursor: since } = await call("list");
+  await call("create", { name: "quiz", command: "printf 'Name? '; read name; echo hi $name" });
+  assert.equal((await call("wait", { name: "quiz", until: "exit", timeout: 0.1 })).timed_out, true);
+  await call("wait", { name: "quiz", until: "input" });
+  const { cursor } = await call("send", { name: "quiz", text: "Ada", enter: true });
+  const found = await call("wait", { name: "quiz", until: "match", pattern: "hi \\w+", since: cursor });
+  assert.equal(found.match, "hi Ada");
+  assert.equal((await call("wait", { name: "quiz", until: "exit" })).exit_code, 0);
+  const { events } = await call("events", { since });
+  assert.equal(events.find(({ type }) => type === "input_sent").by, "mcp");
+  assert.equal(events.at(-1).type, "exited");
+});
+
+test("a cancelled run is never typed", async (t) => {
+  const { root, connect } = instance(t);
+  const { call } = await connect();
+  await call("create", { name: "sh" });
+  await call("send", { name: "sh", text: "read", enter: true });
+  await assert.rejects(call("run", { name: "sh", command: "touch ~/late" }, AbortSignal.timeout(300)));
+  await call("status", { name: "sh" });
+  await call("keys", { name: "sh", keys: ["Enter"] });
+  await call("run", { name: "sh", command: "true" });
+  await call("run", { name: "sh", command: "true" });
+  assert.equal(existsSync(join(root, "late")), false);
+});
+
+test("other workspaces need --all, and private sessions are never there", async (t) => {
+  const { root, persist, connect } = instance(t);
+  persist("ours", "new", "near");
+  persist("ours", "new", "secret", "--private");
+  persist("ours", "new", "later-secret");
+  persist("ours", "set", "later-secret", "--private");
+  persist("theirs", "new", "far");
+  const [scoped, all] = [await connect(), await connect("--all")];
+  await scoped.call("create", { name: "away", cwd: join(root, "theirs") });
+  assert.deepEqual(await scoped.names(), ["away", "near"]);
+  assert.deepEqual(await all.names(), ["away", "far", "near"]);
+
+  const tools = { read: {}, status: {}, kill: {}, send: { text: "x" }, run: { command: "x" }, wait: { until: "exit" } };
+  for (const [tool, rest] of Object.entries(tools)) {
+    await assert.rejects(scoped.call(tool, { name: "far", ...rest }), /no session 'far'/);
+    await assert.rejects(all.call(tool, { name: "secret", ...rest }), /no session 'secret'/);
+  }
+  await assert.rejects(all.call("read", { name: "secrets" }), (error) => !/did you mean/.test(error.message));
+  const told = new Set((await scoped.call("events")).events.map(({ session }) => session));
+  assert.deepEqual([...told].sort(), ["away", "near"]);
+});
+
+test("--read-only removes the tools that write", async (t) => {
+  const { persist, connect } = instance(t);
+  persist("ours", "new", "kept");
+  const { tools, call, names } = await connect("--read-only");
+  assert.deepEqual(tools.map(({ name }) => name).sort(), ["events", "list", "read", "status", "wait"]);
+  await assert.rejects(call("kill", { name: "kept" }));
+  assert.deepEqual(await names(), ["kept"]);
+});
