@@ -6,12 +6,16 @@ mod looking;
 mod shapes;
 mod writing;
 
+use std::sync::Arc;
+
 use persist_client::{Client, View};
 use persist_protocol::{Context, Fault, Record, Result, SessionName};
 use rmcp::handler::server::router::tool::ToolRouter;
-use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
+use rmcp::model::{Implementation, JsonObject, ServerCapabilities, ServerConfig};
 use rmcp::service::RequestContext;
 use rmcp::{Json, RoleServer, ServerHandler, ServiceExt, tool_handler};
+use schemars::Schema;
+use schemars::transform::{RecursiveTransform, Transform};
 
 const INSTRUCTIONS: &str = "\
 persist keeps terminal sessions running after you are gone, and the user can attach to the same ones. Use `run` \
@@ -53,7 +57,20 @@ async fn answer<T>(call: Call, work: impl Future<Output = Result<T>>) -> Result<
 /// Serves until standard input closes. With a `workspace`, only its sessions are visible.
 pub async fn serve(client: Client, workspace: Option<String>, read_only: bool) -> Result<()> {
     let client = client.with_view(View { workspace: workspace.clone(), hide_private: true });
-    let tools = if read_only { Server::looking() } else { Server::looking() + Server::writing() };
+    let mut tools = if read_only { Server::looking() } else { Server::looking() + Server::writing() };
+    for route in tools.map.values_mut() {
+        [&mut route.attr.input_schema]
+            .into_iter()
+            .chain(&mut route.attr.output_schema)
+            .for_each(drop_formats);
+    }
     let running = Server { client, workspace, tools }.serve(rmcp::transport::stdio()).await;
     running.context("no MCP client came")?.waiting().await.map(drop).context("the MCP server failed")
+}
+
+/// Formats such as `uint32` are Rust's, and clients complain of each one that they do not know.
+fn drop_formats(schema: &mut Arc<JsonObject>) {
+    let mut plain = Schema::from(JsonObject::clone(schema));
+    RecursiveTransform(|part: &mut Schema| drop(part.remove("format"))).transform(&mut plain);
+    *schema = Arc::new(std::mem::take(plain.ensure_object()));
 }
