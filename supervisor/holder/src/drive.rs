@@ -221,7 +221,9 @@ fn start(
         (None, _) => {}
     }
     let pasting = session.terminal.modes().bracketed_paste;
-    if line.contains(|c: char| c.is_control() && !(pasting && (c == '\n' || c == '\t'))) {
+    // fish drops a pasted tab, and would run another line than the one that was given.
+    let pastable = if session.record.spec.launch.program() == "fish" { "\n" } else { "\n\t" };
+    if line.contains(|c: char| c.is_control() && !(pasting && pastable.contains(c))) {
         return Err(FaultKind::Invalid
             .because("this shell would take the line's control characters for keys; remove them"));
     }

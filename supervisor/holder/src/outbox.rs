@@ -125,7 +125,7 @@ mod tests {
         let mut now = Instant::now();
         let mut outbox = Outbox::new(b"paint".to_vec(), now);
         outbox.send(b" and live", now, |_| unreachable!("the repaint goes first")).unwrap();
-        let mut received = Vec::new();
+        let mut received = Vec::<u8>::new();
         while let Some(deadline) = outbox.deadline() {
             now += PATIENCE / 2;
             assert!(now < deadline);
