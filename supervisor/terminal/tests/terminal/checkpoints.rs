@@ -91,3 +91,12 @@ fn clear_leaves_nothing_in_the_store() {
     assert!(store.blocks.is_empty() && !store.state.windows(6).any(|bytes| bytes == b"secret"));
     assert!(store.restore().unwrap().modes().alternate_screen);
 }
+
+/// These files are what users have on disk: never regenerate them.
+#[test]
+fn the_first_format_can_still_be_read() {
+    let blocks = [(0, include_bytes!("format-1/block-0").to_vec())].into();
+    let mut terminal = Store { state: include_bytes!("format-1/state").to_vec(), blocks }.restore().unwrap();
+    assert_eq!(all_text(&mut terminal), plain(&numbered(0..1300)) + "$");
+    assert_eq!((terminal.title(), terminal.modes().bracketed_paste), (Some("title"), true));
+}
