@@ -1,0 +1,65 @@
+//! No output can crash, hang or bloat a holder.
+
+use persist_testkit::{Persist, process};
+
+use crate::instance;
+
+/// Well above a holder with a full history, and well below the floods here.
+const MEMORY_CAP: u64 = 64 << 20;
+
+/// Prints `script`'s output in a detached session, which must then work as before.
+#[track_caller]
+fn survives(script: &str) {
+    let persist = instance();
+    let noise: Vec<u8> = std::iter::repeat_with({
+        let mut rng = fastrand::Rng::with_seed(1);
+        move || rng.u8(..)
+    })
+    .take(1 << 20)
+    .collect();
+    persist.write("noise", noise);
+    persist.start("job", &format!(r"stty -echo; {script}; printf '\30\e\\\ec'; echo survived; sleep 600"));
+    let holder = persist.holder_pid("job");
+
+    persist.wait_output("job", "survived");
+
+    persist.terminal("attach job").wait_raw("survived");
+    assert!(process::peak_memory(holder) < MEMORY_CAP, "the holder grew to {}", process::peak_memory(holder));
+}
+
+#[test]
+fn random_bytes() {
+    survives("cat noise noise noise noise");
+}
+
+#[test]
+fn a_line_that_never_ends() {
+    survives("base64 -w0 noise >line; for _ in {1..70}; do cat line; done");
+}
+
+#[test]
+fn strings_that_are_never_terminated() {
+    survives(r"for start in ']2;' P _; do printf '\e%s' $start; head -c 70M /dev/zero | tr '\0' x; done");
+}
+
+#[test]
+fn huge_counts() {
+    survives(r"for _ in {1..50}; do printf 'x\e[2147483647%s' b @ L M P S T X I Z A B C D; done");
+}
+
+#[test]
+fn endless_combining_marks_and_parameters() {
+    survives(
+        r"printf e; yes $'\u0301' | tr -d '\n' | head -c 2M; printf '\e['; yes '1;' | tr -d '\n' | head -c 2M",
+    );
+}
+
+#[test]
+fn queries_whose_answers_are_never_read() {
+    survives(r"stty raw; yes $'\e[c\e[6n' | head -c 4M");
+}
+
+#[test]
+fn a_sequence_that_panics_the_emulator() {
+    survives(r"printf '\e[24;80H\u2764\ufe0f\e[23;80Hy'");
+}

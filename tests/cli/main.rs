@@ -1,0 +1,38 @@
+//! The real binaries, end to end, with the direct launcher. Each test has an instance of its own.
+
+mod access;
+mod attach;
+mod config;
+mod environment;
+mod flow;
+mod forgetting;
+mod hostile_output;
+mod lifecycle;
+mod listing;
+mod project;
+mod queries;
+mod repaint;
+mod restart_policy;
+mod restore;
+mod sizing;
+mod store;
+mod supervisor;
+
+use persist_testkit::Instance;
+
+/// In a session's script, waits until the test has called [`go`].
+const AWAIT_GO: &str = "until [ -e ~/go ]; do sleep 0.02; done";
+
+fn instance() -> Instance {
+    Instance::new(env!("CARGO_BIN_EXE_persist"))
+}
+
+fn go(instance: &Instance) {
+    instance.write("go", "");
+}
+
+/// The pid that a session's script wrote to a file.
+#[track_caller]
+fn pid_in(instance: &Instance, file: &str) -> i32 {
+    instance.wait_file(file).parse().unwrap()
+}

@@ -1,0 +1,76 @@
+//! A program that asks its terminal something gets exactly one answer.
+
+use persist_testkit::{Instance, Persist, Terminal};
+
+use crate::{AWAIT_GO, go, instance};
+
+/// Asks for the device attributes, then for the cursor's position. Terminals answer in order, so all
+/// the answers to the first query are in by the time that the second is answered.
+fn start_asker(persist: &Instance) {
+    let ask = r#"printf '\e[c\e[5;7H\e[6n?'; IFS= read -rd R answers; echo "$answers" >answers"#;
+    let rest = r#"printf asked; IFS= read -rd . rest; echo "[$rest]" >rest"#;
+    persist.start("job", &format!("stty raw -echo; printf ready; {AWAIT_GO}; {ask}; {rest}; sleep 600"));
+}
+
+fn attach(persist: &Instance, options: &str) -> Terminal {
+    let terminal = persist.terminal(&format!("attach job {options}"));
+    terminal.wait_for("ready");
+    terminal
+}
+
+#[track_caller]
+fn assert_holder_answered(persist: &Instance) {
+    let answers = persist.wait_file("answers");
+    assert!(answers.starts_with("\x1b[?") && answers.ends_with("c\x1b[5;7"), "{answers:?}");
+    assert!(answers.matches('c').count() == 1 && !answers.contains(Terminal::IDENTITY), "{answers:?}");
+}
+
+#[test]
+fn the_holder_answers_when_nobody_is_attached() {
+    let persist = instance();
+    start_asker(&persist);
+
+    go(&persist);
+
+    assert_holder_answered(&persist);
+}
+
+#[test]
+fn the_holder_answers_when_only_watchers_are_attached() {
+    let persist = instance();
+    start_asker(&persist);
+    let _watcher = attach(&persist, "--read-only");
+
+    go(&persist);
+
+    assert_holder_answered(&persist);
+}
+
+#[test]
+fn of_several_attached_terminals_exactly_one_answers() {
+    let persist = instance();
+    start_asker(&persist);
+    let terminals = ["", "--read-only", ""].map(|options| attach(&persist, options));
+
+    go(&persist);
+
+    assert_eq!(persist.wait_file("answers"), format!("{}\x1b[5;7", Terminal::IDENTITY));
+    terminals.iter().for_each(|terminal| terminal.wait_raw("asked"));
+    assert_eq!(terminals.iter().map(|terminal| terminal.count_raw("\x1b[c")).sum::<usize>(), 1);
+    terminals[0].send(".");
+    assert_eq!(persist.wait_file("rest"), "[]");
+}
+
+#[test]
+fn a_query_that_a_dropped_terminal_left_unanswered_is_answered_by_the_holder() {
+    let persist = instance();
+    start_asker(&persist);
+    let terminal = attach(&persist, "");
+    terminal.stall();
+    go(&persist);
+    persist.wait_output("job", "?");
+
+    drop(terminal);
+
+    assert!(persist.wait_file("answers").starts_with("\x1b[?"));
+}

@@ -1,0 +1,131 @@
+//! The store: crashes in mid-write, damage, other versions, and its size.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use persist_testkit::{Instance, Outcome, Persist, assert_contains, eventually, process};
+
+use crate::instance;
+
+/// An instance with nothing running, and one ended session in its store.
+fn with_closed_store() -> Instance {
+    let persist = instance();
+    persist.start("old", "echo precious");
+    persist.wait_state("old", "exited");
+    persist.stop_supervisor();
+    persist
+}
+
+fn store_files(persist: &Instance) -> Vec<(PathBuf, Vec<u8>)> {
+    let store = persist.state_dir().join("store");
+    let files = persist.state_files().into_iter().filter(|path| path.starts_with(&store));
+    files.filter_map(|path| Some((path.clone(), fs::read(path).ok()?))).collect()
+}
+
+fn store_size(persist: &Instance) -> usize {
+    store_files(persist).iter().map(|(_, bytes)| bytes.len()).sum()
+}
+
+/// Each round renames a session while others print, and kills the supervisor at a random moment.
+#[test]
+fn a_hundred_kills_of_the_supervisor_in_mid_write_lose_nothing_acknowledged() {
+    let persist = instance();
+    let mut rng = fastrand::Rng::with_seed(4);
+    persist.start("counter", "for ((n = 1; ; n++)); do echo $n; ((n % 10)) || sleep 0.1; done");
+    let counter = persist.pid("counter");
+    let mut names = BTreeSet::new();
+
+    for round in 0..100 {
+        let (fresh, existing) = (format!("s{round}"), rng.choice(&names).cloned());
+        let mut after = names.clone();
+        let line = match (rng.u8(..3), existing) {
+            (0, Some(old)) if after.remove(&old) => format!("kill {old}"),
+            (1, Some(old)) if after.remove(&old) && after.insert(fresh.clone()) => {
+                format!("rename {old} {fresh}")
+            }
+            _ => {
+                after.insert(fresh.clone());
+                format!("new {fresh} -- seq 2000")
+            }
+        };
+        let supervisor = persist.supervisor_pid();
+        let mut request = persist.command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(Duration::from_micros(rng.u64(..30_000)));
+        process::kill(supervisor);
+        let acknowledged = request.wait().unwrap().success();
+
+        let found: BTreeSet<_> = persist.names().into_iter().filter(|name| name != "counter").collect();
+        assert!(found == after || (!acknowledged && found == names), "round {round}, {line}: {found:?}");
+        names = found;
+    }
+
+    assert_eq!(persist.pid("counter"), counter);
+    persist.ok("stop counter");
+    persist.crash();
+    let history = persist.ok("read counter --lines 9000");
+    let numbers: Vec<u32> = history.lines().filter_map(|line| line.parse().ok()).collect();
+    assert!(numbers.len() > 10 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1), "{history}");
+}
+
+#[test]
+fn an_unreadable_store_is_set_aside_and_the_user_is_told() {
+    let persist = with_closed_store();
+    for (path, _) in store_files(&persist).iter().filter(|(path, _)| !path.ends_with("FORMAT")) {
+        fs::write(path, "damaged beyond repair ".repeat(500)).unwrap();
+    }
+
+    let Outcome { code, stderr, .. } = persist.run("list");
+
+    assert_eq!(code, 0);
+    assert_contains!(stderr, persist.state_dir().to_str().unwrap());
+    persist.ok("new dev");
+    persist.ok("kill dev");
+    persist.stop_supervisor();
+    assert!(persist.is_stored("damaged beyond repair"), "the old store was deleted");
+}
+
+#[test]
+fn running_sessions_are_found_again_when_the_store_is_lost() {
+    let persist = instance();
+    persist.start("job", "echo Xq7-alive-Zk; sleep 600");
+    persist.wait_saved("job", "Xq7-alive-Zk");
+    let (pid, supervisor) = (persist.pid("job"), persist.supervisor_pid());
+
+    fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
+    process::kill(supervisor);
+
+    assert_eq!(persist.pid("job"), pid);
+    persist.wait_saved("job", "Xq7-alive-Zk");
+}
+
+#[test]
+fn a_store_from_a_newer_version_is_refused_untouched() {
+    let persist = with_closed_store();
+    let format = persist.state_dir().join("store/FORMAT");
+    let ours = fs::read(&format).unwrap();
+    fs::write(&format, "999\n").unwrap();
+    let before = store_files(&persist);
+
+    assert_contains!(persist.fails("new dev"), "newer");
+
+    assert!(store_files(&persist) == before, "the store was changed");
+    persist.crash();
+    fs::write(&format, ours).unwrap();
+    assert_contains!(persist.read("old"), "precious");
+}
+
+#[test]
+fn a_flood_leaves_a_store_the_size_of_its_history_and_a_kill_gives_the_room_back() {
+    let persist = instance();
+    persist.start("flood", "head -c 24M /dev/urandom | base64");
+    persist.wait_state("flood", "exited");
+
+    // Ten thousand lines of base64 are 770 kB.
+    let size = store_size(&persist);
+    assert!((500_000..4_000_000).contains(&size), "{size} bytes");
+    persist.ok("kill flood");
+    eventually("the store to shrink", || store_size(&persist) < 200_000);
+}

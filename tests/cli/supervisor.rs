@@ -1,0 +1,159 @@
+//! Sessions do not depend on the supervisor, or on the binaries that started them.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use persist_testkit::process::{self, Signal};
+use persist_testkit::{Instance, Persist, Run, assert_contains, eventually};
+
+use crate::{AWAIT_GO, go, instance};
+
+/// Puts new copies of the binaries in `folder`, as a package manager would.
+fn install(folder: &Path) {
+    let binaries = [env!("CARGO_BIN_EXE_persist"), env!("CARGO_BIN_EXE_persistd")];
+    Command::new("cp").arg("--remove-destination").args(binaries).arg(folder).run().ok();
+}
+
+#[test]
+fn killing_or_stopping_the_supervisor_disturbs_no_session_and_no_client() {
+    let persist = instance();
+    let terminal = persist.shell("dev");
+    let pid = persist.pid("dev");
+
+    for signal in [Signal::KILL, Signal::TERM] {
+        let supervisor = persist.supervisor_pid();
+        process::signal(supervisor, signal);
+        process::wait_gone(supervisor);
+
+        assert_eq!(terminal.run("echo $$"), pid.to_string());
+        let status = persist.status("dev");
+        assert!(status["state"] == "running" && status["pid"] == pid && status["clients"] == 1, "{status}");
+    }
+}
+
+#[test]
+fn a_session_that_ends_while_the_supervisor_is_down_keeps_its_output_and_status() {
+    let persist = instance();
+    persist.start("job", &format!("{AWAIT_GO}; echo finished; exit 9"));
+    let holder = persist.holder_pid("job");
+    process::kill(persist.supervisor_pid());
+
+    go(&persist);
+    process::wait_gone(holder);
+
+    let status = persist.status("job");
+    assert!(status["state"] == "exited" && status["exit_code"] == 9, "{status}");
+    assert_contains!(persist.read("job"), "finished");
+}
+
+#[test]
+fn saving_resumes_after_the_supervisor_is_killed_though_nobody_runs_a_command() {
+    let persist = instance();
+    persist.start("job", &format!("{AWAIT_GO}; echo Xq7-later-Zk; sleep 600"));
+
+    process::kill(persist.supervisor_pid());
+    go(&persist);
+
+    eventually("the output to be stored", || persist.is_stored("Xq7-later-Zk"));
+}
+
+#[test]
+fn a_slow_supervisors_socket_is_not_taken_for_stale() {
+    let persist = instance();
+    let terminal = persist.shell("dev");
+    let supervisor = persist.supervisor_pid();
+    let socket = || fs::metadata(persist.runtime_dir().join("supervisor.sock")).unwrap().ino();
+    let before = socket();
+
+    process::signal(supervisor, Signal::STOP);
+    let mut waiting = persist.command("new other").stdout(Stdio::null()).spawn().unwrap();
+    assert_eq!(terminal.run("echo unaffected"), "unaffected");
+    assert_contains!(persist.fails("list"), "not answering");
+    process::signal(supervisor, Signal::CONT);
+    waiting.wait().unwrap();
+
+    assert_eq!(persist.status("dev")["state"], "running");
+    assert_eq!((persist.supervisor_pid(), socket()), (supervisor, before));
+}
+
+#[test]
+fn a_frozen_holder_does_not_hold_up_the_list_or_its_own_kill() {
+    let persist = instance();
+    persist.ok("new frozen");
+    persist.ok("new fine");
+    let (holder, shell) = (persist.holder_pid("frozen"), persist.pid("frozen"));
+
+    process::signal(holder, Signal::STOP);
+
+    assert_eq!(persist.names(), ["fine", "frozen"]);
+    assert_eq!(persist.status("frozen")["state"], "running");
+    persist.ok("kill frozen");
+    process::wait_gone(holder);
+    process::wait_gone(shell);
+}
+
+#[test]
+fn a_supervisor_of_an_incompatible_version_is_an_error_not_a_hang() {
+    let persist = instance();
+    persist.ok("list");
+    persist.stop_supervisor();
+    let socket = persist.runtime_dir().join("supervisor.sock");
+    let _ = fs::remove_file(&socket);
+    let listener = UnixListener::bind(socket).unwrap();
+    let hello = b"\0\0\0\x19\x83\xa3min\x63\xa3max\x63\xa7version\xa599.0.";
+    std::thread::spawn(move || {
+        let greeted = listener.incoming().flatten().inspect(|mut stream| _ = stream.write_all(hello));
+        greeted.collect::<Vec<_>>()
+    });
+
+    assert_contains!(persist.fails("list"), "99.0");
+}
+
+#[test]
+fn replacing_the_binaries_ends_no_session_and_replaces_the_supervisor() {
+    let folder = tempfile::tempdir().unwrap();
+    install(folder.path());
+    let persist = Instance::new(folder.path().join("persist"));
+    let terminal = persist.shell("old");
+    let (holder, supervisor) = (persist.holder_pid("old"), persist.supervisor_pid());
+
+    install(folder.path());
+
+    assert_eq!(persist.shell("new").run("echo $PERSIST_SESSION"), "new");
+    process::wait_gone(supervisor);
+    assert_eq!(terminal.run("echo still here"), "still here");
+    assert_eq!(persist.holder_pid("old"), holder);
+    assert_contains!(persist.shell("old").text(), "still here");
+    persist.ok("restart old");
+}
+
+#[test]
+fn an_old_holder_can_still_relaunch_its_command_after_the_binaries_are_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    install(folder.path());
+    let persist = Instance::new(folder.path().join("persist"));
+    persist.start("job --restart always", "echo run $(ls); sleep 600");
+    persist.wait_output("job", "run");
+    let pid = persist.pid("job");
+
+    install(folder.path());
+    persist.write("again", "");
+    process::kill(pid);
+
+    persist.wait_output("job", "run again");
+}
+
+#[test]
+fn nothing_is_left_running_once_the_sessions_and_the_runtime_folder_are_gone() {
+    let persist = instance();
+    persist.ok("new dev");
+
+    persist.ok("kill dev");
+    fs::remove_dir_all(persist.runtime_dir()).unwrap();
+
+    eventually("every process to end", || persist.processes().is_empty());
+}
