@@ -18,7 +18,7 @@ mod wait;
 pub use instance::Instance;
 pub use persist::Persist;
 pub use run::{Outcome, Run};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, pty};
 pub use wait::{PATIENCE, eventually, eventually_some};
 
 /// Bash's prompt, in an [`Instance`] and on the test hosts.

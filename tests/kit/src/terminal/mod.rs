@@ -1,7 +1,7 @@
 //! A person's terminal: a real pty, read by an emulator.
 
 mod display;
-mod pty;
+pub mod pty;
 
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
