@@ -4,7 +4,7 @@ use std::path::Path;
 
 use persist_protocol::holder::{self, LINKED_VARS, Links};
 use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary};
-use persist_protocol::{Context, OsText, Record, Result, SessionName, Spec};
+use persist_protocol::{Context, OsText, Record, Result, SessionName, Size, Spec};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;
@@ -58,6 +58,11 @@ impl Client {
 
     pub async fn status(&self, record: &Record) -> Result<SessionInfo> {
         self.change(Request::Describe { session: record.id.into(), usage: true }).await
+    }
+
+    /// The record as it is now, with what only its holder knows.
+    pub async fn describe(&self, record: &Record) -> Result<Summary> {
+        self.ask_about(&Request::Describe { session: record.id.into(), usage: false }).await
     }
 
     pub async fn health(&self) -> Result<Health> {
@@ -129,6 +134,16 @@ impl Client {
 
     pub async fn clear(&self, record: &Record) -> Result<SessionInfo> {
         self.change(Request::Clear { session: record.id.into() }).await
+    }
+
+    /// Forgets the lines above the screen of a running session.
+    pub async fn clear_scrollback(&self, record: &Record) -> Result<()> {
+        self.ask_holder(record, &holder::Request::ClearScrollback).await?.live().map(drop)
+    }
+
+    /// The size holds until a client attaches, types or resizes.
+    pub async fn resize(&self, record: &Record, size: Size) -> Result<()> {
+        self.ask_holder(record, &holder::Request::Resize { size }).await?.live().map(drop)
     }
 
     /// Detaches every client.

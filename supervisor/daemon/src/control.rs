@@ -201,6 +201,7 @@ impl Supervisor {
 
     pub fn forget(&self, id: SessionId) -> Option<Record> {
         _ = fs::remove_file(self.inbox_file(id));
+        _ = fs::remove_dir_all(self.paths.notes(id));
         self.paths.runtimes().iter().for_each(|runtime| _ = fs::remove_dir_all(runtime.session_files(id)));
         self.registry().forget(id)
     }
@@ -297,5 +298,5 @@ fn is_prunable(Summary { record, live, boot, .. }: &Summary, rules: Prune) -> bo
         State::Restarting => false,
     };
     let last = record.status.ended.unwrap_or_default().max(record.status.last_activity);
-    finished && !boot && last.elapsed() >= rules.older_than
+    finished && !boot && rules.only.is_none_or(|id| id == record.id) && last.elapsed() >= rules.older_than
 }

@@ -82,6 +82,12 @@ async fn respond(holder: &Holder, request: Request, pid: Option<u32>) -> Result<
                 .until(|session| (!session.viewers.pids().iter().any(|pid| pids.contains(pid))).then_some(()))
                 .await;
         }
+        Request::Resize { size } => holder.session().fit(Some(size)),
+        Request::ClearScrollback => {
+            let mut session = holder.session();
+            session.terminal.clear_scrollback();
+            session.save();
+        }
         Request::Update { name, spec } => update(holder, name, *spec).await?,
         Request::Clear => clear(holder).await?,
         Request::Stop { restarting } => {

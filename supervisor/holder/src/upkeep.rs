@@ -78,6 +78,8 @@ impl Session {
             last_command: self.commands.last_finished().cloned(),
             busy: program.is_some_and(|program| program.enclosure.processes().len() > 1),
             history_lines: self.terminal.history_lines(),
+            cursor: self.terminal.cursor_position(),
+            alternate_screen: self.terminal.modes().alternate_screen,
             usage: program.filter(|_| usage).map(|program| program.enclosure.usage()),
             version: Hello::ours().version,
         }

@@ -47,6 +47,12 @@ pub enum Request {
     Wait {
         until: Until,
     },
+    /// Holds until a client attaches, types or resizes.
+    Resize {
+        size: Size,
+    },
+    /// Forgets the lines above the screen.
+    ClearScrollback,
     /// The rest are the supervisor's. After this one the connection carries [`Report`]s.
     Link {
         history_lost: bool,
@@ -251,6 +257,9 @@ pub struct Live {
     /// Something besides the session's own process is running.
     pub busy: bool,
     pub history_lines: usize,
+    /// The cursor's column and row, from 0.
+    pub cursor: (u16, u16),
+    pub alternate_screen: bool,
     pub usage: Option<Usage>,
     pub version: String,
 }

@@ -68,6 +68,11 @@ impl Paths {
         self.state().join("inbox")
     }
 
+    /// A folder for what front ends keep about a session and may not put in its tags. It goes with the session.
+    pub fn notes(&self, id: SessionId) -> PathBuf {
+        self.state().join("notes").join(id.to_string())
+    }
+
     pub fn log_file(&self) -> PathBuf {
         self.state().join("persistd.log")
     }

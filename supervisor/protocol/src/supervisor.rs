@@ -220,6 +220,8 @@ pub struct Prune {
     pub older_than: Duration,
     pub interrupted: bool,
     pub dry_run: bool,
+    /// Spare every session but this one.
+    pub only: Option<SessionId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -186,6 +186,12 @@ impl Terminal {
         self.unsaved = true;
     }
 
+    /// Forgets the history, and leaves the screen as it is.
+    pub fn clear_scrollback(&mut self) {
+        self.settle().forget_history();
+        self.unsaved = true;
+    }
+
     /// Compresses the history and frees buffers. `checkpoint` does so too; without that, call this when idle.
     pub fn compact(&mut self) {
         self.settle().history.compact();

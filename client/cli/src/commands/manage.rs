@@ -156,7 +156,12 @@ impl Prune {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { older_than, interrupted, dry_run } = self;
         let pruned = client
-            .prune(supervisor::Prune { older_than: older_than.unwrap_or_default(), interrupted, dry_run })
+            .prune(supervisor::Prune {
+                older_than: older_than.unwrap_or_default(),
+                interrupted,
+                dry_run,
+                only: None,
+            })
             .await?;
         let verb = if dry_run { "would remove" } else { "removed" };
         output.show(&pruned, |all| {

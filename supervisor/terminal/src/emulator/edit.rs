@@ -49,7 +49,7 @@ impl Emulator {
         }
     }
 
-    fn forget_history(&mut self) {
+    pub fn forget_history(&mut self) {
         if self.primary().grid.is_wrapped(0) && !self.joiner.is_empty() {
             // The first line on the screen loses its start.
             self.joiner = Joiner::default();
