@@ -15,7 +15,17 @@ const SERVICE: &str = "persistd.service";
 impl Client {
     /// Does whatever set-up is missing, and says so in one line if there was any.
     pub async fn prepare(&self) -> Result<Launcher> {
-        let Ok(manager) = Manager::of_this_home(&self.paths).await else { return Ok(Launcher::Direct) };
+        let manager = match Manager::of_this_home(&self.paths).await {
+            Ok(manager) => manager,
+            Err(fault) => {
+                if fault.kind != FaultKind::Unsupported {
+                    self.notify(&format!(
+                        "the systemd user manager is not usable ({fault}); see `persist doctor`"
+                    ));
+                }
+                return Ok(Launcher::Direct);
+            }
+        };
         let mut done = Vec::new();
         let launcher = match Logind::connect().await {
             Ok(logind) => self.choose(&logind, &mut done).await,

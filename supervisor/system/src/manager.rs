@@ -1,7 +1,6 @@
 //! The systemd user manager.
 
 use std::num::NonZero;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
@@ -13,7 +12,7 @@ use zbus::export::serde::de::DeserializeOwned;
 use zbus::{DynamicType, MatchRule, MessageStream, OwnedObjectPath, Type, Variant};
 
 use crate::bus::{self, Service};
-use crate::cgroup;
+use crate::{cgroup, private_socket};
 
 const PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
@@ -29,8 +28,8 @@ impl Manager {
     pub async fn connect(paths: &Paths) -> Result<Self> {
         let absent = || FaultKind::Unsupported.because("there is no systemd user manager");
         let socket = paths.xdg_runtime.as_ref().ok_or_else(absent)?.join("systemd/private");
-        let stream = UnixStream::connect(socket).map_err(|_| absent())?;
-        Service::connect(Builder::unix_stream(stream).p2p(), "org.freedesktop.systemd1").await.map(Self)
+        let stream = private_socket::connect(&socket).await.map_err(|_| absent())?;
+        Service::connect(Builder::socket(stream).p2p(), "org.freedesktop.systemd1").await.map(Self)
     }
 
     /// Like `connect`, but only to a manager with our home directory: a scratch `HOME` must not touch the real one.
