@@ -9,6 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use persist_protocol::{Context, FaultKind, Launch, Result, frame};
@@ -68,10 +69,14 @@ fn become_program(socket: &mut File) -> Result<Infallible> {
     command.args(arguments.iter().map(|argument| &**argument));
     let error = command.envs(launch.env.iter().map(|(name, value)| (&**name, &**value))).exec();
     let cause = match error.kind() {
-        io::ErrorKind::NotFound if is_installed(&launch) => {
-            "its interpreter is missing; check its #! line".to_owned()
-        }
-        io::ErrorKind::NotFound => "command not found; check its name and PATH".to_owned(),
+        io::ErrorKind::NotFound => match locate(&launch).map(|file| interpreter(&file)) {
+            None => "command not found; check its name and PATH".to_owned(),
+            // Quoted, so that the carriage return of a script saved on Windows shows.
+            Some(Some(interpreter)) => {
+                format!("its interpreter {interpreter:?} is missing; check its #! line")
+            }
+            Some(None) => "its loader is missing; check that it was built for this system".to_owned(),
+        },
         io::ErrorKind::PermissionDenied => {
             "permission denied; check that it is an executable file".to_owned()
         }
@@ -89,18 +94,28 @@ fn take_terminal() -> io::Result<()> {
 /// An ignored signal stays ignored across exec, so those of systemd or nohup would reach the shell.
 #[allow(unsafe_code)]
 fn reset_signals() {
+    // The system call, because libc refuses the two signals that its own posix_spawn leaves ignored.
+    let (default_action, set_size) = ([0_u64; 8], (libc::SIGRTMAX() as usize).div_ceil(8));
     for signal in 1..=libc::SIGRTMAX() {
-        // SAFETY: restoring the default action installs no handler, and the signals that cannot change only fail.
-        unsafe { libc::signal(signal, libc::SIG_DFL) };
+        // SAFETY: an action of zeros is SIG_DFL, the array outsizes the kernel's struct, and nothing is written back.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0_usize, set_size) };
     }
 }
 
-fn is_installed(launch: &Launch) -> bool {
+fn locate(launch: &Launch) -> Option<PathBuf> {
     let program = launch.command[0].path();
     if program.components().count() > 1 {
-        return program.is_file();
+        return program.is_file().then(|| program.to_owned());
     }
-    launch
-        .var("PATH")
-        .is_some_and(|path| std::env::split_paths(&**path).any(|folder| folder.join(program).is_file()))
+    std::env::split_paths(&**launch.var("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|file| file.is_file())
+}
+
+/// The program on a script's `#!` line.
+fn interpreter(script: &Path) -> Option<String> {
+    let mut head = Vec::new();
+    File::open(script).ok()?.take(256).read_to_end(&mut head).ok()?;
+    let line = String::from_utf8_lossy(head.strip_prefix(b"#!")?);
+    line.split([' ', '\t', '\n']).find(|word| !word.is_empty()).map(str::to_owned)
 }
