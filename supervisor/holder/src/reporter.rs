@@ -189,7 +189,9 @@ pub fn leave_in_inbox(holder: &Holder) {
     session.save();
     let mut report = session.next_report();
     report.saved.take_if(|_| !session.record.spec.history.on_disk);
-    let words = frame::to_bytes(&LastWords { record: session.record.clone(), report });
+    let record = session.record.for_disk();
+    report.status = record.status.clone();
+    let words = frame::to_bytes(&LastWords { record, report });
     let inbox = holder.paths.inbox();
     let doing =
         |error: &dyn std::fmt::Display| tracing::error!("{}: cannot save: {error}", session.record.name);

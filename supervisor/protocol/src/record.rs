@@ -45,6 +45,13 @@ impl Record {
         }
     }
 
+    /// The record as it may be written to disk. A title is output, which `--no-history` keeps off it.
+    pub fn for_disk(&self) -> Self {
+        let mut record = self.clone();
+        record.status.title.take_if(|_| !self.spec.history.on_disk);
+        record
+    }
+
     /// The name in the holder's unit. After a rename it is the old one until the next start.
     pub fn instance(&self) -> Option<&SessionName> {
         self.place.as_ref().filter(|place| place.launcher == Launcher::Systemd).map(|place| &place.instance)

@@ -93,7 +93,7 @@ impl Changes {
     }
 
     pub fn record(&mut self, record: &Record) {
-        self.insert(key(RECORD, &[record.id.0]), frame::to_bytes(record));
+        self.insert(key(RECORD, &[record.id.0]), frame::to_bytes(&record.for_disk()));
     }
 
     pub fn checkpoint(&mut self, id: SessionId, saved: Saved) {
