@@ -298,5 +298,6 @@ fn is_prunable(Summary { record, live, boot, .. }: &Summary, rules: Prune) -> bo
         State::Restarting => false,
     };
     let last = record.status.ended.unwrap_or_default().max(record.status.last_activity);
-    finished && !boot && rules.only.is_none_or(|id| id == record.id) && last.elapsed() >= rules.older_than
+    let chosen = rules.only.is_none_or(|id| id == record.id) && last.elapsed() >= rules.older_than;
+    chosen && finished && !boot && !record.spec.is_declared()
 }

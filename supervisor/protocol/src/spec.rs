@@ -28,6 +28,14 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The tag that holds the root of the project whose file declares the session.
+    pub const PROJECT_TAG: &str = "project";
+
+    /// Whether a project file or a restart policy says that the session is meant to run.
+    pub fn is_declared(&self) -> bool {
+        self.restart != Restart::No || self.tags.contains_key(Self::PROJECT_TAG)
+    }
+
     /// With the defaults for everything else.
     pub fn new(launch: Launch, history: History) -> Self {
         Self {

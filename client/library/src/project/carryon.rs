@@ -69,8 +69,20 @@ impl<'a> Source<'a> {
             }
             None => shell.into_iter().collect(),
         };
-        let (cwd, offset) = (cwd.unwrap_or_default(), self.offset(part));
-        Ok(Declared { name, command, is_shell, cwd, color, icon, group, offset, ..Declared::default() })
+        let (name_at, cwd_at) = (self.offset(part), self.offset(part) + part.find("\"cwd\"").unwrap_or(0));
+        let cwd = cwd.unwrap_or_default();
+        Ok(Declared {
+            name,
+            command,
+            is_shell,
+            cwd,
+            color,
+            icon,
+            group,
+            name_at,
+            cwd_at,
+            ..Declared::default()
+        })
     }
 }
 

@@ -25,11 +25,13 @@ struct File {
 struct Session {
     /// The session is named after the project's folder and this.
     #[schemars(with = "String", pattern(r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$"))]
-    name: SessionName,
+    name: Spanned<SessionName>,
     /// A line for /bin/sh, or a program and its arguments. Without it, your shell.
     command: Option<Command>,
     /// Relative to this file.
-    cwd: Option<PathBuf>,
+    #[schemars(with = "Option<PathBuf>")]
+    #[serde(default)]
+    cwd: Option<Spanned<PathBuf>>,
     /// Added to the environment of `persist up`.
     #[serde(default)]
     env: BTreeMap<String, Value>,
@@ -110,12 +112,12 @@ pub fn parse(path: &Path, text: &str) -> Result<Vec<Declared>> {
     let File { session } = toml_file::parse(path, text)?;
     let declare = |session: Spanned<Session>| {
         let offset = session.span().start;
-        declared(session.into_inner(), offset).map_err(|cause| toml_file::fault_at(path, text, offset, cause))
+        declared(session.into_inner()).map_err(|cause| toml_file::fault_at(path, text, offset, cause))
     };
     session.into_iter().map(declare).collect()
 }
 
-fn declared(session: Session, offset: usize) -> Result<Declared, String> {
+fn declared(session: Session) -> Result<Declared, String> {
     let Session {
         name,
         command,
@@ -131,6 +133,8 @@ fn declared(session: Session, offset: usize) -> Result<Declared, String> {
         icon,
         group,
     } = session;
+    let (name_at, cwd_at) = (name.span().start, cwd.as_ref().map_or(0, |cwd| cwd.span().start));
+    let name = name.into_inner();
     // A script saved with CRLF has a carriage return at the end of each of its lines.
     let unix = |script: String| script.replace("\r\n", "\n");
     let command = match command {
@@ -153,7 +157,7 @@ fn declared(session: Session, offset: usize) -> Result<Declared, String> {
         name: name.to_string(),
         command,
         is_shell: false,
-        cwd: cwd.unwrap_or_default(),
+        cwd: cwd.map(Spanned::into_inner).unwrap_or_default(),
         env: env.into_iter().map(|(key, value)| (key, text(value))).collect(),
         restart,
         boot,
@@ -162,6 +166,7 @@ fn declared(session: Session, offset: usize) -> Result<Declared, String> {
         color,
         icon,
         group,
-        offset,
+        name_at,
+        cwd_at,
     })
 }

@@ -20,7 +20,7 @@ const FILE: &str = ".persist.toml";
 const CARRYON_FILE: &str = ".carryon.json";
 const MAX_SESSIONS: usize = 200;
 // The tags that tie a session to its declaration, whatever it is renamed to.
-const ROOT_TAG: &str = "project";
+const ROOT_TAG: &str = Spec::PROJECT_TAG;
 const NAME_TAG: &str = "project_name";
 const ENV_TAG: &str = "project_env";
 
@@ -48,8 +48,9 @@ pub struct Declared {
     pub color: Option<String>,
     pub icon: Option<String>,
     pub group: Option<String>,
-    /// Where in the file it is declared.
-    offset: usize,
+    /// Where in the file its name and its directory are given.
+    name_at: usize,
+    cwd_at: usize,
 }
 
 /// What `up` did, or would do, about one declared session.
@@ -132,21 +133,24 @@ impl Project {
                 Ok(below) => home.join(below),
                 Err(_) => root.join(&session.cwd),
             };
-            let fault = |cause: String| Err(toml_file::fault_at(&file, &text, session.offset, cause));
+            let fault = |at, cause: String| Err(toml_file::fault_at(&file, &text, at, cause));
             if index == MAX_SESSIONS {
-                return fault(format!("a project has at most {MAX_SESSIONS} sessions"));
+                return fault(session.name_at, format!("a project has at most {MAX_SESSIONS} sessions"));
             }
             if earlier.iter().any(|other| other.name == session.name) {
-                return fault(format!("the name {:?} is used twice", session.name));
+                return fault(session.name_at, format!("the name {:?} is used twice", session.name));
             }
             match session.cwd.canonicalize() {
                 Ok(cwd) if cwd.is_dir() => session.cwd = cwd,
                 _ => {
-                    return fault(format!(
-                        "the cwd of {:?} is not a directory: {}",
-                        session.name,
-                        session.cwd.display()
-                    ));
+                    return fault(
+                        session.cwd_at,
+                        format!(
+                            "the cwd of {:?} is not a directory: {}",
+                            session.name,
+                            session.cwd.display()
+                        ),
+                    );
                 }
             }
         }
