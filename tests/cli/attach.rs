@@ -1,9 +1,11 @@
 //! Attaching and detaching, and every way in which a client can end.
 
+use std::process::Stdio;
+
 use persist_testkit::process::{self, Signal};
 use persist_testkit::{Instance, Persist, Run, Terminal, assert_contains, eventually};
 
-use crate::{AWAIT_GO, go, instance};
+use crate::{AWAIT_GO, go, instance, pid_in};
 
 /// A program that turns on what an editor does, and exits when it is told to go.
 fn start_editor(persist: &Instance) {
@@ -130,7 +132,7 @@ fn a_killed_client_gives_its_terminal_back_to_the_shell_around_it() {
     outer.enter("sh -c 'echo $$ >client; exec persist attach job -- sh -c \"echo in$((1))side; cat\"'");
     outer.wait_for("in1side");
 
-    process::kill(crate::pid_in(&persist, "client"));
+    process::kill(pid_in(&persist, "client"));
     persist.wait_until("job", |status| status["clients"] == 0);
 
     assert_eq!(outer.run("echo outside"), "outside");
@@ -228,14 +230,31 @@ fn two_sessions_cannot_be_attached_to_each_other() {
 }
 
 #[test]
-fn a_client_whose_input_closes_ends_and_leaves_the_session_running() {
+fn a_client_whose_input_closes_leaves_a_shell_running() {
     let persist = instance();
-    persist.ok("new job -- sleep 600");
 
-    persist.command("attach job").run();
+    persist.command("attach dev").run_with_input(b"echo $((6 * 7))\n").ok();
 
-    eventually("the client to be gone", || persist.status("job")["clients"] == 0);
-    assert_eq!(persist.status("job")["state"], "running");
+    persist.wait_output("dev", "42");
+    let status = persist.status("dev");
+    assert!(status["state"] == "running" && status["clients"] == 0, "{status}");
+}
+
+#[test]
+fn a_client_whose_input_closes_sleeps_until_its_command_ends() {
+    let persist = instance();
+    let mut attach = persist.command(&format!("attach job -- sh -c '{AWAIT_GO}; echo result; exit 6'"));
+    let client = attach.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    persist.wait_until("job", |status| status["clients"] == 1);
+
+    for pid in [client.id() as i32, persist.holder_pid("job")] {
+        eventually("it to sleep", || process::field(pid, "State").unwrap().starts_with('S'));
+    }
+    go(&persist);
+
+    let output = client.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(6));
+    assert_contains!(String::from_utf8_lossy(&output.stdout), "result");
 }
 
 #[test]

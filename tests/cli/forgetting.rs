@@ -1,18 +1,18 @@
 //! `prune`, `clear`, `kill` and `--no-history`: what goes, what stays, and that no byte is left.
 
 use persist_testkit::process::{self, Signal};
-use persist_testkit::{Instance, Persist, Run, assert_contains, eventually};
+use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark};
 
 use crate::instance;
 
-const SECRET: &str = "Xq7-hunter2-Zk";
-const KEPT: &str = "Wv3-bystander-Jy";
+const SECRET: &str = MARKS[0];
+const KEPT: &str = MARKS[1];
 
 /// The secret is in `job`'s history and on its screen, and has been stored more than once.
 fn with_secret() -> Instance {
     let persist = instance();
-    persist.write("secret", SECRET);
-    persist.start("other", &format!("echo {KEPT}; sleep 600"));
+    persist.write("secret", format!("{SECRET}\n"));
+    persist.start("other", &format!("{}; sleep 600", print_mark(KEPT)));
     persist.start("job", "cat secret; seq 3000; cat secret; sleep 600");
     persist.wait_saved("job", SECRET);
     persist.wait_saved("other", KEPT);
@@ -103,7 +103,7 @@ fn a_session_without_history_never_writes_its_output_to_disk() {
 
     // With the supervisor down, a holder's last checkpoint goes to a file of its own.
     let holder = persist.holder_pid("dev");
-    persist.start("other", &format!("echo {KEPT}; sleep 600"));
+    persist.start("other", &format!("{}; sleep 600", print_mark(KEPT)));
     persist.wait_saved("other", KEPT);
     persist.stop_supervisor();
     process::signal(holder, Signal::TERM);
@@ -149,13 +149,15 @@ fn a_dry_run_and_an_age_that_nothing_has_reached_remove_nothing() {
 }
 
 #[test]
-fn prune_spares_sessions_that_a_project_declares() {
+fn prune_spares_sessions_that_a_project_or_a_restart_policy_declares() {
     let persist = instance();
     persist.write(".persist.toml", "[[session]]\nname = \"server\"\n");
     persist.ok("up");
     persist.ok("down");
+    persist.ok("new agent --restart always");
+    persist.ok("stop agent");
 
     persist.ok("prune");
 
-    assert_eq!(persist.names(), ["home-server"]);
+    assert_eq!(persist.names(), ["agent", "home-server"]);
 }

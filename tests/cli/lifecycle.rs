@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use persist_testkit::{Persist, assert_contains, eventually, process};
+use persist_testkit::{MARKS, Persist, assert_contains, eventually, print_mark, process};
 use serde_json::json;
 
 use crate::{AWAIT_GO, go, instance, pid_in};
@@ -261,11 +261,11 @@ fn what_only_systemd_can_do_is_an_error_that_says_so() {
 #[test]
 fn a_session_whose_holder_is_lost_is_interrupted_with_its_history() {
     let persist = instance();
-    persist.start("job", "echo Xq7-before-Zk; sleep 600");
-    persist.wait_saved("job", "Xq7-before-Zk");
+    persist.start("job", &format!("{}; sleep 600", print_mark(MARKS[0])));
+    persist.wait_saved("job", MARKS[0]);
 
     process::kill(persist.holder_pid("job"));
 
     persist.wait_state("job", "interrupted");
-    assert_contains!(persist.read("job"), "Xq7-before-Zk");
+    assert_contains!(persist.read("job"), MARKS[0]);
 }

@@ -70,18 +70,19 @@ fn colour_is_for_terminals_and_no_color_turns_it_off() {
 }
 
 #[test]
-fn control_characters_in_paths_labels_and_titles_stay_text() {
+fn control_characters_in_paths_labels_titles_and_program_names_stay_text() {
     let persist = instance();
     let trap = "a\x1b]0;owned\x07\u{9b}2J\nb";
     persist.write(&format!("{trap}/file"), "");
-    let title = r"printf '\e]2;x\302\2332Jy\a'; sleep 600";
-    persist.start(&format!("job --cwd '{trap}' --label '{trap}'"), title);
-    assert_eq!(persist.wait_until("job", |status| status["title"].is_string())["label"], trap);
+    let script =
+        r"printf '\e]2;x\177y\a'; name=$'\e]0;x\a'; ln -s $(type -p bash) $name; exec ./$name -c read";
+    persist.start(&format!("job --cwd '{trap}' --label '{trap}'"), script);
+    assert_eq!(persist.wait_until("job", |status| status["foreground"] == "\x1b]0;x\x07")["label"], trap);
 
     for line in ["list", "status job"] {
         let mut terminal = persist.terminal(line);
         assert_eq!(terminal.wait_exit(), 0);
-        for control in ["\x1b]", "\x07", "\u{9b}", "\nb"] {
+        for control in ["\x1b]", "\x07", "\x7f", "\u{9b}", "\nb"] {
             assert_eq!(terminal.count_raw(control), 0, "{control:?} in {line}");
         }
     }

@@ -6,10 +6,13 @@ use crate::{AWAIT_GO, go, instance};
 
 /// Asks for the device attributes, then for the cursor's position. Terminals answer in order, so all
 /// the answers to the first query are in by the time that the second is answered.
-fn start_asker(persist: &Instance) {
-    let ask = r#"printf '\e[c\e[5;7H\e[6n?'; IFS= read -rd R answers; echo "$answers" >answers"#;
+fn start_asker(persist: &Instance, before: &str) {
+    let ask = r#"printf '\e[c\e[5;7H\e[6n'; IFS= read -rd R answers; echo "$answers" >answers"#;
     let rest = r#"printf asked; IFS= read -rd . rest; echo "[$rest]" >rest"#;
-    persist.start("job", &format!("stty raw -echo; printf ready; {AWAIT_GO}; {ask}; {rest}; sleep 600"));
+    persist.start(
+        "job",
+        &format!("stty raw -echo; printf ready; {AWAIT_GO}; {before}; {ask}; {rest}; sleep 600"),
+    );
 }
 
 fn attach(persist: &Instance, options: &str) -> Terminal {
@@ -28,7 +31,7 @@ fn assert_holder_answered(persist: &Instance) {
 #[test]
 fn the_holder_answers_when_nobody_is_attached() {
     let persist = instance();
-    start_asker(&persist);
+    start_asker(&persist, ":");
 
     go(&persist);
 
@@ -38,7 +41,7 @@ fn the_holder_answers_when_nobody_is_attached() {
 #[test]
 fn the_holder_answers_when_only_watchers_are_attached() {
     let persist = instance();
-    start_asker(&persist);
+    start_asker(&persist, ":");
     let _watcher = attach(&persist, "--read-only");
 
     go(&persist);
@@ -49,7 +52,7 @@ fn the_holder_answers_when_only_watchers_are_attached() {
 #[test]
 fn of_several_attached_terminals_exactly_one_answers() {
     let persist = instance();
-    start_asker(&persist);
+    start_asker(&persist, ":");
     let terminals = ["", "--read-only", ""].map(|options| attach(&persist, options));
 
     go(&persist);
@@ -62,15 +65,13 @@ fn of_several_attached_terminals_exactly_one_answers() {
 }
 
 #[test]
-fn a_query_that_a_dropped_terminal_left_unanswered_is_answered_by_the_holder() {
+fn the_holder_answers_for_a_terminal_that_has_stalled() {
     let persist = instance();
-    start_asker(&persist);
+    start_asker(&persist, "seq 100000");
     let terminal = attach(&persist, "");
     terminal.stall();
+
     go(&persist);
-    persist.wait_output("job", "?");
 
-    drop(terminal);
-
-    assert!(persist.wait_file("answers").starts_with("\x1b[?"));
+    assert_holder_answered(&persist);
 }

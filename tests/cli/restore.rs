@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixListener;
 
 use persist_testkit::process::{self, Signal};
-use persist_testkit::{Instance, PROMPT, Persist, Run, assert_contains};
+use persist_testkit::{Instance, MARKS, PROMPT, Persist, Run, assert_contains, print_mark};
 
 use crate::instance;
 
@@ -14,8 +14,8 @@ fn crashed_shell() -> Instance {
     persist.write("site/index.html", "");
     let terminal = persist.shell("dev");
     terminal
-        .enter(r"cd site; seq 200; printf '\e]2;the title\a'; sleep 600 | sed s/-/Xq7-/ <(echo -last-Zk) -");
-    persist.wait_saved("dev", "Xq7-last-Zk");
+        .enter(&format!(r"cd site; seq 200; printf '\e]2;the title\a'; {}; sleep 600", print_mark(MARKS[0])));
+    persist.wait_saved("dev", MARKS[0]);
     persist.crash();
     persist
 }
@@ -23,8 +23,9 @@ fn crashed_shell() -> Instance {
 /// A command that counts its runs, interrupted in the first.
 fn crashed_command() -> Instance {
     let persist = instance();
-    persist.start("job", "echo >>runs; echo Xq7-run-$(wc -l <runs)-Zk; sleep 600");
-    persist.wait_saved("job", "Xq7-run-1-Zk");
+    persist
+        .start("job", &format!("echo >>runs; echo run $(wc -l <runs); {}; sleep 600", print_mark(MARKS[0])));
+    persist.wait_saved("job", MARKS[0]);
     persist.crash();
     persist
 }
@@ -38,7 +39,7 @@ fn a_crashed_session_is_interrupted_with_its_history_directory_and_title() {
     assert!(status["state"] == "interrupted" && status["pid"].is_null(), "{status}");
     assert_eq!(status["cwd"].as_str(), persist.home().join("site").to_str());
     assert_eq!(status["title"], "the title");
-    assert_contains!(persist.read("dev"), "199\n200\nXq7-last-Zk");
+    assert_contains!(persist.read("dev"), &format!("199\n200\n{}", MARKS[0]));
 }
 
 #[test]
@@ -48,7 +49,7 @@ fn attaching_to_a_crashed_shell_shows_history_then_a_mark_then_a_new_shell_in_th
     let terminal = persist.terminal("attach dev");
 
     let text = terminal.wait_prompt();
-    let (history, mark) = text.split_once("200\nXq7-last-Zk").expect("the history is shown");
+    let (history, mark) = text.split_once(&format!("200\n{}", MARKS[0])).expect("the history is shown");
     assert_contains!(history, "\n1\n2\n3\n");
     assert_contains!(mark, "sleep", ":", PROMPT);
     assert_eq!(Some(terminal.run("pwd").as_str()), persist.home().join("site").to_str());
@@ -67,13 +68,13 @@ fn a_shell_is_restored_though_its_directory_is_gone() {
 #[test]
 fn history_survives_one_crash_after_another() {
     let persist = crashed_shell();
-    persist.terminal("attach dev").run("echo Wv3-$((2))nd-Jy");
-    persist.wait_saved("dev", "Wv3-2nd-Jy");
+    persist.terminal("attach dev").run(&print_mark(MARKS[1]));
+    persist.wait_saved("dev", MARKS[1]);
 
     persist.crash();
 
     let text = persist.terminal("attach dev").wait_prompt();
-    for once in ["\n200\n", "Xq7-last-Zk", "Wv3-2nd-Jy"] {
+    for once in ["\n200\n", MARKS[0], MARKS[1]] {
         assert_eq!(text.matches(once).count(), 1, "{once:?} in {text}");
     }
 }
@@ -82,8 +83,8 @@ fn history_survives_one_crash_after_another() {
 fn a_shell_that_crashed_inside_an_editor_comes_back_with_a_plain_terminal() {
     let persist = instance();
     let before = persist.shell("dev");
-    before.enter(r"printf '\e[?1049h\e[?1002h\e[?25l\e[3;9rXq7-%s-Zk' editor; sleep 600");
-    persist.wait_saved("dev", "Xq7-editor-Zk");
+    before.enter(&format!(r"printf '\e[?1049h\e[?1002h\e[?25l\e[3;9r'; {}; sleep 600", print_mark(MARKS[0])));
+    persist.wait_saved("dev", MARKS[0]);
 
     persist.crash();
 
@@ -100,7 +101,7 @@ fn a_crashed_command_runs_again_only_if_the_user_confirms() {
 
     for refusal in ["n", ""] {
         let mut declined = persist.terminal("attach job");
-        assert_contains!(declined.wait_for("[y/N]"), "Xq7-run-1-Zk");
+        assert_contains!(declined.wait_for("[y/N]"), "run 1");
         declined.enter(refusal);
         declined.wait_exit();
     }
@@ -111,7 +112,7 @@ fn a_crashed_command_runs_again_only_if_the_user_confirms() {
     let confirmed = persist.terminal("attach job");
     confirmed.wait_for("[y/N]");
     confirmed.enter("y");
-    assert_eq!(confirmed.wait_for("Xq7-run-2-Zk").matches("Xq7-run-1-Zk").count(), 1);
+    assert_eq!(confirmed.wait_for("run 2").matches("run 1").count(), 1);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::Instant;
 
-use persist_testkit::{Instance, Outcome, Persist, assert_contains, eventually, process};
+use persist_testkit::{Instance, MARKS, Outcome, Persist, assert_contains, eventually, print_mark, process};
 
 use crate::instance;
 
@@ -29,14 +29,18 @@ fn store_size(persist: &Instance) -> usize {
     store_files(persist).iter().map(|(_, bytes)| bytes.len()).sum()
 }
 
-/// Each round renames a session while others print, and kills the supervisor at a random moment.
+/// Each round makes, renames or kills a session while another prints, and kills the supervisor meanwhile.
 #[test]
 fn a_hundred_kills_of_the_supervisor_in_mid_write_lose_nothing_acknowledged() {
     let persist = instance();
     let mut rng = fastrand::Rng::with_seed(4);
     persist.start("counter", "for ((n = 1; ; n++)); do echo $n; ((n % 10)) || sleep 0.1; done");
     let counter = persist.pid("counter");
-    let mut names = BTreeSet::new();
+    let start = Instant::now();
+    persist.ok("new first -- seq 2000");
+    let window = start.elapsed();
+    let mut names = BTreeSet::from(["first".to_owned()]);
+    let mut cut_short = 0;
 
     for round in 0..100 {
         let (fresh, existing) = (format!("s{round}"), rng.choice(&names).cloned());
@@ -53,15 +57,23 @@ fn a_hundred_kills_of_the_supervisor_in_mid_write_lose_nothing_acknowledged() {
         };
         let supervisor = persist.supervisor_pid();
         let mut request = persist.command(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(Duration::from_micros(rng.u64(..30_000)));
+        std::thread::sleep(window.mul_f64(rng.f64()));
         process::kill(supervisor);
         let acknowledged = request.wait().unwrap().success();
+        cut_short += u32::from(!acknowledged);
 
+        // A holder that was on its way needs a supervisor to find out what it is for.
+        persist.ok("list");
+        eventually("only the supervisor and the counter's holder to be left", || {
+            let is_daemon = |&pid: &i32| process::field(pid, "Name").is_some_and(|name| name == "persistd");
+            persist.processes().into_iter().filter(is_daemon).count() == 2
+        });
         let found: BTreeSet<_> = persist.names().into_iter().filter(|name| name != "counter").collect();
         assert!(found == after || (!acknowledged && found == names), "round {round}, {line}: {found:?}");
         names = found;
     }
 
+    assert!(cut_short > 0, "no kill came during a request");
     assert_eq!(persist.pid("counter"), counter);
     persist.ok("stop counter");
     persist.crash();
@@ -90,15 +102,15 @@ fn an_unreadable_store_is_set_aside_and_the_user_is_told() {
 #[test]
 fn running_sessions_are_found_again_when_the_store_is_lost() {
     let persist = instance();
-    persist.start("job", "echo Xq7-alive-Zk; sleep 600");
-    persist.wait_saved("job", "Xq7-alive-Zk");
+    persist.start("job", &format!("{}; sleep 600", print_mark(MARKS[0])));
+    persist.wait_saved("job", MARKS[0]);
     let (pid, supervisor) = (persist.pid("job"), persist.supervisor_pid());
 
     fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
     process::kill(supervisor);
 
     assert_eq!(persist.pid("job"), pid);
-    persist.wait_saved("job", "Xq7-alive-Zk");
+    persist.wait_saved("job", MARKS[0]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use persist_testkit::process::{self, Signal};
-use persist_testkit::{Instance, Persist, Run, assert_contains, eventually};
+use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark};
 
 use crate::{AWAIT_GO, go, instance};
 
@@ -53,12 +53,12 @@ fn a_session_that_ends_while_the_supervisor_is_down_keeps_its_output_and_status(
 #[test]
 fn saving_resumes_after_the_supervisor_is_killed_though_nobody_runs_a_command() {
     let persist = instance();
-    persist.start("job", &format!("{AWAIT_GO}; echo Xq7-later-Zk; sleep 600"));
+    persist.start("job", &format!("{AWAIT_GO}; {}; sleep 600", print_mark(MARKS[0])));
 
     process::kill(persist.supervisor_pid());
     go(&persist);
 
-    eventually("the output to be stored", || persist.is_stored("Xq7-later-Zk"));
+    eventually("the output to be stored", || persist.is_stored(MARKS[0]));
 }
 
 #[test]
@@ -119,12 +119,13 @@ fn replacing_the_binaries_ends_no_session_and_replaces_the_supervisor() {
     install(folder.path());
     let persist = Instance::new(folder.path().join("persist"));
     let terminal = persist.shell("old");
-    let (holder, supervisor) = (persist.holder_pid("old"), persist.supervisor_pid());
+    let holder = persist.holder_pid("old");
 
     install(folder.path());
 
     assert_eq!(persist.shell("new").run("echo $PERSIST_SESSION"), "new");
-    process::wait_gone(supervisor);
+    let supervisor = fs::read_link(format!("/proc/{}/exe", persist.supervisor_pid())).unwrap();
+    assert_eq!(supervisor, folder.path().join("persistd"));
     assert_eq!(terminal.run("echo still here"), "still here");
     assert_eq!(persist.holder_pid("old"), holder);
     assert_contains!(persist.shell("old").text(), "still here");

@@ -3,7 +3,7 @@
 //! A boot takes a quarter of a minute, so each test checks several things.
 
 use persist_testkit::host::{Host, Qemu, User};
-use persist_testkit::{Persist, assert_contains, eventually};
+use persist_testkit::{MARKS, Persist, assert_contains, eventually, print_mark};
 
 /// Fills memory without end.
 const HOG: &str = "tail /dev/zero";
@@ -68,8 +68,8 @@ fn a_power_cut_loses_no_checkpoint_and_nothing_acknowledged() {
     let dev = host.user("dev");
     let terminal = dev.shell("dev");
     // A checkpoint that has begun shows that the one before it is complete.
-    for mark in ["Xq7-first-Zk", "Wv3-second-Jy"] {
-        terminal.run(&format!("echo {mark}"));
+    for mark in &MARKS[..2] {
+        terminal.run(&print_mark(mark));
         eventually("a checkpoint", || dev.is_stored(mark));
     }
     dev.sh("persist new doomed --boot -- sleep 600
@@ -89,5 +89,5 @@ fn a_power_cut_loses_no_checkpoint_and_nothing_acknowledged() {
     assert_eq!(dev.names(), ["agent", "dev"]);
     assert_eq!(dev.status("agent")["state"], "running");
     assert_eq!(dev.status("dev")["state"], "interrupted");
-    assert_contains!(dev.read("dev"), "Xq7-first-Zk");
+    assert_contains!(dev.read("dev"), MARKS[0]);
 }

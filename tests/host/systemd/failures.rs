@@ -1,7 +1,7 @@
 //! Nothing of persist's is a single point of failure.
 
 use persist_testkit::host::{Container, Host};
-use persist_testkit::{Outcome, Persist, assert_contains, eventually};
+use persist_testkit::{MARKS, Outcome, Persist, assert_contains, eventually, print_mark};
 
 use crate::AWAIT_GO;
 
@@ -15,8 +15,8 @@ fn shells_outlive_a_kill_of_every_persist_daemon_and_clients_reconnect() {
     let dev = host.user("dev");
     dev.ok("new job -- sh -c 'echo >>runs; while :; do date +%N; sleep 0.05; done'");
     let terminal = dev.shell("dev");
-    terminal.run("kept=42; echo Xq7-$kept-Zk");
-    dev.wait_saved("dev", "Xq7-42-Zk");
+    terminal.run(&format!("kept=42; {}", print_mark(MARKS[0])));
+    dev.wait_saved("dev", MARKS[0]);
     let pids = ["dev", "job"].map(|name| dev.pid(name));
 
     for before in ["true", "systemctl --user daemon-reexec"] {
@@ -31,7 +31,7 @@ fn shells_outlive_a_kill_of_every_persist_daemon_and_clients_reconnect() {
         assert_eq!(["dev", "job"].map(|name| dev.pid(name)), pids);
     }
 
-    assert_eq!(dev.read("dev").matches("Xq7-42-Zk").count(), 1);
+    assert_eq!(dev.read("dev").matches(MARKS[0]).count(), 1);
     assert_eq!(dev.sh("wc -l <runs"), "1");
     dev.ok("kill job");
     assert!(!host.test(&format!("kill -0 {}", pids[1])));
@@ -94,17 +94,17 @@ fn a_full_disk_stops_no_session_and_saving_resumes_when_there_is_room() {
     let mut host = Container::boot();
     let dev = host.user("dev");
     dev.sh("mkdir -p .local/state; sudo mount -t tmpfs -o size=8M,uid=dev tmpfs .local/state");
-    dev.sh("persist new ended -- echo Wv3-earlier-Jy; persist new doomed --boot");
+    dev.sh("persist new ended -- echo precious; persist new doomed --boot");
     dev.wait_state("ended", "exited");
     let terminal = dev.shell("dev");
 
     dev.sh("cat /dev/zero >.local/state/filler || true");
-    terminal.run("head -c 200K /dev/urandom | base64; echo Xq7-$((6 * 7))-Zk");
+    terminal.run(&format!("head -c 200K /dev/urandom | base64; {}", print_mark(MARKS[0])));
 
     dev.wait_until("dev", |status| status["unsaved"] == true);
     assert_contains!(dev.ok("list"), "unsaved");
     assert_eq!(dev.shell("dev").run("echo attached"), "attached");
-    assert_contains!(dev.read("ended"), "Wv3-earlier-Jy");
+    assert_contains!(dev.read("ended"), "precious");
     let Outcome { code, stderr, .. } = dev.run("new fresh");
     assert!(code == 0 && stderr.contains("saved"), "{stderr}");
     let doomed = dev.pid("doomed");
@@ -114,7 +114,7 @@ fn a_full_disk_stops_no_session_and_saving_resumes_when_there_is_room() {
 
     dev.sh("rm .local/state/filler");
     // Nobody runs a command here: saving resumes by itself.
-    eventually("the output to be stored", || dev.is_stored("Xq7-42-Zk"));
+    eventually("the output to be stored", || dev.is_stored(MARKS[0]));
     dev.wait_until("dev", |status| status["unsaved"] == false);
     dev.wait_until("fresh", |status| status["unsaved"] == false);
 
@@ -124,8 +124,8 @@ fn a_full_disk_stops_no_session_and_saving_resumes_when_there_is_room() {
     host.start();
     let dev = host.user("dev");
     assert_eq!(dev.names(), ["dev", "ended", "fresh"]);
-    assert_contains!(dev.read("dev"), "Xq7-42-Zk");
-    assert_contains!(dev.read("ended"), "Wv3-earlier-Jy");
+    assert_contains!(dev.read("dev"), MARKS[0]);
+    assert_contains!(dev.read("ended"), "precious");
 }
 
 #[test]

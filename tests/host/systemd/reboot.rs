@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use persist_testkit::host::{Container, Host, Release};
-use persist_testkit::{Persist, assert_contains};
+use persist_testkit::{MARKS, Persist, assert_contains, print_mark};
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
@@ -49,8 +49,8 @@ fn a_shell_that_exits_non_zero_on_hangup_during_shutdown_is_interrupted_not_eras
 fn a_crash_keeps_the_last_checkpoint_and_a_killed_session_stays_dead() {
     let mut host = Container::boot();
     let dev = host.user("dev");
-    dev.shell("dev").run("echo Xq7-$((6 * 7))-Zk");
-    dev.wait_saved("dev", "Xq7-42-Zk");
+    dev.shell("dev").run(&print_mark(MARKS[0]));
+    dev.wait_saved("dev", MARKS[0]);
     dev.ok("new doomed --boot --restart always -- sleep 600");
     dev.ok("kill doomed");
 
@@ -61,7 +61,7 @@ fn a_crash_keeps_the_last_checkpoint_and_a_killed_session_stays_dead() {
     assert_eq!(dev.sh("systemctl --user is-system-running --wait"), "running");
     assert_eq!(dev.names(), ["dev"]);
     assert_eq!(dev.status("dev")["state"], "interrupted");
-    assert_contains!(dev.shell("dev").text(), "Xq7-42-Zk");
+    assert_contains!(dev.shell("dev").text(), MARKS[0]);
     assert!(!host.test("pgrep -x sleep"));
 }
 

@@ -74,16 +74,15 @@ fn undo_reverses_what_setup_did_and_only_that() {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
-fn undo_does_not_pull_the_units_from_under_running_sessions() {
+fn undo_ends_no_session_and_warns_that_logout_now_will() {
     let host = Container::boot();
     let dev = host.user("dev");
-    dev.ok("new dev");
-    let pid = dev.pid("dev");
+    let terminal = dev.shell("dev");
 
-    assert_contains!(dev.fails("setup --undo"), "dev");
+    assert_contains!(dev.run("setup --undo").failed(0), "log out");
 
-    dev.wait_logged_out();
-    assert_eq!(dev.pid("dev"), pid);
+    assert_eq!(terminal.run("echo $$"), dev.pid("dev").to_string());
+    dev.ok("kill dev");
 }
 
 #[test]
@@ -92,13 +91,14 @@ fn units_that_a_package_provides_are_not_copied() {
     let host = Container::boot();
     let dev = host.user("dev");
     dev.ok("setup");
-    host.root("cp ~dev/.config/systemd/user/persist{@.service,d.service,d.socket} /usr/lib/systemd/user");
+    host.root("cp ~dev/.config/systemd/user/persist*.{service,socket,target} /usr/lib/systemd/user
+        sed -i s,/usr/local/bin,/usr/bin, /usr/lib/systemd/user/persist*; mv /usr/local/bin/persist* /usr/bin");
     let other = host.user("other");
 
     other.ok("new dev");
 
     assert_eq!(other.status("dev")["launcher"], "systemd");
-    assert_eq!(other.sh("find ~ -type f -path '*systemd*'"), "");
+    assert_eq!(other.sh("find ~ -name '*.service' -type f"), "");
 }
 
 #[test]

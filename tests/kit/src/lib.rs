@@ -9,6 +9,7 @@
 
 pub mod host;
 mod instance;
+mod mark;
 mod persist;
 pub mod process;
 mod run;
@@ -16,6 +17,7 @@ mod terminal;
 mod wait;
 
 pub use instance::Instance;
+pub use mark::{MARKS, print_mark};
 pub use persist::Persist;
 pub use run::{Outcome, Run};
 pub use terminal::{Terminal, pty};

@@ -120,7 +120,7 @@ pub trait Persist {
 
     /// Whether `text` is anywhere in the state folder, be it plain or compressed as sled does it.
     ///
-    /// History has been through LZ4 before that, so `text` must share no four bytes with what precedes it.
+    /// History has been through LZ4 before that, so look in it only for one of [`crate::MARKS`].
     fn is_stored(&self, text: &str) -> bool {
         let bytes = self.state_bytes();
         let holds_text = |bytes: &[u8]| memmem::find(bytes, text.as_bytes()).is_some();

@@ -56,7 +56,9 @@ impl Run for Command {
         stdin.rewind().unwrap();
         self.stdin(stdin).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
 
-        let command = format!("{:?} {:?}", self.get_program(), self.get_args().collect::<Vec<_>>());
+        // Without ssh's options, which would bury the rest.
+        let args: Vec<_> = self.get_args().filter(|arg| !arg.as_encoded_bytes().starts_with(b"-o")).collect();
+        let command = format!("{:?} {args:?}", self.get_program());
         let mut child = self.spawn().unwrap_or_else(|error| panic!("cannot start {command}: {error}"));
         let status = eventually_some(&format!("{command} to end"), || child.try_wait().unwrap());
         let [stdout, stderr] = [stdout, stderr].map(|mut file| {
