@@ -55,12 +55,18 @@ impl Ledger {
     }
 
     /// Goes on under a new epoch from a checkpoint whose text ended at `end`.
+    ///
+    /// An `epoch` of 0 is for a copy that is only read. All such copies get the epoch after the checkpoint's, and a
+    /// terminal that really goes on counts them among its ancestors, so that their cursors stay good.
     pub fn succeed(&mut self, end: Place, epoch: u64) {
-        if self.ancestors.len() == MAX_ANCESTORS {
-            self.ancestors.pop_front();
+        for _ in 0..if epoch == 0 { 1 } else { 2 } {
+            if self.ancestors.len() == MAX_ANCESTORS {
+                self.ancestors.pop_front();
+            }
+            self.ancestors.push_back(Ancestor { epoch: self.epoch, revision: self.revision, end });
+            self.epoch = self.epoch.saturating_add(1);
         }
-        self.ancestors.push_back(Ancestor { epoch: self.epoch, revision: self.revision, end });
-        self.epoch = epoch.max(self.epoch.saturating_add(1));
+        self.epoch = self.epoch.max(epoch);
     }
 
     pub fn issue(&self, place: Place, checksum: u32) -> Cursor {
