@@ -4,6 +4,7 @@ mod access;
 mod attach;
 mod config;
 mod environment;
+mod events;
 mod flow;
 mod forgetting;
 mod hostile_output;
@@ -11,12 +12,16 @@ mod lifecycle;
 mod listing;
 mod project;
 mod queries;
+mod reading;
 mod repaint;
 mod restart_policy;
 mod restore;
+mod running;
+mod sending;
 mod sizing;
 mod store;
 mod supervisor;
+mod waiting;
 
 use persist_testkit::Instance;
 
