@@ -142,7 +142,7 @@ async fn report_over(holder: &Holder, link: &mut Connection) {
     }
 }
 
-/// A checkpoint that got no receipt may or may not have been stored.
+/// A checkpoint that got no receipt may or may not have been stored, so the next link gets a full one.
 struct InFlight<'a> {
     holder: &'a Holder,
     has_checkpoint: bool,
@@ -151,7 +151,8 @@ struct InFlight<'a> {
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if self.has_checkpoint {
-            self.holder.session().unreported.full_due = true;
+            let unreported = &mut self.holder.session().unreported;
+            (unreported.checkpoint_due, unreported.full_due) = (true, true);
         }
     }
 }
