@@ -2,14 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use persist_protocol::holder::{Attach, Control, Parting, Request, Response};
-use persist_protocol::{Connection, FaultKind, Record, Result, Size, Status};
+use persist_protocol::{Connection, FaultKind, Record, Result, Size, State, Status};
 use persist_system::process::Process;
 use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep};
 
 use crate::Client;
 use crate::client::Reached;
+
+/// How long a restart may take to begin its second half.
+const RESTART_WAIT: Duration = Duration::from_secs(10);
 
 /// How an attachment ended.
 #[derive(Debug)]
@@ -44,11 +49,23 @@ impl Client {
                 }
                 Ok((Parting::Detached, release)) => return Ok(Farewell { ended: None, release }),
                 Err(fault) if fault.kind != FaultKind::Disconnected => return Err(fault),
-                // Until it has gone, the old holder would only send us away again.
-                Ok((Parting::Restarting, _)) => connection.abandoned().await,
+                Ok((Parting::Restarting, _)) => {
+                    // Until it has gone, the old holder would only send us away again.
+                    connection.abandoned().await;
+                    self.await_restart(record).await?;
+                }
                 Err(_) => {}
             }
         }
+    }
+
+    /// Between the halves of `systemctl restart`, the supervisor knows only that the session has stopped.
+    async fn await_restart(&self, record: &Record) -> Result<()> {
+        let start = Instant::now();
+        while self.find(record.id).await?.status.state == State::Stopped && start.elapsed() < RESTART_WAIT {
+            sleep(start.elapsed() / 4).await;
+        }
+        Ok(())
     }
 
     /// The bytes that show an ended session's history in a terminal, and leave the terminal as it should be.

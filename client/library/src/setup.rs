@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use persist_protocol::supervisor::{self, Request};
-use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir};
+use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir, write_private};
 use persist_system::{Logind, Manager, UnitFiles, daemon};
 
 use crate::Client;
@@ -65,7 +65,7 @@ impl Client {
             return Launcher::Systemd;
         }
         if logind.set_linger(true).await {
-            _ = private_dir(&self.paths.state()).map(|()| fs::write(self.linger_mark(), ""));
+            _ = private_dir(&self.paths.state()).map(|()| write_private(&self.linger_mark(), b""));
             done.push("turned lingering on, so that sessions outlive your logins".to_owned());
             return Launcher::Systemd;
         }

@@ -102,3 +102,8 @@ pub async fn is_shutdown(paths: &Paths, launcher: Launcher, signalled: bool) -> 
         }
     }
 }
+
+/// Whether the SIGTERM that `unit` got is the first half of `systemctl restart`.
+pub async fn is_restart(paths: &Paths, unit: &str) -> bool {
+    async { Manager::connect(paths).await?.is_restarting(unit).await }.await.unwrap_or(false)
+}

@@ -18,7 +18,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::commands::{Commands, Phase};
-use crate::enclosure::{Enclosure, is_shutdown};
+use crate::enclosure::{Enclosure, is_restart, is_shutdown};
 use crate::links::StableLinks;
 use crate::policy::Relaunch;
 use crate::program::{self, Program};
@@ -299,16 +299,28 @@ async fn finish(holder: &Holder) {
     if !await_receipt(holder, ticket).await {
         reporter::leave_in_inbox(holder);
     }
+    let restarting = has_successor(holder).await;
     {
         let mut session = holder.session();
-        session.over = Some(match session.stop {
-            Some(Stop::Requested { restarting: true }) => Parting::Restarting,
-            _ => Parting::Ended { status: Box::new(session.record.status.clone()) },
-        });
+        let status = Box::new(session.record.status.clone());
+        session.over = Some(if restarting { Parting::Restarting } else { Parting::Ended { status } });
         session.viewers.dismiss_all();
         session.wake.changed.notify_waiters();
     }
     _ = timeout(Duration::from_secs(1), holder.until(|session| (session.serving == 0).then_some(()))).await;
+}
+
+/// Whether this stop is half of a restart, so that clients should wait for the next holder.
+async fn has_successor(holder: &Holder) -> bool {
+    let (stop, state, unit) = {
+        let Session { stop, record, .. } = &*holder.session();
+        (*stop, record.status.state, record.instance().map(SessionName::unit))
+    };
+    match (stop, state, unit) {
+        (Some(Stop::Requested { restarting }), ..) => restarting,
+        (Some(Stop::Signalled), State::Stopped, Some(unit)) => is_restart(&holder.paths, &unit).await,
+        _ => false,
+    }
 }
 
 impl Session {

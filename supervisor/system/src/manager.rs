@@ -18,6 +18,7 @@ const PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
 
 type Properties = Vec<(&'static str, Variant<'static>)>;
+type Job = (u32, String, String, String, OwnedObjectPath, OwnedObjectPath);
 type Listed = (String, String, String, String, String, String, OwnedObjectPath, u32, String, OwnedObjectPath);
 
 /// A connection, to be dropped after use: the manager sends it a signal for every change to any unit.
@@ -149,6 +150,12 @@ impl Manager {
     /// Whether the machine is shutting down, or the user's manager is for want of lingering.
     pub async fn is_stopping(&self) -> Result<bool> {
         Ok(self.property::<String>("SystemState").await? == "stopping")
+    }
+
+    /// Whether `unit` is being stopped only to be started again.
+    pub async fn is_restarting(&self, unit: &str) -> Result<bool> {
+        let jobs: Vec<Job> = self.call("ListJobs", &()).await?;
+        Ok(jobs.iter().any(|(_, name, kind, ..)| name == unit && kind == "restart"))
     }
 
     /// The folders that units are read from, most important first.

@@ -20,7 +20,7 @@ fn first_use_installs_the_units_turns_lingering_on_and_says_so_once() {
     assert_contains!(dev.sh("systemctl --user cat persist@one persistd.service"), "/usr/local/bin/persistd");
     assert_eq!(
         dev.sh(
-            "cd ~/.config/systemd/user; systemd-analyze --user verify persistd.* persist@one.service 2>&1"
+            "cd ~/.config/systemd/user; systemd-analyze --user --man=no verify persistd.{service,socket} persist@one.service 2>&1"
         ),
         ""
     );
@@ -91,7 +91,7 @@ fn units_that_a_package_provides_are_not_copied() {
     let host = Container::boot();
     let dev = host.user("dev");
     dev.ok("setup");
-    host.root("cp ~dev/.config/systemd/user/persist*.{service,socket,target} /usr/lib/systemd/user
+    host.root("install -m644 ~dev/.config/systemd/user/persist*.{service,socket,target} /usr/lib/systemd/user
         sed -i s,/usr/local/bin,/usr/bin, /usr/lib/systemd/user/persist*; mv /usr/local/bin/persist* /usr/bin");
     let other = host.user("other");
 

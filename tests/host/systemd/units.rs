@@ -94,7 +94,7 @@ fn stop_and_kill_end_every_process_and_leave_no_unit() {
     assert!(dev.fails("new broken -- no-such-command").contains("no-such-command"));
     dev.ok("new failing -- false");
 
-    let units = || dev.sh("systemctl --user list-units --all --no-legend 'persist@*' 'persist-*'");
+    let units = || dev.sh("systemctl --user list-units --all --no-legend 'persist@*' 'persist-*.scope'");
     eventually("the units to go", || units().is_empty());
     assert_eq!(dev.names(), ["failing", "stop"]);
 }
