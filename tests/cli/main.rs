@@ -21,6 +21,7 @@ mod sending;
 mod sizing;
 mod store;
 mod supervisor;
+mod tmux;
 mod waiting;
 
 use persist_testkit::Instance;

@@ -33,7 +33,10 @@ pub struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match commands::tmux::Tmux::from_arguments() {
+        Some(tmux) => Cli { json: false, command: Some(Command::Tmux(tmux)) },
+        None => Cli::parse(),
+    };
     let output = Output { json: cli.json };
     match run(cli, output) {
         Ok(status) => ExitCode::from(status),

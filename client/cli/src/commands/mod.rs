@@ -11,6 +11,7 @@ mod run;
 mod send;
 mod setup;
 mod status;
+pub mod tmux;
 mod wait;
 
 use clap::Subcommand;
@@ -76,6 +77,8 @@ pub enum Command {
     Events(events::Events),
     /// Serve the sessions to an AI agent, as an MCP server on standard input and output
     Mcp(mcp::Mcp),
+    /// Take tmux's command line, so that programs written for tmux drive these sessions
+    Tmux(tmux::Tmux),
     /// Install the user units and turn lingering on, as first use does
     Setup(setup::Setup),
 }
@@ -92,6 +95,7 @@ impl Command {
             Self::Attach(command) => return command.run(client).await,
             Self::Run(command) => return command.run(client, output).await,
             Self::Wait(command) => return command.run(client, output).await,
+            Self::Tmux(command) => return command.run().await,
             Self::Up(command) => return command.run(client, output).await,
             Self::New(command) => command.run(client, output).await,
             Self::List(command) => command.run(client, output).await,
