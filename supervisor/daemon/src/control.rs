@@ -208,7 +208,7 @@ impl Supervisor {
 
     pub async fn rename(&self, id: SessionId, to: SessionName) -> Result<()> {
         let _turn = self.lock(id).await?;
-        let Record { name: from, spec, .. } = self.record(id)?;
+        let Record { name: from, mut spec, .. } = self.record(id)?;
         if from == to {
             return Ok(());
         }
@@ -217,8 +217,9 @@ impl Supervisor {
             self.launchers.declare(&to, true)?;
             self.launchers.declare(&from, false)?;
         }
+        spec.auto_named = false;
         self.registry().update(id, Some(EventKind::Renamed { from }), |record| {
-            record.name = to.clone();
+            (record.name, record.spec.auto_named) = (to.clone(), false);
             if let Some(place) = record.place.as_mut().filter(|_| !record.status.state.is_live()) {
                 place.instance = to.clone();
             }

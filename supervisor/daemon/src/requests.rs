@@ -84,6 +84,7 @@ async fn respond(supervisor: &Supervisor, request: Request) -> Result<Response> 
             return Ok(Response::Sessions { sessions, cursor, warnings: supervisor.warnings() });
         }
         Request::Create { name, spec, boot, start } => supervisor.create(name, *spec, boot, start).await?,
+        Request::OpenTab { tab, spec, start } => supervisor.open_tab(tab, *spec, start).await?,
         Request::Start { session, start } => on(id(&session)?, |id| supervisor.start(id, start)).await?,
         Request::Restart { session, start } => on(id(&session)?, |id| supervisor.restart(id, start)).await?,
         Request::Stop { session } => on(id(&session)?, |id| supervisor.stop(id)).await?,

@@ -19,6 +19,7 @@ use crate::post::Post;
 use crate::registry::Registry;
 use crate::requests;
 use crate::store::Store;
+use crate::tabs::Promises;
 
 /// A `direct` supervisor with nothing to supervise exits after this long. The next command starts another.
 const IDLE: Duration = Duration::from_secs(60);
@@ -38,6 +39,8 @@ pub struct Supervisor {
     pub followers: Counter,
     /// Sessions whose leftovers are being ended.
     pub sweeping: RefCell<BTreeSet<SessionId>>,
+    /// Held while an editor's tab is given its session.
+    pub promises: tokio::sync::Mutex<Promises>,
     busy: Counter,
     registry: Rc<RefCell<Registry>>,
     store_fault: Rc<RefCell<Option<String>>>,
@@ -62,6 +65,7 @@ impl Supervisor {
             yielding: Notify::new(),
             followers: Counter::new(&changed),
             sweeping: RefCell::default(),
+            promises: Default::default(),
             busy: Counter::new(&changed),
             changed,
             registry: Rc::new(RefCell::new(registry)),

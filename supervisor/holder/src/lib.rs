@@ -22,6 +22,7 @@ mod requests;
 mod session;
 mod shell;
 mod startup;
+mod untouched;
 mod upkeep;
 mod viewer;
 mod viewers;

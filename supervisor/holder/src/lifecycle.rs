@@ -23,7 +23,7 @@ use crate::links::StableLinks;
 use crate::policy::Relaunch;
 use crate::program::{self, Program};
 use crate::session::{Holder, Session, Stop};
-use crate::{pump, reporter, requests, startup, upkeep, watcher};
+use crate::{pump, reporter, requests, startup, untouched, upkeep, watcher};
 
 /// How long a program's first output waits for the client that is on its way.
 const ATTACH_WAIT: Duration = Duration::from_secs(2);
@@ -65,6 +65,7 @@ pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Re
         (None, Cause::Recovery) => Run::Ended(Exit::default()),
         (None, _) => Run::from(startup::launch(&holder, true).await),
     };
+    spawn_local(untouched::run(holder.clone()));
     let (new_links, links) = mpsc::channel(1);
     spawn_local(reporter::run(holder.clone(), link, links));
     spawn_local(requests::accept(holder.clone(), listener, new_links));
@@ -279,6 +280,7 @@ async fn conclude_if_stopping(holder: &Holder) -> bool {
     // How a program takes a shutdown says nothing about it.
     let exit = session.record.status.exit.filter(|_| state == State::Stopped);
     session.note_end(exit, reason.to_owned());
+    session.unreported.forget = session.record.is_untouched() && (shutdown || stop == Some(Stop::Abandoned));
     session.conclude(state);
     true
 }

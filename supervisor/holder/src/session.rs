@@ -67,8 +67,12 @@ impl Holder {
 /// Why the holder was told to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stop {
-    Requested { restarting: bool },
+    Requested {
+        restarting: bool,
+    },
     Signalled,
+    /// Its tab closed before anybody typed in it.
+    Abandoned,
 }
 
 pub struct Session {
@@ -192,6 +196,7 @@ impl Session {
         if typed.is_empty() {
             return;
         }
+        self.record.status.used = true;
         if self.commands.phase == Phase::Prompt && !self.commands.has_typing() && self.bare_prompt.is_none() {
             self.bare_prompt = Some(self.last_line());
         }

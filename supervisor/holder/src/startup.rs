@@ -42,7 +42,7 @@ pub async fn launch(holder: &Holder, first: bool) -> Result<Enclosure> {
         session.announce(&seam);
     }
     session.commands.begin_run(hooked);
-    session.last_keystroke = None;
+    (session.last_keystroke, session.record.status.detached) = (None, None);
     let (pid, restarts) = (program.pid, record.status.restarts);
     tracing::info!("{}: started {} (pid {pid})", record.name, launch.program());
     session.raise(if first { EventKind::Started { pid } } else { EventKind::Restarted { pid, restarts } });

@@ -5,7 +5,7 @@
 use std::os::fd::OwnedFd;
 
 use persist_protocol::holder::{Attach, Control, Parting, Response};
-use persist_protocol::{Connection, Context, EventKind, FaultKind, Result};
+use persist_protocol::{Connection, Context, EventKind, FaultKind, Result, Timestamp};
 use persist_system::daemon;
 use tokio::io::Interest;
 use tokio::time::Instant;
@@ -106,6 +106,7 @@ fn depart(session: &mut Session, id: ViewerId) -> (Parting, Vec<u8>) {
 }
 
 fn clients_changed(session: &mut Session, event: EventKind) {
+    session.record.status.detached = (session.viewers.count() == 0).then(Timestamp::now);
     session.links.follow(session.viewers.links());
     session.raise(event);
     session.publish_status();

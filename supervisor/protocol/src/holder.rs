@@ -143,6 +143,9 @@ pub struct Attach {
 /// Paths that die with a login, such as the ssh agent's socket, by the name of the link that stands for each.
 pub type Links = BTreeMap<String, OsText>;
 
+/// The secret with which an editor's shell integration signs its marks.
+pub const NONCE_VAR: &str = "VSCODE_NONCE";
+
 /// Variables that in a session name the link of the same name, instead of the path that they were given.
 pub const LINKED_VARS: &[&str] = &["SSH_AUTH_SOCK", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE"];
 

@@ -31,6 +31,11 @@ impl Record {
         Self { id: SessionId::random(), name, spec, created, place: None, status, last_event: 0 }
     }
 
+    /// An editor's shell that nobody has used, and that is therefore not worth keeping.
+    pub fn is_untouched(&self) -> bool {
+        self.spec.auto_named && !self.status.used
+    }
+
     /// For an error about a session that has no program to talk to.
     pub fn why_not_running(&self) -> String {
         let Self { name, status: Status { state, reason, .. }, .. } = self;
@@ -106,6 +111,10 @@ pub struct Status {
     pub title: Option<String>,
     /// The name of the program in the foreground.
     pub foreground: Option<String>,
+    /// Somebody has typed in it, or sent it something, ever.
+    pub used: bool,
+    /// When the last client left, unless another has come since.
+    pub detached: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,6 +23,12 @@ pub struct Spec {
     pub private: bool,
     /// persist chose the name, for an editor's tab, so `prune` may take the shell when it is idle.
     pub auto_named: bool,
+    /// An editor's tab made this shell, so a later tab may adopt it.
+    #[serde(default)]
+    pub adoptable: bool,
+    /// The identity of the editor's tab that had it last.
+    #[serde(default)]
+    pub tab: Option<String>,
     /// Notes that front ends keep with a session, such as a tab's colour. They are shown by `--json`.
     pub tags: BTreeMap<String, String>,
 }
@@ -49,6 +55,8 @@ impl Spec {
             history,
             private: false,
             auto_named: false,
+            adoptable: false,
+            tab: None,
             tags: BTreeMap::new(),
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::holder::{Links, Live};
 use crate::{
     Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, Record, Restart, Result, Saved, SessionId,
-    SessionName, Size, Spec,
+    SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -36,6 +36,12 @@ pub enum Request {
         name: SessionName,
         spec: Box<Spec>,
         boot: bool,
+        start: Start,
+    },
+    /// Finds, restores or makes the session for an editor's tab. `spec` is the shell that the tab would make.
+    OpenTab {
+        tab: Tab,
+        spec: Box<Spec>,
         start: Start,
     },
     Start {
@@ -170,6 +176,29 @@ pub struct Start {
     pub links: Links,
 }
 
+/// An editor's terminal tab.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tab {
+    /// The same when the editor revives or relaunches the tab.
+    pub identity: Option<String>,
+    /// The client that will attach.
+    pub pid: u32,
+    pub window_opened: Timestamp,
+    pub wanted: Wanted,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    /// Its own shell, else an orphan of the workspace, else a new one.
+    #[default]
+    Any,
+    This(SessionId),
+    /// Refused with `Exists` if another terminal has it.
+    IfDetached(SessionId),
+}
+
 /// Settings to change. `None` leaves one alone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -205,6 +234,8 @@ impl Change {
         spec.workspace = self.workspace.clone().unwrap_or(std::mem::take(&mut spec.workspace));
         spec.restart = self.restart.unwrap_or(spec.restart);
         spec.private = self.private.unwrap_or(spec.private);
+        // A shell that is wanted at every boot is no throwaway.
+        spec.auto_named &= self.boot != Some(true);
         for (key, value) in &self.tags {
             match value {
                 Some(value) => spec.tags.insert(key.clone(), value.clone()),

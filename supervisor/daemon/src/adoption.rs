@@ -1,0 +1,134 @@
+//! Which session an editor's tab gets. No I/O, and no clock.
+
+use std::time::Duration;
+
+use persist_protocol::supervisor::Tab;
+use persist_protocol::{Record, Restart, SessionId, Spec, State, Timestamp};
+
+/// A shell that has been detached for this long is no longer "the tab that I just closed".
+const A_WHILE: Duration = Duration::from_secs(5 * 60);
+
+pub struct Candidate {
+    pub record: Record,
+    /// A terminal has it, or is on its way to it.
+    pub taken: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Choice {
+    /// `None` means a new shell.
+    pub take: Option<SessionId>,
+    /// Shells that nobody typed in, and that nobody will.
+    pub discard: Vec<SessionId>,
+}
+
+/// `fresh` is the shell that the tab would make for itself.
+pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate], now: Timestamp) -> Choice {
+    let is_own = |record: &Record| tab.identity.is_some() && record.spec.tab == tab.identity;
+    // An editor relaunches an untouched tab to give it a new environment, which only a new shell can have.
+    let is_litter =
+        |record: &Record| record.is_untouched() && (is_own(record) || !record.status.state.is_live());
+    let records = || candidates.iter().map(|candidate| &candidate.record);
+    let discard = records().filter(|record| is_litter(record)).map(|record| record.id).collect();
+    let own = records().find(|record| is_own(record) && !is_litter(record));
+    let free = candidates.iter().filter(|candidate| !candidate.taken).map(|candidate| &candidate.record);
+    let orphan = free
+        .filter(|record| suits(record, fresh) && is_orphan(record, tab.window_opened, now))
+        .max_by_key(|record| left_at(record));
+    Choice { take: own.or(orphan).map(|record| record.id), discard }
+}
+
+/// Whether the shell can stand in for the one that was asked for.
+fn suits(record: &Record, fresh: &Spec) -> bool {
+    let (spec, asked) = (&record.spec, &fresh.launch.cwd);
+    // A split, or "Open in Integrated Terminal", is for one directory.
+    let places = [&fresh.workspace.as_str().into(), &spec.launch.cwd, &record.status.cwd];
+    spec.adoptable
+        && !record.is_untouched()
+        && spec.restart == Restart::No
+        && spec.resume.is_none()
+        && spec.workspace == fresh.workspace
+        && spec.launch.program() == fresh.launch.program()
+        && places.into_iter().any(|place| place.path() == asked.path())
+}
+
+/// Closing a tab and losing its window are the same hang-up. But a window that opened later did not close the tab.
+fn is_orphan(record: &Record, window_opened: Timestamp, now: Timestamp) -> bool {
+    let left = left_at(record);
+    match record.status.state {
+        State::Interrupted => true,
+        State::Running => left <= window_opened || left.0 + A_WHILE.as_millis() as u64 <= now.0,
+        State::Restarting | State::Exited | State::Stopped => false,
+    }
+}
+
+fn left_at(Record { status, .. }: &Record) -> Timestamp {
+    status.detached.or(status.ended).or(status.started).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use persist_protocol::{History, Launch};
+
+    use super::*;
+
+    const WINDOW: u64 = 1_000_000;
+
+    fn fresh() -> Spec {
+        let (command, cwd, env) = (vec!["/bin/bash".into()], "/app".into(), Default::default());
+        let launch = Launch { command, plain_shell: true, cwd, env, umask: 0, rlimits: Vec::new() };
+        let history = History { lines: 0, bytes: 0, on_disk: true };
+        Spec { auto_named: true, adoptable: true, ..Spec::new(launch, history) }
+    }
+
+    fn detached(at: u64) -> Candidate {
+        let mut record = Record::new("app-1".parse().unwrap(), fresh());
+        let status = &mut record.status;
+        (status.state, status.used, status.detached) = (State::Running, true, Some(Timestamp(at)));
+        Candidate { record, taken: false }
+    }
+
+    fn choice(candidates: &[Candidate], now: u64) -> Choice {
+        let tab = Tab { identity: Some("ours".into()), window_opened: Timestamp(WINDOW), ..Tab::default() };
+        choose(&tab, &fresh(), candidates, Timestamp(now))
+    }
+
+    #[test]
+    fn a_tab_closed_in_this_window_is_adopted_only_after_a_while() {
+        let closed = [detached(WINDOW + 1000)];
+        assert_eq!(choice(&closed, WINDOW + 300_999).take, None);
+        assert_eq!(choice(&closed, WINDOW + 301_000).take, Some(closed[0].record.id));
+    }
+
+    #[test]
+    fn the_shell_that_was_left_last_comes_back_first() {
+        let shells = [detached(10), detached(30), detached(20)];
+        assert_eq!(choice(&shells, WINDOW).take, Some(shells[1].record.id));
+    }
+
+    #[test]
+    fn a_tab_prefers_its_own_even_before_its_old_client_has_gone() {
+        let mut shells = [detached(10), Candidate { taken: true, ..detached(5) }];
+        shells[1].record.spec.tab = Some("ours".into());
+        assert_eq!(choice(&shells, WINDOW).take, Some(shells[1].record.id));
+    }
+
+    #[test]
+    fn only_a_free_shell_like_the_one_asked_for_is_adopted() {
+        let changes: [fn(&mut Candidate); 8] = [
+            |shell| shell.taken = true,
+            |shell| shell.record.spec.adoptable = false,
+            |shell| shell.record.spec.restart = Restart::Always,
+            |shell| shell.record.spec.resume = Some("agent --continue".into()),
+            |shell| shell.record.spec.workspace = "/other".into(),
+            |shell| shell.record.spec.launch.command = vec!["zsh".into()],
+            |shell| shell.record.status.state = State::Stopped,
+            |shell| shell.record.status.used = false,
+        ];
+        for (index, change) in changes.into_iter().enumerate() {
+            let mut shell = detached(10);
+            change(&mut shell);
+            assert_eq!(choice(&[shell], WINDOW), Choice::default(), "change {index}");
+        }
+    }
+}
