@@ -9,6 +9,8 @@ if [[ ${HISTFILE-} == ~/.sh_history ]]; then HISTFILE=~/.bash_history; fi
 __persist_id=$PERSIST_SESSION_ID __persist_rc=${PERSIST_RC-} __persist_after=${PERSIST_SHELL_AFTER-}
 __persist_skip=${PERSIST_NO_RC-}
 builtin unset PERSIST_SAVED PERSIST_RC PERSIST_NO_RC PERSIST_SHELL_AFTER
+# So that an editor's script does nothing yet, should the user's files read it themselves.
+if [[ -r $__persist_after ]]; then VSCODE_SHELL_INTEGRATION=1; fi
 
 if [[ -n $__persist_skip ]]; then
     :
@@ -51,5 +53,11 @@ else
 fi
 builtin export -n PS0 PROMPT_COMMAND
 
-if [[ -r $__persist_after ]]; then . "$__persist_after"; fi
+if [[ -r $__persist_after && -n ${VSCODE_SHELL_INTEGRATION-} ]]; then
+    # A login profile may have replaced PATH, and the editor's command with it.
+    __persist_file=${PERSIST_EDITOR-}/bin/remote-cli
+    if [[ -d $__persist_file && :$PATH: != *:$__persist_file:* ]]; then PATH=$__persist_file:$PATH; fi
+    builtin unset VSCODE_SHELL_INTEGRATION
+    . "$__persist_after"
+fi
 builtin unset __persist_rc __persist_after __persist_skip __persist_file

@@ -17,6 +17,8 @@ function __persist_ended --on-event fish_postexec
 end
 
 if test -r "$PERSIST_SHELL_AFTER"
+    # VS Code's script signs commands with this, but keeps its own copy in a scope that ends too soon.
+    set -q VSCODE_NONCE; and set -g __vsc_nonce $VSCODE_NONCE
     source $PERSIST_SHELL_AFTER
 end
 set -e PERSIST_SHELL_AFTER

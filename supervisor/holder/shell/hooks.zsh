@@ -9,7 +9,14 @@ if [[ -o rcs && -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then builtin source "${ZDOTDIR:
 __persist_prompt() {
     builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_id" "$?" >"$TTY"
     builtin emulate -L zsh
-    if [[ -r $__persist_after ]]; then builtin source "$__persist_after"; fi
+    if [[ -r $__persist_after && -z ${VSCODE_SHELL_INTEGRATION-} ]]; then
+        # A login profile may have replaced PATH, and the editor's command with it.
+        local cli=${PERSIST_EDITOR-}/bin/remote-cli USER_ZDOTDIR= VSCODE_ZDOTDIR=
+        if [[ -d $cli ]] && (( ! ${path[(Ie)$cli]} )); then path=($cli $path); fi
+        builtin source "$__persist_after"
+        # A hook that is added now has missed this prompt.
+        if (( ${+functions[__vsc_precmd]} )); then __vsc_precmd; fi
+    fi
     __persist_after=
     # zsh prints its mark for a missing newline before any hook runs, and that is not the command's output.
     if [[ ${PROMPT_EOL_MARK-} != *6973* ]]; then

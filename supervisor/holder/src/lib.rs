@@ -3,7 +3,7 @@
 //! It runs on one thread, and sets no timer while nothing happens. [`session::Session`] is its state, and the
 //! tasks around it are thin: `lifecycle` runs the program, `pump` moves bytes, `viewer` and `requests` serve
 //! clients, `upkeep` notices changes and `reporter` tells the supervisor. The decisions are in modules with no
-//! I/O: `outbox`, `keyboard`, `commands` and `policy`.
+//! I/O: `outbox`, `keyboard`, `nonce`, `commands` and `policy`.
 
 mod commands;
 mod drive;
@@ -12,6 +12,7 @@ mod keyboard;
 pub mod launcher;
 mod lifecycle;
 mod links;
+mod nonce;
 mod outbox;
 mod policy;
 mod program;

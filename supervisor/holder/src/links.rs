@@ -3,13 +3,15 @@
 //! A program keeps the environment that it was born with. So the session's `SSH_AUTH_SOCK` names a link, and the
 //! link follows the newest client whose socket is alive.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::env;
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use persist_protocol::Launch;
-use persist_protocol::holder::{LINKED_VARS, Links};
+use persist_protocol::holder::{EDITOR_VAR, LINKED_VARS, Links};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 /// These describe one login, and mean nothing to a later run of the session.
@@ -23,8 +25,10 @@ const LOGIN_VARS: &[&str] = &[
     "XDG_SESSION_ID",
     "WINDOWID",
     "SESSION_MANAGER",
-    "VSCODE_NONCE",
 ];
+
+/// VS Code makes one of these for each tab, window or connection, side by side, and any that is alive will do.
+const FAMILIES: &[&str] = &["vscode-ipc-", "vscode-ssh-auth-sock-"];
 
 pub struct StableLinks {
     folder: PathBuf,
@@ -42,6 +46,18 @@ impl StableLinks {
 
     /// Makes the launch's variables name the links.
     pub fn redirect(&self, launch: &mut Launch) {
+        if let Some(install) = launch.var(EDITOR_VAR).filter(|install| install.path().is_absolute()).cloned()
+        {
+            let link = self.folder.join(EDITOR_VAR);
+            for value in launch.env.values_mut() {
+                let moved = |path: PathBuf| {
+                    path.strip_prefix(install.path()).map(|below| link.join(below)).unwrap_or(path)
+                };
+                if let Ok(paths) = env::join_paths(env::split_paths(&**value).map(moved)) {
+                    *value = paths.into();
+                }
+            }
+        }
         for name in LINKED_VARS {
             if launch.var(name).is_some() {
                 launch.set_var(name, self.folder.join(name));
@@ -55,15 +71,43 @@ impl StableLinks {
         let names: BTreeSet<&String> = offers.iter().flat_map(|links| links.keys()).collect();
         for name in names.into_iter().filter(|name| !name.contains(['/', '.'])) {
             let link = self.folder.join(name);
-            // Resolved, because a client inside another session offers that session's link.
-            let mut targets = offers.iter().filter_map(|links| links.get(name)?.path().canonicalize().ok());
-            if let Some(target) = targets.find(|target| is_alive(target)) {
+            let offered: Vec<PathBuf> =
+                offers.iter().filter_map(|links| resolve(links.get(name)?.path())).collect();
+            let current = fs::read_link(&link).ok();
+            let stand_ins = offered.first().into_iter().flat_map(|dead| family_of(dead));
+            let target =
+                offered.iter().chain(&current).cloned().chain(stand_ins).find(|target| is_alive(target));
+            if let Some(target) = target.filter(|target| Some(target) != current.as_ref()) {
                 let draft = link.with_extension("new");
                 _ = fs::remove_file(&draft);
                 _ = symlink(target, &draft).and_then(|()| fs::rename(&draft, &link));
             }
         }
     }
+}
+
+/// A link, such as another session's, could lead back to ours. But Remote-SSH moves its own, so that one is kept.
+fn resolve(offer: &Path) -> Option<PathBuf> {
+    if family(offer).is_some() { Some(offer.to_owned()) } else { offer.canonicalize().ok() }
+}
+
+fn family(socket: &Path) -> Option<&'static str> {
+    let name = socket.file_name()?.to_str().filter(|_| socket.is_absolute())?;
+    FAMILIES.iter().copied().find(|prefix| name.starts_with(prefix))
+}
+
+/// The sockets that can stand in for `socket`, newest first.
+fn family_of(socket: &Path) -> Vec<PathBuf> {
+    let Some((wanted, folder)) = family(socket).zip(socket.parent()) else { return Vec::new() };
+    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
+    // The folder may be /tmp, where anyone can leave a link.
+    let is_ours = |path: &Path| {
+        fs::symlink_metadata(path).is_ok_and(|meta| meta.uid() == rustix::process::getuid().as_raw())
+    };
+    let mut members: Vec<PathBuf> =
+        files.filter(|path| family(path) == Some(wanted) && is_ours(path)).collect();
+    members.sort_by_cached_key(|path| Reverse(fs::metadata(path).and_then(|meta| meta.modified()).ok()));
+    members
 }
 
 /// Drops what only the login that created the session could use.
@@ -90,6 +134,7 @@ fn is_alive(target: &Path) -> bool {
         let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
         rustix::net::connect(socket, &SocketAddrUnix::new(target)?)
     };
-    let trusted = [0, rustix::process::getuid().as_raw()].contains(&meta.uid());
+    let is_trusted = |meta: &fs::Metadata| [0, rustix::process::getuid().as_raw()].contains(&meta.uid());
+    let trusted = is_trusted(&meta) && fs::symlink_metadata(target).is_ok_and(|link| is_trusted(&link));
     trusted && (!meta.file_type().is_socket() || matches!(connect(), Ok(()) | Err(rustix::io::Errno::AGAIN)))
 }

@@ -3,14 +3,16 @@
 //! The client hands over its terminal's descriptors, so keys and output take one hop fewer than through it.
 
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 
-use persist_protocol::holder::{Attach, Control, Parting, Response};
+use persist_protocol::holder::{Attach, Control, EDITOR_VAR, NONCE_VAR, Parting, Response};
 use persist_protocol::{Connection, Context, EventKind, FaultKind, Result, Timestamp};
 use persist_system::daemon;
 use tokio::io::Interest;
 use tokio::time::Instant;
 
 use crate::keyboard::Keyboard;
+use crate::nonce::Exchange;
 use crate::pty;
 use crate::session::{Holder, Session};
 use crate::viewers::ViewerId;
@@ -85,7 +87,10 @@ fn wants(holder: &Holder, id: ViewerId) -> Option<Wants> {
 
 fn arrive(session: &mut Session, pid: u32, terms: Attach, output: OwnedFd) -> ViewerId {
     let redraw = terms.redraw;
+    let nonces = session.record.spec.launch.var(NONCE_VAR).zip(terms.nonce.as_ref());
+    let exchange = nonces.and_then(|(ours, theirs)| Exchange::new(ours.as_bytes(), theirs.as_bytes()));
     let id = session.viewers.add(pid, terms, output);
+    session.viewers.get(id).exchange = exchange;
     session.fit(session.viewers.size());
     let repaint = if redraw { session.terminal.redraw() } else { session.terminal.repaint() };
     session.viewers.get(id).paint(repaint, Instant::now());
@@ -123,6 +128,10 @@ fn keys(session: &mut Session, id: ViewerId, keyboard: &mut Keyboard, bytes: &[u
             session.fit(session.viewers.size());
         }
         session.input(&keys.bytes, &keys.typed);
+        // An editor's sockets come and go under a tab that stays, as at a reload.
+        if keys.typed.ends_with(b"\r") && session.viewers.get(id).terms.links.contains_key(EDITOR_VAR) {
+            session.links.follow(session.viewers.links());
+        }
     }
     keys.detach
 }

@@ -9,6 +9,7 @@ use persist_terminal::Effect;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::nonce::Exchange;
 use crate::outbox::Outbox;
 use crate::pty::write_some;
 
@@ -24,6 +25,8 @@ pub struct Viewer {
     pub terms: Attach,
     pub output: Rc<OwnedFd>,
     pub outbox: Outbox,
+    /// Only for an editor's tab.
+    pub exchange: Option<Exchange>,
     /// Its task should let go of the terminal.
     pub leaving: bool,
     pub wake: Rc<Notify>,
@@ -33,6 +36,8 @@ pub struct Viewer {
 
 impl Viewer {
     fn send(&mut self, bytes: &[u8], now: Instant) {
+        let exchanged = self.exchange.as_mut().map(|exchange| exchange.apply(bytes));
+        let bytes = exchanged.as_deref().unwrap_or(bytes);
         let was_empty = self.outbox.is_empty();
         self.leaving |= self.outbox.send(bytes, now, |bytes| write_some(&*self.output, bytes)).is_err();
         if self.leaving || (was_empty && !self.outbox.is_empty()) {
@@ -45,7 +50,11 @@ impl Viewer {
     }
 
     /// Replaces whatever was queued with a repaint.
-    pub fn paint(&mut self, repaint: Vec<u8>, now: Instant) {
+    pub fn paint(&mut self, mut repaint: Vec<u8>, now: Instant) {
+        if let Some(exchange) = &mut self.exchange {
+            exchange.restart();
+            repaint = exchange.apply(&repaint);
+        }
         self.outbox = Outbox::new(repaint, now);
         self.flush(now);
         self.wake.notify_one();
@@ -64,7 +73,17 @@ impl Viewers {
         self.clock += 1;
         let (id, outbox) = (ViewerId(self.clock), Outbox::new(Vec::new(), Instant::now()));
         let (output, wake) = (Rc::new(output), Rc::default());
-        self.all.push(Viewer { id, pid, terms, output, outbox, leaving: false, wake, used: self.clock });
+        self.all.push(Viewer {
+            id,
+            pid,
+            terms,
+            output,
+            outbox,
+            exchange: None,
+            leaving: false,
+            wake,
+            used: self.clock,
+        });
         id
     }
 

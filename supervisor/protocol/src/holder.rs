@@ -138,6 +138,8 @@ pub struct Attach {
     pub detach_key: Option<Key>,
     /// What the session's stable links should lead to while this is the newest client.
     pub links: Links,
+    /// The editor's tab gets this in place of the session's own [`NONCE_VAR`]. It is never stored.
+    pub nonce: Option<OsText>,
 }
 
 /// Paths that die with a login, such as the ssh agent's socket, by the name of the link that stands for each.
@@ -146,8 +148,14 @@ pub type Links = BTreeMap<String, OsText>;
 /// The secret with which an editor's shell integration signs its marks.
 pub const NONCE_VAR: &str = "VSCODE_NONCE";
 
+/// The editor's install folder, which an upgrade replaces. Whatever lies under it is reached through its link too.
+pub const EDITOR_VAR: &str = "PERSIST_EDITOR";
+/// A script for the session's shell to read after all its other start-up files.
+pub const SHELL_AFTER_VAR: &str = "PERSIST_SHELL_AFTER";
+
 /// Variables that in a session name the link of the same name, instead of the path that they were given.
-pub const LINKED_VARS: &[&str] = &["SSH_AUTH_SOCK", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE"];
+pub const LINKED_VARS: &[&str] =
+    &["SSH_AUTH_SOCK", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE", "VSCODE_GIT_ASKPASS_NODE", EDITOR_VAR];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]

@@ -6,13 +6,14 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use persist_protocol::holder::{NONCE_VAR, SHELL_AFTER_VAR};
 use persist_protocol::{Launch, OsText, Rlimit};
 use rustix::fs::Mode;
 use rustix::process::{self, Resource};
 
 use crate::{SESSION_ID_VAR, SESSION_VAR};
 
-/// These describe the caller's service, multiplexer or terminal size, none of which is the session's.
+/// These describe the caller's service, multiplexer, editor tab or terminal size, none of which is the session's.
 const FOREIGN: &[&str] = &[
     "NOTIFY_SOCKET",
     "LISTEN_FDS",
@@ -33,6 +34,10 @@ const FOREIGN: &[&str] = &[
     "TMUX",
     "TMUX_PANE",
     "STY",
+    "VSCODE_INJECTION",
+    "VSCODE_SHELL_INTEGRATION",
+    NONCE_VAR,
+    SHELL_AFTER_VAR,
     "COLUMNS",
     "LINES",
     "_",

@@ -22,6 +22,8 @@ pub struct Process {
     /// The device number of its controlling terminal, or 0.
     pub terminal: u64,
     pub sleeping: bool,
+    /// How long after boot it started.
+    pub started: Duration,
     usage: Usage,
 }
 
@@ -34,17 +36,19 @@ impl Process {
         let fields: Vec<&str> = tail.split(' ').collect();
         // Numbered as in proc_pid_stat(5).
         let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+        let time = |ticks: u64| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
         let ticks = (14..=17).filter_map(field).sum::<u64>();
         let usage = Usage {
             memory_bytes: field(24)? * rustix::param::page_size() as u64,
-            cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+            cpu: time(ticks),
             tasks: field(20)?,
         };
         // A process whose main thread alone has exited also shows as a zombie.
         let ended = fields[0] == "X" || (fields[0] == "Z" && usage.tasks <= 1);
         let name = head.split_once('(')?.1.to_owned();
         let (parent, group, terminal) = (field(4)? as u32, field(5)? as u32, field(7).unwrap_or(0));
-        (!ended).then(|| Self { pid, name, parent, group, terminal, sleeping: fields[0] == "S", usage })
+        let (sleeping, started) = (fields[0] == "S", time(field(22)?));
+        (!ended).then_some(Self { pid, name, parent, group, terminal, sleeping, started, usage })
     }
 
     pub fn cwd(&self) -> Option<PathBuf> {
