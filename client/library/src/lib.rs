@@ -6,6 +6,7 @@
 mod attach;
 mod client;
 mod drive;
+mod editor;
 mod events;
 pub mod info;
 pub mod project;

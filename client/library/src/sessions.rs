@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use persist_protocol::holder::{self, LINKED_VARS, Links};
+use persist_editor::Install;
+use persist_protocol::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
 use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary};
 use persist_protocol::{Context, OsText, Record, Result, SessionName, Size, Spec};
 use persist_system::inherit;
@@ -81,18 +82,18 @@ impl Client {
             }
             None => inherit::current_dir().context("cannot tell the current directory; give --cwd")?,
         };
-        Ok(Spec {
-            workspace: workspace_of(&cwd),
-            ..Spec::new(inherit::capture(command, &cwd), self.config()?.history())
-        })
+        let mut launch = inherit::capture(command, &cwd);
+        if let Some(editor) = Install::of_this_terminal() {
+            editor.integrate(&mut launch);
+        }
+        Ok(Spec { workspace: workspace_of(&cwd), ..Spec::new(launch, self.config()?.history()) })
     }
 
     /// This process's own agent and editor sockets, for a session's stable links to lead to.
     pub fn links(&self) -> Links {
-        LINKED_VARS
-            .iter()
-            .filter_map(|&name| Some((name.to_owned(), std::env::var_os(name)?.into())))
-            .collect()
+        let named = LINKED_VARS.iter().filter_map(|&name| Some((name, std::env::var_os(name)?)));
+        let editor = Install::of_this_terminal().map(|editor| (EDITOR_VAR, editor.root.into()));
+        named.chain(editor).map(|(name, target)| (name.to_owned(), target.into())).collect()
     }
 
     /// Returns when the program is running, or with the reason that it cannot.

@@ -8,8 +8,7 @@ use crate::project;
 /// file or a git repository, else `cwd` itself.
 pub fn workspace_of(cwd: &Path) -> String {
     let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
-    let editor =
-        std::env::var_os("PERSIST_WORKSPACE").and_then(|folder| Path::new(&folder).canonicalize().ok());
+    let editor = persist_editor::tab::workspace();
     let is_root = |folder: &&Path| project::file_in(folder).is_some() || folder.join(".git").exists();
     let root =
         editor.as_deref().filter(|folder| cwd.starts_with(folder)).or_else(|| cwd.ancestors().find(is_root));

@@ -10,6 +10,8 @@ mod read;
 mod run;
 mod send;
 mod setup;
+mod setup_vscode;
+mod shell;
 mod status;
 pub mod tmux;
 mod wait;
@@ -30,6 +32,10 @@ pub enum Command {
     Attach(attach::Attach),
     /// Start a session without joining it
     New(manage::New),
+    /// Be an editor's terminal tab: return to its session, adopt one, or make one
+    ///
+    /// This is the profile that `persist setup vscode` adds.
+    Shell(shell::Shell),
     /// List the sessions
     #[command(visible_alias = "ls")]
     List(list::List),
@@ -93,6 +99,7 @@ impl Command {
     pub async fn run(self, client: &Client, output: Output) -> Result<u8> {
         let done = match self {
             Self::Attach(command) => return command.run(client).await,
+            Self::Shell(command) => return command.run(client).await,
             Self::Run(command) => return command.run(client, output).await,
             Self::Wait(command) => return command.run(client, output).await,
             Self::Tmux(command) => return command.run().await,

@@ -1,21 +1,34 @@
 //! `persist setup`.
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use persist_client::Client;
 use persist_protocol::{Launcher, Result};
 use serde_json::json;
 
+use super::setup_vscode::SetupVscode;
 use crate::output::Output;
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Setup {
     /// Reverse what persist itself changed, and nothing else. Histories stay
     #[arg(long)]
     undo: bool,
+    #[command(subcommand)]
+    editor: Option<Editor>,
+}
+
+#[derive(Subcommand)]
+enum Editor {
+    /// Make every VS Code terminal on this machine a persistent session
+    Vscode(SetupVscode),
 }
 
 impl Setup {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        if let Some(Editor::Vscode(setup)) = self.editor {
+            return setup.run(client, output);
+        }
         if self.undo {
             let undone = client.undo_setup().await?;
             let text = if undone.is_empty() { "nothing to undo".to_owned() } else { undone.join("\n") };

@@ -1,0 +1,71 @@
+//! `persist setup vscode`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use persist_client::Client;
+use persist_editor::SettingsFile;
+use persist_protocol::{Context, FaultKind, Result};
+use serde::Serialize;
+
+use crate::output::{self, Output};
+
+#[derive(Args)]
+pub struct SetupVscode {
+    /// Print the settings, and change nothing
+    #[arg(long, conflicts_with_all = ["undo", "settings"])]
+    print: bool,
+    /// Remove the profile, and put back the settings that it replaced
+    #[arg(long)]
+    undo: bool,
+    /// The file to change [default: each server's machine settings, else each desktop editor's]
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    file: String,
+    changed: bool,
+}
+
+impl SetupVscode {
+    pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        if self.print {
+            output::raw(SettingsFile::sample()?.as_bytes());
+            return Ok(());
+        }
+        let (mut outcomes, mut faults) = (Vec::new(), Vec::new());
+        for file in self.files(client)? {
+            match if self.undo { file.uninstall(&client.paths) } else { file.install(&client.paths) } {
+                Ok(changed) => outcomes.push(Outcome { file: file.path.display().to_string(), changed }),
+                Err(fault) => faults.push(fault.message),
+            }
+        }
+        let line = |Outcome { file, changed }: &Outcome| {
+            let what = match (self.undo, changed) {
+                (false, true) => "new terminals are now persistent",
+                (false, false) => "already set up",
+                (true, true) => "the profile is removed; your sessions go on",
+                (true, false) => "nothing to undo",
+            };
+            format!("{}: {what}\n", output::printable(&output::short_path(file, &client.paths.home)))
+        };
+        output.show(&outcomes, |outcomes| outcomes.iter().map(line).collect());
+        if faults.is_empty() { Ok(()) } else { Err(FaultKind::Failed.because(faults.join("\n"))) }
+    }
+
+    fn files(&self, client: &Client) -> Result<Vec<SettingsFile>> {
+        let files = match &self.settings {
+            Some(path) => vec![SettingsFile { path: std::path::absolute(path).context("--settings")? }],
+            None if self.undo => SettingsFile::all(&client.paths),
+            None => SettingsFile::find(&client.paths),
+        };
+        if files.is_empty() {
+            return Err(FaultKind::NotFound.because(
+                "VS Code has not run on this machine yet; open or connect it once, or give --settings FILE",
+            ));
+        }
+        Ok(files)
+    }
+}

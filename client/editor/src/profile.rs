@@ -1,0 +1,170 @@
+//! The terminal profile in the text of a settings file. Whatever else is there stays as it was written.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
+use persist_protocol::{Result, toml_file};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::tab::WORKSPACE_VAR;
+
+const NAME: &str = "persist";
+const PROFILES: &str = "terminal.integrated.profiles.linux";
+const DEFAULT: &str = "terminal.integrated.defaultProfile.linux";
+const AUTOMATION: &str = "terminal.integrated.automationProfile.linux";
+const SCROLLBACK: &str = "terminal.integrated.persistentSessionScrollback";
+const SCROLLBACK_LINES: u64 = 10_000;
+
+/// As lenient as VS Code, and no more: it would not read a file that we had edited regardless.
+const JSONC: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// The settings that were changed, for undoing just that.
+pub type Changes = BTreeMap<String, Change>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    /// `None` if it was not set.
+    before: Option<Value>,
+    after: Value,
+}
+
+pub struct Document {
+    root: CstRootNode,
+    settings: CstObject,
+}
+
+impl Document {
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let fault = |offset, cause: &str| {
+            toml_file::fault_at(path, text, offset, format!("{cause}; mend the file, which is unchanged"))
+        };
+        let root = CstRootNode::parse(text, &JSONC)
+            .map_err(|error| fault(error.range().start, &error.kind().to_string()))?;
+        let settings =
+            root.object_value_or_create().ok_or_else(|| fault(0, "the settings are not an object"))?;
+        let document = Self { root, settings };
+        if value(&document.settings, PROFILES)
+            .is_some_and(|profiles| !profiles.is_object() && !profiles.is_null())
+        {
+            return Err(fault(text.rfind(PROFILES).unwrap_or(0), &format!("{PROFILES} is not an object")));
+        }
+        Ok(document)
+    }
+
+    pub fn text(&self) -> String {
+        self.root.to_string()
+    }
+
+    /// The program that our profile runs, if the profile is there.
+    pub fn program(&self) -> Option<String> {
+        Some(value(&self.settings, PROFILES)?[NAME]["path"].as_str()?.to_owned())
+    }
+
+    pub fn is_default(&self) -> bool {
+        value(&self.settings, DEFAULT) == Some(json!(NAME))
+    }
+
+    /// Adds the profile, or points the one that is there at `program`. Tasks and the debugger get `plain_shell`.
+    pub fn install(&self, program: &str, plain_shell: &str, changes: &mut Changes) {
+        let args: Vec<Value> =
+            [json!("shell")].into_iter().chain(self.chosen_shell().unwrap_or_default()).collect();
+        let profiles = property(&self.settings, PROFILES)
+            .unwrap_or_else(|| self.settings.append(PROFILES, input(&json!({}))))
+            .object_value_or_set();
+        match property(&profiles, NAME).and_then(|ours| ours.object_value()) {
+            Some(ours) => set(&ours, "path", &json!(program)),
+            None => {
+                let env = json!({ WORKSPACE_VAR: "${workspaceFolder}" });
+                set(&profiles, NAME, &json!({ "path": program, "args": args, "env": env }));
+            }
+        }
+        let mut change = |key: &str, after: Value, suffices: fn(&Value) -> bool| {
+            let before = value(&self.settings, key);
+            if !before.as_ref().is_some_and(suffices) {
+                set(&self.settings, key, &after);
+                changes.insert(key.to_owned(), Change { before, after });
+            }
+        };
+        change(DEFAULT, json!(NAME), |name| name == NAME);
+        change(AUTOMATION, json!({ "path": plain_shell }), Value::is_object);
+        change(SCROLLBACK, json!(SCROLLBACK_LINES), |lines| lines.as_u64() >= Some(SCROLLBACK_LINES));
+    }
+
+    /// Removes the profile, and puts back each setting that the user has not changed since.
+    pub fn uninstall(&self, changes: &Changes) {
+        let unrecorded = (DEFAULT.to_owned(), Change { before: None, after: json!(NAME) });
+        for (key, Change { before, after }) in changes.clone().into_iter().chain([unrecorded]) {
+            let unchanged =
+                property(&self.settings, &key).filter(|_| value(&self.settings, &key) == Some(after));
+            match (unchanged, before) {
+                (Some(setting), Some(before)) => setting.set_value(input(&before)),
+                (Some(setting), None) => setting.remove(),
+                (None, _) => {}
+            }
+        }
+        let Some(setting) = property(&self.settings, PROFILES) else { return };
+        let Some(profiles) = setting.object_value() else { return };
+        if let Some(ours) = property(&profiles, NAME) {
+            ours.remove();
+            if profiles.to_string().split_whitespace().collect::<String>() == "{}" {
+                setting.remove();
+            }
+        }
+    }
+
+    /// The arguments that keep the user on the shell of their default profile, if that is a shell.
+    fn chosen_shell(&self) -> Option<Vec<Value>> {
+        let name = value(&self.settings, DEFAULT)?;
+        let profile = value(&self.settings, PROFILES).unwrap_or_default()[name.as_str()?].clone();
+        let program = profile.get("path").unwrap_or(&name).as_str()?;
+        let args = profile["args"].as_array().cloned().unwrap_or_default();
+        let is_shell = ["bash", "zsh", "fish", "sh", "nu", "pwsh"].contains(&program.rsplit('/').next()?);
+        // `bash -c "tmux attach"` is the thing that we replace.
+        let only_options = args.iter().all(|arg| arg.as_str().is_some_and(|arg| arg.starts_with('-')));
+        (is_shell && only_options).then(|| [vec![json!("--"), json!(program)], args].concat())
+    }
+}
+
+/// Of two with the same name, VS Code obeys the last.
+fn property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
+    object.properties().into_iter().rfind(|property| property.decoded_name().as_deref() == Some(name))
+}
+
+fn value(object: &CstObject, name: &str) -> Option<Value> {
+    property(object, name)?.value()?.to_serde_value()
+}
+
+fn set(object: &CstObject, name: &str, new: &Value) {
+    match property(object, name) {
+        Some(_) if value(object, name).as_ref() == Some(new) => {}
+        Some(property) => property.set_value(input(new)),
+        None => _ = object.append(name, input(new)),
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(name, value)| (name.clone(), input(value))).collect())
+        }
+    }
+}
