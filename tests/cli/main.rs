@@ -3,6 +3,9 @@
 mod access;
 mod attach;
 mod config;
+mod editor;
+mod editor_links;
+mod editor_settings;
 mod environment;
 mod events;
 mod flow;

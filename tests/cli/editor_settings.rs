@@ -1,0 +1,127 @@
+//! `persist setup vscode`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use persist_testkit::{Instance, Persist, assert_contains};
+use serde_json::{Value, json};
+
+use crate::instance;
+
+const REMOTE: &str = ".vscode-server/data/Machine/settings.json";
+const LOCAL: &str = ".config/Code/User/settings.json";
+const PROFILES: &str = "terminal.integrated.profiles.linux";
+const DEFAULT: &str = "terminal.integrated.defaultProfile.linux";
+
+const HANDWRITTEN: &str = r#"// Mine.
+{
+	"editor.fontSize": 13, /* small */
+	"terminal.integrated.profiles.linux": {
+		// The old way.
+		"tmux": { "path": "tmux" },
+	},
+	"terminal.integrated.defaultProfile.linux": "tmux", // for now
+	"terminal.integrated.persistentSessionScrollback": 500,
+}
+"#;
+
+fn text(persist: &Instance, file: &str) -> String {
+    fs::read_to_string(persist.home().join(file)).unwrap()
+}
+
+fn settings(persist: &Instance, file: &str) -> Value {
+    serde_json::from_str(&text(persist, file)).unwrap()
+}
+
+#[test]
+fn a_remote_ssh_server_gets_the_profile_and_the_desktop_beside_it_does_not() {
+    let persist = instance();
+    crate::editor::install_server(&persist, "one");
+    persist.write(LOCAL, "{}");
+
+    let printed = persist.json("setup vscode --print");
+    assert!(!persist.home().join(REMOTE).exists());
+    assert_contains!(persist.ok("setup vscode"), REMOTE);
+
+    let written = settings(&persist, REMOTE);
+    assert_eq!(written, printed);
+    assert_eq!(written[PROFILES]["persist"]["path"], env!("CARGO_BIN_EXE_persist"));
+    assert_eq!(written[DEFAULT], "persist");
+    assert!(
+        written["terminal.integrated.automationProfile.linux"]["path"].as_str().unwrap().ends_with("/bash")
+    );
+    assert_eq!(written["terminal.integrated.persistentSessionScrollback"], 10_000);
+    assert_eq!(text(&persist, LOCAL), "{}");
+}
+
+#[test]
+fn with_no_server_the_desktop_gets_it_and_keeps_its_shell() {
+    let persist = instance();
+    assert_contains!(persist.fails("setup vscode"), "--settings");
+    let mine = json!({ DEFAULT: "login", PROFILES: { "login": { "path": "/bin/zsh", "args": ["-l"] } } });
+    persist.write(LOCAL, mine.to_string());
+
+    persist.ok("setup vscode");
+
+    assert_eq!(
+        settings(&persist, LOCAL)[PROFILES]["persist"]["args"],
+        json!(["shell", "--", "/bin/zsh", "-l"])
+    );
+}
+
+#[test]
+fn a_file_as_people_save_it_survives_and_an_undo_gives_back_its_bytes() {
+    let windows = format!("\u{feff}{}", HANDWRITTEN.replace('\n', "\r\n"));
+    for original in [HANDWRITTEN, &windows, "{\n    \"a\": 1\n}\n"] {
+        let persist = instance();
+        persist.write(REMOTE, original);
+
+        persist.ok("setup vscode");
+        let changed = text(&persist, REMOTE);
+        assert_contains!(persist.ok("setup vscode"), "already set up");
+        persist.ok("setup vscode --undo");
+
+        assert_contains!(changed, &format!("\"{DEFAULT}\": \"persist\""), "10000");
+        assert_eq!(changed.matches("//").count(), original.matches("//").count());
+        assert_eq!(changed.lines().count() == changed.matches("\r\n").count(), original.contains('\r'));
+        assert_eq!(text(&persist, REMOTE), original);
+    }
+}
+
+#[test]
+fn an_undo_leaves_what_the_user_has_changed_since() {
+    let persist = instance();
+    persist.write(REMOTE, "");
+    persist.ok("setup vscode");
+    persist.write(REMOTE, text(&persist, REMOTE).replace("10000", "77"));
+
+    persist.ok("setup vscode --undo");
+
+    assert_eq!(settings(&persist, REMOTE), json!({ "terminal.integrated.persistentSessionScrollback": 77 }));
+}
+
+#[test]
+fn a_broken_file_is_named_with_its_line_and_left_alone() {
+    let persist = instance();
+    for broken in ["{\n\"a\": 1 \"b\": 2}", "{\n\"terminal.integrated.profiles.linux\": []}"] {
+        persist.write(REMOTE, broken);
+
+        assert_contains!(persist.fails("setup vscode"), "settings.json:2:");
+        assert_eq!(text(&persist, REMOTE), broken);
+    }
+}
+
+#[test]
+fn a_linked_file_stays_linked_and_a_read_only_one_is_refused() {
+    let persist = instance();
+    let real = persist.write("dotfiles/settings.json", "{}");
+    symlink(&real, persist.home().join("link.json")).unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o444)).unwrap();
+    assert_contains!(persist.fails("setup vscode --settings link.json"), "--print");
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+
+    persist.ok("setup vscode --settings link.json");
+
+    assert_eq!(settings(&persist, "dotfiles/settings.json")[DEFAULT], "persist");
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
