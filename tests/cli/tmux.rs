@@ -94,13 +94,13 @@ fn an_exited_pane_is_forgotten_but_what_it_left_under_nohup_lives() {
 #[test]
 fn an_interrupted_pane_is_gone_to_tmux_and_keeps_its_history() {
     let instance = instance();
-    instance.ok("tmux new -d -s work 'echo precious-findings; cat'");
-    instance.wait_saved("work", "precious-findings");
+    instance.ok("tmux new -d -s work 'echo precious-findings | tr a-z A-Z; cat'");
+    instance.wait_saved("work", "PRECIOUS-FINDINGS");
     instance.crash();
     instance.wait_state("work", "interrupted");
     instance.fails("tmux has-session -t work");
     instance.ok("tmux new -d -s work cat ; kill-server");
-    assert_contains!(instance.read("work"), "precious-findings");
+    assert_contains!(instance.read("work"), "PRECIOUS-FINDINGS");
 }
 
 #[test]
