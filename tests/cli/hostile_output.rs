@@ -2,29 +2,30 @@
 
 use persist_testkit::{Persist, process};
 
-use crate::instance;
+use crate::{AWAIT_GO, go, instance};
 
-/// Well above a holder with a full history, and well below the floods here.
+/// How much a holder may grow: by its 16 MiB of history, a checkpoint of all that, the checkpoint's frame,
+/// and a margin. Each endless output here is longer.
 const MEMORY_CAP: u64 = 64 << 20;
 
 /// Prints `script`'s output in a detached session, which must then work as before.
 #[track_caller]
 fn survives(script: &str) {
     let persist = instance();
-    let noise: Vec<u8> = std::iter::repeat_with({
-        let mut rng = fastrand::Rng::with_seed(1);
-        move || rng.u8(..)
-    })
-    .take(1 << 20)
-    .collect();
+    let mut noise = vec![0; 1 << 20];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
     persist.write("noise", noise);
-    persist.start("job", &format!(r"stty -echo; {script}; printf '\30\e\\\ec'; echo survived; sleep 600"));
+    let recover = r"printf '\30\e\\\ec'; echo survived";
+    persist.start("job", &format!("stty -echo; {AWAIT_GO}; {script}; {recover}; sleep 600"));
     let holder = persist.holder_pid("job");
+    let before = process::peak_memory(holder);
+
+    go(&persist);
 
     persist.wait_output("job", "survived");
-
     persist.terminal("attach job").wait_raw("survived");
-    assert!(process::peak_memory(holder) < MEMORY_CAP, "the holder grew to {}", process::peak_memory(holder));
+    let growth = process::peak_memory(holder) - before;
+    assert!(growth < MEMORY_CAP, "the holder grew by {growth} bytes");
 }
 
 #[test]

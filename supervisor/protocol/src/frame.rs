@@ -1,5 +1,7 @@
 //! Frames: a four-byte big-endian length, then MessagePack with named fields.
 
+use std::io;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,11 +24,28 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
-    let mut frame = vec![0; HEADER];
-    rmp_serde::encode::write_named(&mut frame, message).context("cannot encode a message")?;
-    let length = within(frame.len() - HEADER, MAX_FRAME)? as u32;
-    frame[..HEADER].copy_from_slice(&length.to_be_bytes());
+    let doing = "cannot encode a message";
+    // Measured first: a buffer that grew by doubling would leave behind as much again as a checkpoint takes.
+    let mut length = Length(0);
+    rmp_serde::encode::write_named(&mut length, message).context(doing)?;
+    let mut frame = Vec::with_capacity(HEADER + within(length.0, MAX_FRAME)?);
+    frame.extend((length.0 as u32).to_be_bytes());
+    rmp_serde::encode::write_named(&mut frame, message).context(doing)?;
     Ok(frame)
+}
+
+/// Counts what is written to it.
+struct Length(usize);
+
+impl io::Write for Length {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn within(length: usize, limit: usize) -> Result<usize> {

@@ -31,7 +31,7 @@ fn limits_reach_the_scope_and_can_be_changed(dev: &User<Qemu>) {
     assert_eq!(usage["tasks"], 5);
     assert!(usage["memory_bytes"].as_u64() > Some(0) && usage["cpu_seconds"].as_f64() > Some(0.0), "{usage}");
 
-    dev.ok("set capped --memory-max 128M --cpu-quota 50% --tasks-max 0");
+    dev.ok("set capped --memory-max 128M --cpu-quota 50% --tasks-max none");
     assert_eq!(limits(), "134217728\n50000 100000\nmax");
     dev.ok("kill capped");
 }
