@@ -46,6 +46,7 @@ fn main() -> ExitCode {
 fn run(launcher: Launcher, daemon: impl AsyncFnOnce(Paths, u32) -> Result<()>) -> ExitCode {
     // Run through /proc/self/exe, we would be called "exe".
     _ = rustix::thread::set_name(c"persistd");
+    persist_system::daemon::keep_memory_small();
     let umask = rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode();
     let paths = match Paths::discover() {
         Ok(paths) => paths,
