@@ -10,6 +10,7 @@ mod environment;
 mod events;
 mod flow;
 mod forgetting;
+mod habits;
 mod hostile_output;
 mod lifecycle;
 mod listing;

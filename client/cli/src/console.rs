@@ -142,10 +142,10 @@ impl Drop for RawMode {
 }
 
 /// The signals that detach. Among them is the one to suspend: the holder would go on taking the shell's keys.
-struct Signals(Vec<(Signal, unix::Signal)>);
+pub struct Signals(Vec<(Signal, unix::Signal)>);
 
 impl Signals {
-    fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let listen = |signal: Signal| Ok((signal, unix::signal(SignalKind::from_raw(signal.as_raw()))?));
         [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::TSTP]
             .into_iter()
@@ -154,7 +154,7 @@ impl Signals {
             .map(Self)
     }
 
-    async fn next(&mut self) -> Signal {
+    pub async fn next(&mut self) -> Signal {
         poll_fn(|cx| {
             let arrived = self
                 .0

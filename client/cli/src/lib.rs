@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod options;
 mod output;
+mod remote;
 mod table;
 
 use std::process::ExitCode;
@@ -22,23 +23,25 @@ Exit status: 0 success or detach, 1 failure, 2 usage, 124 timeout. attach, run a
 pass on the command's own.";
 
 /// Terminal sessions that survive disconnects, logouts and reboots
+///
+/// A session is a shell or a command that goes on without you, as a systemd user unit. Its history is saved, and comes
+/// back after a reboot. Your terminal keeps its own scrollback, selection and search.
 #[derive(Parser)]
 #[command(name = "persist", version, after_help = AFTER_HELP, max_term_width = 100)]
 pub struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 100)]
     json: bool,
+    /// Run the command on another machine, through your ssh
+    #[arg(long, value_name = "HOST")]
+    host: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
 
 pub fn main() -> ExitCode {
-    let cli = match commands::tmux::Tmux::from_arguments() {
-        Some(tmux) => Cli { json: false, command: Some(Command::Tmux(tmux)) },
-        None => Cli::parse(),
-    };
-    let output = Output { json: cli.json };
-    match run(cli, output) {
+    commands::completions::answer_tab();
+    match run() {
         Ok(status) => ExitCode::from(status),
         Err(fault) => {
             output::error(&fault.message);
@@ -47,12 +50,26 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli, output: Output) -> Result<u8> {
+fn run() -> Result<u8> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let cli = match (commands::tmux::Tmux::from_arguments(), remote::split(&arguments)) {
+        (Some(tmux), _) => Cli { json: false, host: None, command: Some(Command::Tmux(tmux)) },
+        (None, Some((host, rest))) => return block_on(remote::run(&host.try_into()?, rest)),
+        (None, None) => Cli::parse(),
+    };
+    // It was not taken for another machine's, and must not be run on this one.
+    if let Some(host) = cli.host {
+        return Err(FaultKind::Invalid.because(format!("put `--host {host}` first")));
+    }
     let client = Client::new("cli", output::notice)?;
+    block_on(cli.command.unwrap_or_default().run(&client, Output { json: cli.json }))
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let status = runtime.block_on(cli.command.unwrap_or_default().run(&client, output));
+    let result = runtime.block_on(work);
     // A thread may still be blocked on a terminal that nobody reads.
     runtime.shutdown_background();
-    status
+    result
 }

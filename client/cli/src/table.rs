@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::output::printable;
+use persist_client::phrase::printable;
 
 const GAP: usize = 2;
 const NARROWEST: usize = 12;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use persist_protocol::supervisor::{self, Request};
 use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir, write_private};
+use persist_system::cgroup::Cgroup;
 use persist_system::{Logind, Manager, UnitFiles, daemon};
 
 use crate::Client;
@@ -22,6 +23,12 @@ impl Client {
                     self.notify(&format!(
                         "the systemd user manager is not usable ({fault}); see `persist doctor`"
                     ));
+                }
+                if self.login_will_be_killed().await {
+                    self.notify(
+                        "sessions will end when you log out: this host kills processes then, and you have no systemd \
+                         user manager; `persist doctor` gives the command for an administrator",
+                    );
                 }
                 return Ok(Launcher::Direct);
             }
@@ -58,6 +65,12 @@ impl Client {
             self.notify(&format!("{} (`persist setup --undo` reverses this)", done.join(", and ")));
         }
         Ok(launcher)
+    }
+
+    async fn login_will_be_killed(&self) -> bool {
+        self.paths.is_logins_own()
+            && Cgroup::of(std::process::id()).is_some_and(|cgroup| cgroup.is_login())
+            && async { Logind::connect().await?.kills_at_logout().await }.await == Ok(true)
     }
 
     async fn choose(&self, logind: &Logind, done: &mut Vec<String>) -> Launcher {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-use crate::{FaultKind, History, Key, KeyCode, Paths, Result, toml_file, units};
+use crate::{FaultKind, History, Host, Key, KeyCode, Paths, Result, toml_file, units};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +19,8 @@ pub struct Config {
     /// The pause between sent text and its Enter, which agent TUIs would otherwise take for part of a paste.
     #[serde(deserialize_with = "enter_delay")]
     pub enter_delay: Duration,
+    /// The machines that `list --all-hosts` asks, as ssh knows them.
+    pub hosts: Vec<Host>,
 }
 
 impl Default for Config {
@@ -28,6 +30,7 @@ impl Default for Config {
             history_lines: 10_000,
             history_bytes: 16 << 20,
             enter_delay: Duration::from_millis(150),
+            hosts: Vec::new(),
         }
     }
 }

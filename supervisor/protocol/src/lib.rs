@@ -26,7 +26,7 @@ pub use connection::{Connection, Hello, Listener};
 pub use event::{Event, EventKind, WaitReason};
 pub use fault::{Context, Fault, FaultKind, Result};
 pub use key::{Key, KeyCode, KeyModes};
-pub use name::{SessionId, SessionName};
+pub use name::{Host, SessionId, SessionName};
 pub use os_text::OsText;
 pub use paths::{Paths, RuntimeDir, private_dir, write_private};
 pub use record::{Exit, Launcher, Place, Record, State, Status};

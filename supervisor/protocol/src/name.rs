@@ -1,4 +1,4 @@
-//! How sessions are told apart.
+//! How sessions and machines are told apart.
 
 use std::fmt;
 use std::str::FromStr;
@@ -93,6 +93,33 @@ impl FromStr for SessionId {
 
     fn from_str(hex: &str) -> Result<Self, Self::Err> {
         u64::from_str_radix(hex, 16).map(Self)
+    }
+}
+
+/// Another machine, as ssh knows it. It cannot be taken for an option.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Host(String);
+
+impl Host {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Host {
+    type Error = Fault;
+
+    fn try_from(host: String) -> Result<Self, Fault> {
+        if host.is_empty()
+            || host.starts_with('-')
+            || host.contains(|c: char| c.is_whitespace() || c.is_control())
+        {
+            return Err(
+                FaultKind::Invalid.because(format!("{host:?} is not a host; write it as you would for ssh"))
+            );
+        }
+        Ok(Self(host))
     }
 }
 

@@ -51,6 +51,11 @@ impl Paths {
         fixed.into_iter().chain(runtime).map(|(name, path)| (name, path.into())).collect()
     }
 
+    /// Whether this is the instance that logind's doings affect, and not one in a scratch runtime directory.
+    pub fn is_logins_own(&self) -> bool {
+        self.xdg_runtime.as_ref().is_none_or(|xdg| *xdg == logind_runtime())
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.config_home.join("persist/config.toml")
     }

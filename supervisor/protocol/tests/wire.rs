@@ -23,7 +23,7 @@ fn messages_keep_their_bytes() {
         b"\x83\xa3min\x01\xa3max\x01\xa7version\xa50.1.0",
     );
     frozen(
-        supervisor::Request::Find { session: (&"dev".parse().unwrap()).into() },
+        supervisor::Request::Find { session: supervisor::Target::Name("dev".parse().unwrap()) },
         b"\x82\xa4kind\xa4find\xa7session\x81\xa4name\xa3dev",
     );
     frozen(

@@ -19,6 +19,11 @@ impl Cgroup {
         all.lines().find_map(|line| line.strip_prefix("0::")).map(Self::at)
     }
 
+    /// Whether this is a login's own scope, which logind may empty at logout.
+    pub fn is_login(&self) -> bool {
+        self.0.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"session-"))
+    }
+
     pub fn parent(&self) -> Option<Self> {
         self.0.parent().map(|parent| Self(parent.into()))
     }

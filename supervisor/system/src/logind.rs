@@ -1,12 +1,17 @@
 //! What logind does to this user at logout.
 
+use std::collections::HashMap;
+
 use persist_protocol::Result;
+use zbus::Variant;
 use zbus::connection::Builder;
 
 use crate::bus::Service;
 
 const PATH: &str = "/org/freedesktop/login1";
 const MANAGER: &str = "org.freedesktop.login1.Manager";
+
+type Details = HashMap<String, String>;
 
 pub struct Logind {
     service: Service,
@@ -41,6 +46,20 @@ impl Logind {
     pub async fn set_linger(&self, on: bool) -> bool {
         let called = self.service.call::<()>(PATH, MANAGER, "SetUserLinger", &(self.uid, on, false)).await;
         called.is_ok() && self.lingers().await == on
+    }
+
+    /// Whether `set_linger` would work, asked of polkit without changing anything.
+    pub async fn may_linger(&self) -> bool {
+        let ask = async {
+            let polkit = Service::connect(Builder::system(), "org.freedesktop.PolicyKit1").await?;
+            let ourselves = polkit.connection.unique_name().map(ToString::to_string).unwrap_or_default();
+            let subject = ("system-bus-name", HashMap::from([("name", Variant::from(ourselves))]));
+            let question = (subject, "org.freedesktop.login1.set-self-linger", Details::new(), 0_u32, "");
+            let (path, interface) =
+                ("/org/freedesktop/PolicyKit1/Authority", "org.freedesktop.PolicyKit1.Authority");
+            polkit.call::<(bool, bool, Details)>(path, interface, "CheckAuthorization", &question).await
+        };
+        self.uid == 0 || ask.await.is_ok_and(|(allowed, ..)| allowed)
     }
 
     /// Whether logout kills the processes of the login, daemons included.

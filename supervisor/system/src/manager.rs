@@ -44,6 +44,14 @@ impl Manager {
         Ok(manager)
     }
 
+    /// The manager's own process.
+    pub fn pid(paths: &Paths) -> Option<u32> {
+        let socket =
+            std::os::unix::net::UnixStream::connect(paths.xdg_runtime.as_ref()?.join("systemd/private"))
+                .ok()?;
+        Some(rustix::net::sockopt::socket_peercred(socket).ok()?.pid.as_raw_pid() as u32)
+    }
+
     async fn call<R: DeserializeOwned + Type>(
         &self,
         method: &str,

@@ -4,7 +4,8 @@ use persist_testkit::host::{Container, Host, Release};
 use persist_testkit::{Persist, assert_contains};
 
 /// Without polkit, a user cannot turn lingering on.
-const DENY_LINGERING: &str = "mkdir -p etc/systemd/system; ln -s /dev/null etc/systemd/system/polkit.service";
+pub const DENY_LINGERING: &str =
+    "mkdir -p etc/systemd/system; ln -s /dev/null etc/systemd/system/polkit.service";
 const SPARE_AT_LOGOUT: &str = r"mkdir -p etc/systemd/logind.conf.d
     printf '[Login]\nKillUserProcesses=no\n' >etc/systemd/logind.conf.d/zz.conf";
 

@@ -2,9 +2,11 @@
 
 mod boot;
 mod degraded;
+mod doctor;
 mod failures;
 mod logout;
 mod reboot;
+mod remote;
 mod setup;
 mod units;
 

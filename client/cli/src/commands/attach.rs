@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
-use persist_client::{Client, command_line};
+use persist_client::{Client, command_line, phrase};
 use persist_protocol::supervisor::Start;
 use persist_protocol::{FaultKind, Record, Result, SessionName, State, Status, holder};
 
@@ -11,28 +11,57 @@ use crate::console::{self, Outcome};
 use crate::options::Creation;
 use crate::output;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Attach {
-    /// The session
+    /// The session [default: choose from a list]
     #[arg(value_name = "NAME")]
-    session: SessionName,
+    session: Option<SessionName>,
     /// Watch without typing, and without creating, starting or resizing anything
     #[arg(long, short)]
     read_only: bool,
     /// Fail if there is no such session
     #[arg(long)]
     no_create: bool,
+    /// The terminal was showing this session when its link was lost
+    #[arg(long, hide = true)]
+    reconnect: bool,
     #[command(flatten)]
     creation: Creation,
 }
 
 impl Attach {
-    pub async fn run(self, client: &Client) -> Result<u8> {
+    /// Joins a session that exists.
+    pub fn to(name: SessionName) -> Self {
+        Self { session: Some(name), no_create: true, ..Self::default() }
+    }
+
+    pub async fn run(mut self, client: &Client) -> Result<u8> {
+        if self.reconnect {
+            (self.no_create, self.creation) = (true, Creation::default());
+        }
+        match self.session.clone() {
+            Some(name) => self.join(&name, client).await,
+            None if self.creation != Creation::default() || client.records().await?.is_empty() => {
+                Err(FaultKind::Invalid.because("a new session needs a name, as in `persist attach dev`"))
+            }
+            None => match super::top::pick(client, None).await? {
+                Some(name) => self.join(&name, client).await,
+                None => Ok(0),
+            },
+        }
+    }
+
+    async fn join(&self, name: &SessionName, client: &Client) -> Result<u8> {
         let (detach_key, links) = (client.config()?.detach_key, client.links());
-        let mut terms =
-            holder::Attach { read_only: self.read_only, detach_key, links, ..holder::Attach::default() };
+        let mut terms = holder::Attach {
+            read_only: self.read_only,
+            redraw: self.reconnect,
+            detach_key,
+            links,
+            ..holder::Attach::default()
+        };
         let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
-        let (mut record, created) = self.find_or_create(client, start.clone()).await?;
+        let (mut record, created) = self.find_or_create(name, client, start.clone()).await?;
         if created {
             // Even if it has already ended, this shows its output and gives its status.
         } else if record.status.state.is_live() {
@@ -46,7 +75,7 @@ impl Attach {
         } else if record.spec.launch.plain_shell && self.creation.command.is_empty() && !self.read_only {
             record = client.start(&record, start).await?.record;
         } else {
-            output::raw(&client.paint_ended(&record, console::size(), false).await?);
+            output::raw(&client.paint_ended(&record, console::size(), self.reconnect).await?);
             if !self.confirm(&record) {
                 client.notify(&record.why_not_running());
                 return Ok(if record.status.state == State::Exited {
@@ -82,15 +111,20 @@ impl Attach {
     }
 
     /// The session, and whether it is new.
-    async fn find_or_create(&self, client: &Client, start: Start) -> Result<(Record, bool)> {
-        match client.find(&self.session).await {
+    async fn find_or_create(
+        &self,
+        name: &SessionName,
+        client: &Client,
+        start: Start,
+    ) -> Result<(Record, bool)> {
+        match client.find(name).await {
             Err(fault) if fault.kind == FaultKind::NotFound && !self.no_create && !self.read_only => {}
             found => return found.map(|record| (record, false)),
         }
         let (spec, boot) = self.creation.spec(client)?;
-        match client.create(self.session.clone(), spec, boot, start).await {
+        match client.create(name.clone(), spec, boot, start).await {
             // Another terminal was quicker.
-            Err(fault) if fault.kind == FaultKind::Exists => Ok((client.find(&self.session).await?, false)),
+            Err(fault) if fault.kind == FaultKind::Exists => Ok((client.find(name).await?, false)),
             created => Ok((created?.record, true)),
         }
     }
@@ -108,7 +142,7 @@ impl Attach {
             true => record.spec.launch.command.iter().map(ToString::to_string).collect(),
             false => given.iter().map(|word| word.display().to_string()).collect(),
         };
-        let line = output::printable(&record.spec.resume.clone().unwrap_or_else(|| command_line(&words)));
+        let line = phrase::printable(&record.spec.resume.clone().unwrap_or_else(|| command_line(&words)));
         // What was typed ahead was not an answer to this.
         _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
         _ = write!(

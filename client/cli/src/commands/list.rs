@@ -1,47 +1,120 @@
 //! `persist list`.
 
+use std::path::Path;
+
 use anstyle::Style;
 use clap::Args;
-use persist_client::Client;
 use persist_client::info::SessionInfo;
+use persist_client::{Client, phrase};
 use persist_protocol::Result;
+use serde::Serialize;
 
-use crate::output::{self, BOLD, DIM, Output};
+use crate::output::{self, BAD, BOLD, DIM, Output};
 use crate::table::Table;
 
 #[derive(Args, Default)]
-pub struct List {}
+pub struct List {
+    /// Also ask the hosts in config.toml, and mark those that do not answer
+    #[arg(long)]
+    all_hosts: bool,
+}
+
+/// A line of `--all-hosts`. This machine has no `host`.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Listed {
+    Session {
+        host: Option<String>,
+        #[serde(flatten)]
+        session: Box<SessionInfo>,
+    },
+    Unreachable {
+        host: String,
+        state: &'static str,
+        reason: String,
+    },
+}
 
 impl List {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let sessions = client.list(false).await?.sessions;
-        if sessions.is_empty() && !output.json {
-            client.notify("no sessions; `persist attach NAME` starts one");
+        let (own, others) = tokio::join!(client.list(false), async {
+            if self.all_hosts { client.list_hosts().await } else { Ok(Vec::new()) }
+        });
+        let (own, others) = (own?.sessions, others?);
+        if output.json && !self.all_hosts {
+            output::json(&own);
             return Ok(());
         }
-        output.show(&sessions, |sessions| table(sessions, &client.paths.home));
+        if self.all_hosts && others.is_empty() {
+            client.notify(&format!(
+                "no other hosts; add `hosts = [\"NAME\"]` to {}",
+                client.paths.config_file().display()
+            ));
+        }
+        let on = |host: Option<&str>, session| Listed::Session {
+            host: host.map(str::to_owned),
+            session: Box::new(session),
+        };
+        let mut listed: Vec<Listed> = own.into_iter().map(|session| on(None, session)).collect();
+        for (host, answer) in others {
+            match answer {
+                Ok(sessions) => {
+                    listed.extend(sessions.into_iter().map(|session| on(Some(host.as_str()), session)))
+                }
+                Err(fault) => listed.push(Listed::Unreachable {
+                    host: host.as_str().to_owned(),
+                    state: "unreachable",
+                    reason: fault.message,
+                }),
+            }
+        }
+        if listed.is_empty() && !output.json {
+            client.notify("no sessions; `persist attach NAME` starts one");
+        } else {
+            output.show(&listed, |listed| table(listed, self.all_hosts, &client.paths.home));
+        }
         Ok(())
     }
 }
 
-fn table(sessions: &[SessionInfo], home: &std::path::Path) -> String {
+/// A label that only repeats the name is not worth a column.
+fn label(session: &SessionInfo) -> Option<String> {
+    session.label.clone().filter(|label| !session.name.ends_with(label))
+}
+
+fn table(listed: &[Listed], with_hosts: bool, home: &Path) -> String {
     let plain = Style::new();
-    // A label that only repeats the name is not worth a column.
-    let label = |session: &SessionInfo| session.label.clone().filter(|label| !session.name.ends_with(label));
-    let labelled = sessions.iter().any(|session| label(session).is_some());
-    let mut table = Table::with_elastic([3, 4, 6]);
-    let headings = ["NAME", "STATE", "CLIENTS", "COMMAND", "DIRECTORY", "ACTIVITY"].into_iter();
-    table.row(headings.chain(labelled.then_some("LABEL")).map(|heading| (heading, DIM)));
-    for session in sessions {
-        let cells = [
-            (session.name.clone(), BOLD),
-            output::state(session),
-            (session.clients.to_string(), if session.clients == 0 { DIM } else { plain }),
-            (session.doing(), plain),
-            (output::short_path(&session.cwd, home), plain),
-            (output::ago(&session.last_activity), DIM),
-        ];
-        table.row(cells.into_iter().chain(label(session).map(|label| (label, plain))));
+    let labelled =
+        listed.iter().any(|line| matches!(line, Listed::Session { session, .. } if label(session).is_some()));
+    let skip = usize::from(!with_hosts);
+    let mut table = Table::with_elastic([4, 5, 7].map(|column| column - skip));
+    let headings = ["HOST", "NAME", "STATE", "CLIENTS", "COMMAND", "DIRECTORY", "ACTIVITY"].into_iter();
+    table.row(headings.skip(skip).chain(labelled.then_some("LABEL")).map(|heading| (heading, DIM)));
+    for line in listed {
+        match line {
+            Listed::Unreachable { host, state, reason } => {
+                table.row([(&**host, plain), ("", plain), (state, BAD), ("", plain), (reason, DIM)])
+            }
+            Listed::Session { host, session } => {
+                let cells = [
+                    host.clone().map_or(("(here)".to_owned(), DIM), |host| (host, plain)),
+                    (session.name.clone(), BOLD),
+                    output::state(session),
+                    (session.clients.to_string(), if session.clients == 0 { DIM } else { plain }),
+                    (session.doing(), plain),
+                    (
+                        if host.is_none() {
+                            phrase::short_path(&session.cwd, home)
+                        } else {
+                            session.cwd.clone()
+                        },
+                        plain,
+                    ),
+                    (phrase::ago(&session.last_activity), DIM),
+                ];
+                table.row(cells.into_iter().skip(skip).chain(label(session).map(|label| (label, plain))));
+            }
+        }
     }
     table.render()
 }

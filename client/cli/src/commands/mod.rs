@@ -1,9 +1,14 @@
 //! The subcommands. Each returns the process's exit status.
 
 mod attach;
+pub mod completions;
+mod config;
+mod doctor;
 mod events;
 mod list;
+mod logs;
 mod manage;
+mod manual;
 mod mcp;
 mod project;
 mod read;
@@ -14,6 +19,7 @@ mod setup_vscode;
 mod shell;
 mod status;
 pub mod tmux;
+mod top;
 mod wait;
 
 use clap::Subcommand;
@@ -41,6 +47,8 @@ pub enum Command {
     List(list::List),
     /// Show one session in detail
     Status(Existing),
+    /// Watch all sessions live, with a preview of each; Enter attaches
+    Top,
     /// Detach every terminal from a session
     Detach(manage::Detach),
     /// Give a session another name
@@ -87,6 +95,16 @@ pub enum Command {
     Tmux(tmux::Tmux),
     /// Install the user units and turn lingering on, as first use does
     Setup(setup::Setup),
+    /// Say whether sessions will survive on this host, and how to mend it if not
+    Doctor,
+    /// Show the log of the supervisor and the holders
+    Logs(logs::Logs),
+    /// Show the settings in effect
+    Config(config::Config),
+    /// Print the script that completes commands and session names in a shell
+    Completions(completions::Completions),
+    #[command(hide = true)]
+    Manual(manual::Manual),
 }
 
 impl Default for Command {
@@ -104,6 +122,12 @@ impl Command {
             Self::Wait(command) => return command.run(client, output).await,
             Self::Tmux(command) => return command.run().await,
             Self::Up(command) => return command.run(client, output).await,
+            Self::Top => return top::run(client).await,
+            Self::Doctor => return Ok(doctor::run(client, output).await),
+            Self::Logs(command) => command.run(client, output).await,
+            Self::Config(command) => command.run(client, output),
+            Self::Completions(command) => command.run(),
+            Self::Manual(command) => command.run(),
             Self::New(command) => command.run(client, output).await,
             Self::List(command) => command.run(client, output).await,
             Self::Status(session) => status::run(session, client, output).await,

@@ -49,7 +49,13 @@ impl SetupVscode {
                 (true, true) => "the profile is removed; your sessions go on",
                 (true, false) => "nothing to undo",
             };
-            format!("{}: {what}\n", output::printable(&output::short_path(file, &client.paths.home)))
+            format!(
+                "{}: {what}\n",
+                persist_client::phrase::printable(&persist_client::phrase::short_path(
+                    file,
+                    &client.paths.home
+                ))
+            )
         };
         output.show(&outcomes, |outcomes| outcomes.iter().map(line).collect());
         if faults.is_empty() { Ok(()) } else { Err(FaultKind::Failed.because(faults.join("\n"))) }

@@ -137,7 +137,7 @@ async fn wants_another_run(record: &Record) -> bool {
     if !io::stdin().is_terminal() {
         return false;
     }
-    let reason = output::printable(record.status.reason.as_deref().unwrap_or_default());
+    let reason = persist_client::phrase::printable(record.status.reason.as_deref().unwrap_or_default());
     // What was typed at the program was not an answer to this.
     _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
     _ = write!(

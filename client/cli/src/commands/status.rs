@@ -6,8 +6,9 @@ use persist_client::{Client, command_line};
 use persist_protocol::Result;
 
 use crate::options::Existing;
-use crate::output::{self, BOLD, DIM, Output, ago, size};
+use crate::output::{self, BOLD, DIM, Output};
 use crate::table::Table;
+use persist_client::phrase::{ago, size};
 
 pub async fn run(session: Existing, client: &Client, output: Output) -> Result<()> {
     let session = client.status(&session.find(client).await?).await?;

@@ -1,0 +1,65 @@
+//! `persist completions`. The script that it prints asks persist itself at each Tab, so session names are live.
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Command, CommandFactory};
+use clap_complete::env::{CompleteEnv, Shells};
+use clap_complete::{ArgValueCandidates, CompletionCandidate};
+use persist_client::Client;
+use persist_protocol::{Config, Context, Paths, Result};
+
+use crate::{Cli, output};
+
+const VARIABLE: &str = "PERSIST_COMPLETE";
+
+#[derive(Args)]
+#[command(
+    after_help = "For bash, put `source <(persist completions bash)` in ~/.bashrc, and likewise for zsh. \
+                        For fish it is `persist completions fish | source`."
+)]
+pub struct Completions {
+    #[arg(value_parser = PossibleValuesParser::new(["bash", "zsh", "fish"]))]
+    shell: String,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<()> {
+        let (shells, mut script) = (Shells::builtins(), Vec::new());
+        let shell = shells.completer(&self.shell).ok_or("unknown shell").context(&self.shell)?;
+        shell
+            .write_registration(VARIABLE, "persist", "persist", "persist", &mut script)
+            .context(&self.shell)?;
+        if self.shell == "zsh" {
+            // Loaded from fpath, the script is itself the first completion.
+            script.extend(b"[[ $funcstack[1] != _persist ]] || _clap_dynamic_completer_persist \"$@\"\n");
+        }
+        output::raw(&script);
+        Ok(())
+    }
+}
+
+/// If a shell's Tab started us, answers it and exits.
+pub fn answer_tab() {
+    CompleteEnv::with_factory(command).var(VARIABLE).complete();
+}
+
+fn command() -> Command {
+    let with_names = |argument: clap::Arg| match argument.get_id().as_str() {
+        "session" | "sessions" => argument.add(ArgValueCandidates::new(sessions)),
+        _ => argument,
+    };
+    let with_hosts = |argument: clap::Arg| argument.add(ArgValueCandidates::new(hosts));
+    Cli::command().mut_arg("host", with_hosts).mut_subcommands(|command| command.mut_args(with_names))
+}
+
+fn sessions() -> Vec<CompletionCandidate> {
+    let records = || crate::block_on(Client::new("cli", |_| {})?.records());
+    let candidate = |record: persist_protocol::Record| {
+        CompletionCandidate::new(record.name.as_str()).help(Some(record.status.state.as_str().into()))
+    };
+    records().unwrap_or_default().into_iter().map(candidate).collect()
+}
+
+fn hosts() -> Vec<CompletionCandidate> {
+    let config = Paths::discover().and_then(|paths| Config::load(&paths)).unwrap_or_default();
+    config.hosts.iter().map(|host| CompletionCandidate::new(host.as_str())).collect()
+}

@@ -1,0 +1,77 @@
+//! How sessions are put into words, so that every listing says the same.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use persist_protocol::State;
+
+use crate::info::SessionInfo;
+
+/// How much something should stand out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Quiet,
+    Notable,
+    Urgent,
+    Bad,
+}
+
+/// Text from a session or a user, with whatever a terminal would act on spelled out.
+pub fn printable(text: &str) -> String {
+    let reorders =
+        |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}');
+    text.chars()
+        .map(|c| if c.is_control() || reorders(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+/// `path` with `~` for the home directory.
+pub fn short_path(path: &str, home: &Path) -> String {
+    match Path::new(path).strip_prefix(home) {
+        Ok(below) if home.parent().is_some() => {
+            format!("~/{}", below.display()).trim_end_matches('/').to_owned()
+        }
+        _ => path.to_owned(),
+    }
+}
+
+/// How long ago an RFC 3339 time was, in its largest unit.
+pub fn ago(time: &str) -> String {
+    let elapsed =
+        humantime::parse_rfc3339(time).ok().and_then(|time| SystemTime::now().duration_since(time).ok());
+    match elapsed.unwrap_or_default().as_secs() {
+        0..2 => "now".to_owned(),
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().iec_short().to_string()
+}
+
+/// A session's state, with what most needs saying about it.
+pub fn state(session: &SessionInfo) -> (String, Tone) {
+    let (detail, tone) = match (session.state, session.exit_code) {
+        (State::Running, _) if session.waiting.is_some() => (Some("waiting".to_owned()), Tone::Urgent),
+        (State::Running, _) => (None, Tone::Good),
+        (State::Restarting, _) => (Some(format!("#{}", session.restarts + 1)), Tone::Notable),
+        (State::Exited, Some(code)) => {
+            (Some(code.to_string()), if code == 0 { Tone::Quiet } else { Tone::Bad })
+        }
+        (State::Exited, None) => (Some("unknown".to_owned()), Tone::Bad),
+        (State::Stopped, _) => (None, Tone::Quiet),
+        (State::Interrupted, _) => (None, Tone::Notable),
+    };
+    let details: Vec<String> =
+        detail.into_iter().chain(session.unsaved.then(|| "unsaved".to_owned())).collect();
+    let text = if details.is_empty() {
+        session.state.to_string()
+    } else {
+        format!("{} ({})", session.state, details.join(", "))
+    };
+    (text, if session.unsaved { Tone::Bad } else { tone })
+}

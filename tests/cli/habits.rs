@@ -1,0 +1,151 @@
+//! Completion, the picker, `top`, `logs`, `config`, `doctor` and the man pages.
+
+use persist_testkit::{DETACH, Instance, PROMPT, Persist, Run, Terminal, assert_contains};
+
+use crate::instance;
+
+fn completes_names_in(shell: &str, set_up: &str) {
+    let instance = instance();
+    instance.ok("new zebra-crossing -- sleep 600");
+    instance.write(".zshrc", "");
+    let terminal = Terminal::spawn(instance.program(shell));
+    terminal.enter(&format!("{set_up}; printf 'load%s\\n' ed"));
+    terminal.wait_for("loaded");
+    terminal.send("persist status zeb\t");
+    terminal.wait_for("persist status zebra-crossing");
+    terminal.enter("");
+    terminal.wait_for("sleep 600");
+}
+
+#[test]
+fn tab_completes_live_names_in_bash() {
+    completes_names_in("bash", "source <(persist completions bash)");
+}
+
+#[test]
+#[ignore = "needs zsh: tests/run shells"]
+fn tab_completes_live_names_in_zsh() {
+    let set_up = "persist completions zsh > _persist; fpath=(~ $fpath); autoload compinit; compinit -u";
+    completes_names_in("zsh", set_up);
+}
+
+#[test]
+#[ignore = "needs fish: tests/run shells"]
+fn tab_completes_live_names_in_fish() {
+    completes_names_in("fish", "persist completions fish | source");
+}
+
+fn two_sessions() -> Instance {
+    let instance = instance();
+    instance.ok("new alpha");
+    instance
+        .start("quiz", r"printf '\e]2;\e[31mtitle\aWhich %s? ' colour; read answer; echo $answer it is; cat");
+    instance.wait_until("quiz", |status| !status["waiting"].is_null());
+    instance
+}
+
+#[test]
+fn top_puts_the_waiting_first_previews_attaches_and_comes_back() {
+    let instance = two_sessions();
+    let mut top = instance.terminal("top");
+    top.wait_text("the preview", |text| text.contains("Which colour?") && text.contains("> quiz"));
+    assert_contains!(top.text(), "running (waiting)", "MEMORY");
+    top.send("\r");
+    instance.wait_until("quiz", |status| status["clients"] == 1);
+    top.enter("green");
+    top.wait_for("green it is");
+    top.send(DETACH);
+    top.wait_for("Enter attach");
+    top.send("q");
+    assert_eq!(top.wait_exit(), 0);
+    assert!(top.is_cooked() && !top.screen().alternate_screen() && !top.screen().hide_cursor());
+}
+
+#[test]
+fn attach_with_no_name_offers_a_picker() {
+    let instance = two_sessions();
+    let picker = instance.terminal("attach");
+    picker.wait_for("Enter attach");
+    picker.send("/alp\r");
+    instance.wait_until("alpha", |status| status["clients"] == 1);
+    picker.wait_for(PROMPT);
+    assert_eq!(picker.run("echo $PERSIST_SESSION"), "alpha");
+    assert_contains!(instance.fails("attach"), "needs a terminal");
+}
+
+#[test]
+fn logs_tell_one_sessions_story_and_can_be_followed() {
+    let instance = two_sessions();
+    let follower = instance.terminal("logs quiz --follow");
+    follower.wait_for("quiz: started bash");
+    instance.ok("kill alpha quiz");
+    assert!(!follower.wait_for("quiz: stopped").contains("alpha"));
+    assert_contains!(instance.ok("logs"), "supervisor", "alpha: stopped");
+}
+
+#[test]
+fn the_settings_that_config_prints_can_be_read_back() {
+    let instance = instance();
+    instance.configure("detach_key = 'c-]'\nhistory_bytes = '1M'\nhosts = ['me@box']");
+    let (settings, printed) = (instance.json("config --json"), instance.ok("config"));
+    instance.configure(&printed);
+    assert_eq!(instance.json("config --json"), settings);
+    assert_eq!(
+        (settings["history_bytes"].as_u64(), settings["hosts"][0].as_str()),
+        (Some(1 << 20), Some("me@box"))
+    );
+}
+
+#[test]
+fn the_manual_covers_every_command_and_every_key_of_both_files() {
+    let instance = instance();
+    instance.ok("manual .");
+    let help = instance.ok("help");
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    assert!(commands.contains(&"attach"));
+    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
+        assert!(instance.home().join(format!("persist-{command}.1")).exists(), "{command}");
+    }
+    let (settings, schema) = (instance.json("config --json"), instance.json("config --schema"));
+    let keys = [&settings, &schema["definitions"]["Session"]["properties"]]
+        .map(|all| all.as_object().unwrap().keys());
+    for key in keys.into_iter().flatten() {
+        assert_contains!(include_str!("../../packaging/persist.toml.5"), key);
+        assert_contains!(include_str!("../../docs/configuration.md"), key);
+    }
+}
+
+#[test]
+fn doctor_says_what_the_direct_launcher_lacks_and_finds_a_bad_config() {
+    let instance = instance();
+    let report = instance.json("doctor --json");
+    assert_eq!(
+        (report["survives"]["logout"].as_bool(), report["survives"]["boot"].as_bool()),
+        (Some(true), Some(false))
+    );
+    instance.configure("\nhistory_lines = 'many'");
+    let broken = instance.run("doctor");
+    assert_eq!(broken.code, 1);
+    assert_contains!(broken.stdout, "config.toml:2", "direct launcher");
+}
+
+#[test]
+fn doctor_finds_an_editor_profile_whose_program_is_gone() {
+    let instance = instance();
+    instance.write(".vscode-server/data/Machine/settings.json", "{}");
+    assert_contains!(instance.ok("doctor"), "has no profile");
+    instance.ok("setup vscode");
+    assert_contains!(instance.ok("doctor"), "terminals are sessions");
+    instance
+        .bash("sed -i 's|/persist\"|/moved/persist\"|' .vscode-server/data/Machine/settings.json")
+        .run()
+        .ok();
+    assert_contains!(instance.run("doctor").stdout, "/moved/persist, which is gone");
+}
+
+#[test]
+fn a_host_cannot_be_an_option_of_ssh() {
+    assert_contains!(instance().command("--host=-oProxyCommand=x list").run().failed(1), "not a host");
+}
