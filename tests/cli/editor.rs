@@ -179,6 +179,7 @@ fn a_shell_that_was_sent_something_or_renamed_stays() {
 
     eventually("only the third to go", || persist.names() == ["app-1", "notes"]);
     persist.wait_until("notes", |status| status["clients"] == 0);
+    assert_eq!(persist.ok("prune notes"), "");
     assert_eq!(persist.ok("prune"), "removed app-1 (running)\n");
 }
 

@@ -141,6 +141,9 @@ impl Set {
 
 #[derive(Args)]
 pub struct Prune {
+    /// Only this session
+    #[arg(value_name = "NAME")]
+    session: Option<SessionName>,
     /// Only those that have been quiet for this long, such as 2h or 7d
     #[arg(long, value_name = "DURATION", value_parser = units::duration)]
     older_than: Option<Duration>,
@@ -154,15 +157,13 @@ pub struct Prune {
 
 impl Prune {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let Self { older_than, interrupted, dry_run } = self;
-        let pruned = client
-            .prune(supervisor::Prune {
-                older_than: older_than.unwrap_or_default(),
-                interrupted,
-                dry_run,
-                only: None,
-            })
-            .await?;
+        let Self { session, older_than, interrupted, dry_run } = self;
+        let only = match session {
+            Some(name) => Some(client.find(&name).await?.id),
+            None => None,
+        };
+        let older_than = older_than.unwrap_or_default();
+        let pruned = client.prune(supervisor::Prune { older_than, interrupted, dry_run, only }).await?;
         let verb = if dry_run { "would remove" } else { "removed" };
         output.show(&pruned, |all| {
             all.iter().map(|session| format!("{verb} {} ({})\n", session.name, session.state)).collect()
