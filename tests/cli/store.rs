@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Instant;
 
-use persist_testkit::{Instance, MARKS, Outcome, Persist, assert_contains, eventually, print_mark, process};
+use persist_testkit::{
+    Instance, MARKS, Outcome, Persist, assert_contains, eventually, find_stored, print_mark, process,
+};
 
 use crate::instance;
 
@@ -65,7 +67,9 @@ fn a_hundred_kills_of_the_supervisor_in_mid_write_lose_nothing_acknowledged() {
         // A holder that was on its way needs a supervisor to find out what it is for.
         persist.ok("list");
         eventually("only the supervisor and the counter's holder to be left", || {
-            let is_daemon = |&pid: &i32| process::field(pid, "Name").is_some_and(|name| name == "persistd");
+            let is_daemon = |pid: &i32| {
+                fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.ends_with("persistd"))
+            };
             persist.processes().into_iter().filter(is_daemon).count() == 2
         });
         let found: BTreeSet<_> = persist.names().into_iter().filter(|name| name != "counter").collect();
@@ -97,6 +101,28 @@ fn an_unreadable_store_is_set_aside_and_the_user_is_told() {
     persist.ok("kill dev");
     persist.stop_supervisor();
     assert!(persist.is_stored("damaged beyond repair"), "the old store was deleted");
+}
+
+#[test]
+fn damage_in_one_history_costs_only_that_and_saving_goes_on() {
+    let persist = with_closed_store();
+    let lines = "seq -f %040g 4000";
+    persist.start("long", &format!("echo first; {lines}; {}; {lines}; echo last", print_mark(MARKS[0])));
+    persist.wait_state("long", "exited");
+    persist.stop_supervisor();
+    for (path, mut bytes) in store_files(&persist) {
+        find_stored(&bytes, MARKS[0]).into_iter().for_each(|at| bytes[at] ^= 0xff);
+        fs::write(path, bytes).unwrap();
+    }
+
+    assert_contains!(persist.fails("read long"), "cannot read");
+
+    eventually("the user to be told", || persist.run("list").stderr.contains("set aside"));
+    assert_contains!(persist.read("old"), "precious");
+    assert_contains!(persist.ok("read long --lines 9000"), "first", "last");
+    persist.ok("kill long");
+    persist.crash();
+    assert_eq!(persist.names(), ["old"]);
 }
 
 #[test]

@@ -94,7 +94,7 @@ impl Supervisor {
         let unsaved = self.store_fault().map(|cause| {
             let state = self.paths.state();
             format!(
-                "not saved to disk, so a reboot would undo changes ({cause}); free some space for {}",
+                "not saved to disk, so a reboot would undo changes ({cause}); see that {} is writable and has room",
                 state.display()
             )
         });

@@ -17,7 +17,7 @@ mod terminal;
 mod wait;
 
 pub use instance::Instance;
-pub use mark::{MARKS, print_mark};
+pub use mark::{MARKS, find_stored, print_mark};
 pub use persist::Persist;
 pub use run::{Outcome, Run};
 pub use terminal::{Terminal, pty};
@@ -34,6 +34,8 @@ pub const DETACH: &str = "\x1c";
 macro_rules! assert_contains {
     ($text:expr, $($part:expr),+ $(,)?) => {{
         let text = &$text;
-        $(assert!(text.contains($part), "{:?} is not in:\n{text}", $part);)+
+        for part in [$(&$part[..]),+] {
+            assert!(text.contains(part), "{part:?} is not in:\n{text}");
+        }
     }};
 }

@@ -1,15 +1,11 @@
 //! The `persist` command, wherever it runs.
 
-use std::io::Read;
 use std::process::Command;
 
-use memchr::memmem;
 use serde_json::Value;
 
 use crate::wait::{eventually, retry, tail};
-use crate::{Outcome, PROMPT, Run, Terminal};
-
-const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+use crate::{Outcome, PROMPT, Run, Terminal, find_stored};
 
 /// A user who can run `persist`.
 ///
@@ -122,19 +118,11 @@ pub trait Persist {
     ///
     /// History has been through LZ4 before that, so look in it only for one of [`crate::MARKS`].
     fn is_stored(&self, text: &str) -> bool {
-        let bytes = self.state_bytes();
-        let holds_text = |bytes: &[u8]| memmem::find(bytes, text.as_bytes()).is_some();
-        let mut frames = memmem::find_iter(&bytes, ZSTD_MAGIC).map(|start| {
-            let mut plain = Vec::new();
-            // A frame that was partly overwritten still gives up its beginning.
-            let _ =
-                zstd::Decoder::with_buffer(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
-            plain
-        });
-        holds_text(&bytes) || frames.any(|plain| holds_text(&plain))
+        !find_stored(&self.state_bytes(), text).is_empty()
     }
 
-    /// Waits until a checkpoint of the session that has `text` in it is complete.
+    /// Waits until a checkpoint of the session that has `text` in it is complete. Print `text` with
+    /// [`crate::print_mark`]: if it is in the command line too, that is stored first.
     #[track_caller]
     fn wait_saved(&self, name: &str, text: &str) {
         self.wait_output(name, text);

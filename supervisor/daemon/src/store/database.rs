@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use persist_protocol::write_private;
+use sled::InlineArray;
 
 use super::changes::{Changes, Entries, Key, SCRUB};
 
@@ -79,20 +80,35 @@ impl Database {
             fs::rename(draft, &current)?;
             File::open(folder)?.sync_all()?;
         }
-        let database = Self { folder: folder.to_owned(), db: open_sled(&current)? };
-        if !guarded(|| database.db.contains_key(SENTINEL))? {
-            return Err(OpenError::Unreadable("its contents are missing".to_owned()));
-        }
-        Ok(database)
+        Ok(Self { folder: folder.to_owned(), db: open_sled(&current)? })
+    }
+
+    /// Fails for a database that opened, but as an empty one.
+    pub fn check_whole(&self) -> io::Result<()> {
+        let missing = || io::Error::new(ErrorKind::InvalidData, "its contents are missing");
+        guarded(|| self.db.contains_key(SENTINEL))?.then_some(()).ok_or_else(missing)
     }
 
     pub fn read(&self, range: Range<Key>) -> io::Result<Entries> {
+        let mut entries = Entries::new();
+        self.read_into(range, &mut entries).map(|()| entries)
+    }
+
+    /// After an error, `entries` has those that came before it.
+    pub fn read_into(&self, range: Range<Key>, entries: &mut Entries) -> io::Result<()> {
         guarded(|| {
-            self.db
-                .range(range)
-                .map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec().into())))
-                .collect()
+            for entry in self.scan(&range) {
+                let (key, value) = entry?;
+                entries.insert(key.to_vec(), value.to_vec().into());
+            }
+            Ok(())
         })
+    }
+
+    /// Given the end of a range, sled would still read every leaf after it, which may be all of the store.
+    fn scan(&self, range: &Range<Key>) -> impl Iterator<Item = io::Result<(InlineArray, InlineArray)>> {
+        let is_past = |(key, _): &(InlineArray, InlineArray)| key[..] >= range.end[..];
+        self.db.range(&range.start[..]..).take_while(move |entry| !entry.as_ref().is_ok_and(is_past))
     }
 
     pub fn needs_scrub(&self) -> bool {
@@ -104,8 +120,8 @@ impl Database {
         require_room(&self.folder, 2 * changes.bytes())?;
         guarded(|| {
             let mut batch = sled::Batch::default();
-            for key in changes.deleted.iter().flat_map(|range| self.db.range(range.clone()).keys()) {
-                batch.remove(key?);
+            for entry in changes.deleted.iter().flat_map(|range| self.scan(range)) {
+                batch.remove(entry?.0);
             }
             changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
             self.db.apply_batch(batch)?;
@@ -201,8 +217,12 @@ fn require_room(folder: &Path, bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// sled answers some kinds of damage with a panic.
+/// sled answers some kinds of damage with a panic, and begins its errors with places in its own source.
 fn guarded<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(io::Error::new(ErrorKind::InvalidData, "it is damaged")))
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    let outcome = outcome.unwrap_or_else(|_| Err(io::Error::new(ErrorKind::InvalidData, "it is damaged")));
+    outcome.map_err(|error| match error.to_string().rsplit_once(" -> ") {
+        Some((_, cause)) => io::Error::new(error.kind(), cause),
+        None => error,
+    })
 }

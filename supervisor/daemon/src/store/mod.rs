@@ -2,6 +2,7 @@
 
 mod changes;
 mod database;
+mod salvage;
 mod worker;
 
 use std::ops::Range;
@@ -10,6 +11,7 @@ use std::sync::mpsc;
 pub use changes::Changes;
 use changes::{Entries, Key};
 use persist_protocol::{Context, Event, Launcher, Paths, Record, Result, Saved, SessionId, frame};
+pub use salvage::set_aside_notices;
 use tokio::sync::oneshot;
 use worker::{Job, Worker};
 
@@ -17,6 +19,8 @@ const GONE: &str = "the store's thread has stopped";
 
 pub struct Store {
     jobs: mpsc::Sender<Job>,
+    /// It replaces one that was set aside, so it may lack any part of any history.
+    pub has_holes: bool,
 }
 
 impl Store {
@@ -27,13 +31,13 @@ impl Store {
         let paths = paths.clone();
         let work = move || match Worker::open(paths, launcher) {
             Ok(worker) => {
-                _ = opened.send(Ok(()));
+                _ = opened.send(Ok(worker.was_damaged));
                 worker.run(queue);
             }
             Err(fault) => _ = opened.send(Err(fault)),
         };
         std::thread::Builder::new().name("store".to_owned()).spawn(work).context("cannot start a thread")?;
-        outcome.await.context(GONE)?.map(|()| Self { jobs })
+        outcome.await.context(GONE)?.map(|has_holes| Self { jobs, has_holes })
     }
 
     /// Queued at once, so commits apply in the order of these calls. Resolves to why it is not on disk, if so.
@@ -75,17 +79,4 @@ impl Store {
     pub async fn text(&self, id: SessionId) -> Result<Option<Saved>> {
         changes::saved_from(self.read(changes::text_of(id)).await?)
     }
-}
-
-/// A line for each unreadable store that was set aside, until the user removes it.
-pub fn set_aside_notices(paths: &Paths) -> Vec<String> {
-    let entries = std::fs::read_dir(paths.state()).into_iter().flatten().flatten();
-    let aside = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(worker::SET_ASIDE));
-    let notice = |entry: std::fs::DirEntry| {
-        format!(
-            "an unreadable store was set aside as {}; remove it when you no longer want it",
-            entry.path().display()
-        )
-    };
-    aside.map(notice).collect()
 }

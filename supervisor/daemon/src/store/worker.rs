@@ -10,19 +10,17 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use persist_protocol::{
-    Context, FaultKind, Launcher, Paths, Result, RuntimeDir, Timestamp, frame, write_private,
-};
+use persist_protocol::{Context, FaultKind, Launcher, Paths, Result, RuntimeDir, frame, write_private};
 use persist_system::daemon;
 use tokio::sync::oneshot::Sender;
 
 use super::changes::{self, Changes, Entries, Key};
 use super::database::{Database, FORMAT, OpenError, RESERVE};
+use super::salvage;
 
 /// Lets a run of kills share one rebuild.
 const SCRUB_DELAY: Duration = Duration::from_millis(500);
 const SCRUB_RETRY: Duration = Duration::from_secs(10);
-pub const SET_ASIDE: &str = "store.unreadable-";
 
 pub enum Job {
     /// Answered with the reason, if the changes are not on disk.
@@ -39,15 +37,17 @@ pub struct Worker {
     unsaved: Changes,
     fault: Option<String>,
     scrub_at: Option<Instant>,
+    /// The store that was there has just been set aside.
+    pub was_damaged: bool,
 }
 
 impl Worker {
     /// Fails only for a store that must not be touched.
     pub fn open(paths: Paths, launcher: Launcher) -> Result<Self> {
-        let (database, fault) = match open_or_set_aside(&paths) {
-            Ok(database) => (Some(database), None),
-            Err(OpenError::Unavailable(error)) => (None, Some(error.to_string())),
-            Err(OpenError::Unreadable(cause)) => (None, Some(cause)),
+        let (database, salvaged, fault) = match salvage::open(&paths) {
+            Ok((database, salvaged)) => (Some(database), salvaged, None),
+            Err(OpenError::Unavailable(error)) => (None, None, Some(error.to_string())),
+            Err(OpenError::Unreadable(cause)) => (None, None, Some(cause)),
             Err(OpenError::Newer(version)) => {
                 return Err(FaultKind::Unsupported.because(format!(
                     "{} was written by a newer persist (format {version}, and this one reads {FORMAT}); upgrade persist",
@@ -56,11 +56,12 @@ impl Worker {
             }
         };
         let scrub_at = database.as_ref().filter(|database| database.needs_scrub()).map(|_| Instant::now());
-        let mut unsaved = Changes::default();
+        let (was_damaged, mut unsaved) = (salvaged.is_some(), salvaged.unwrap_or_default());
         for bytes in paths.runtimes().iter().filter_map(|runtime| fs::read(carried(runtime)).ok()) {
             unsaved.append(frame::from_bytes(&bytes).unwrap_or_default());
         }
-        let mut worker = Self { runtime: paths.runtime(launcher), paths, database, unsaved, fault, scrub_at };
+        let mut worker =
+            Self { runtime: paths.runtime(launcher), paths, database, unsaved, fault, scrub_at, was_damaged };
         worker.flush();
         if worker.fault.is_none() {
             worker.paths.runtimes().iter().for_each(|runtime| _ = fs::remove_file(carried(runtime)));
@@ -127,6 +128,7 @@ impl Worker {
 
     fn fail(&mut self, error: &io::Error) {
         tracing::error!("cannot save to {}: {error}", self.paths.store().display());
+        salvage::note_damage(&self.paths, error);
         self.fault = Some(error.to_string());
     }
 
@@ -134,11 +136,14 @@ impl Worker {
         write_private(&carried(&self.runtime), &frame::to_bytes(&self.unsaved))
     }
 
-    fn read(&self, range: Range<Key>) -> Result<Entries> {
+    fn read(&mut self, range: Range<Key>) -> Result<Entries> {
         let doing = format!("cannot read {}", self.paths.store().display());
         let replaced = self.unsaved.deleted.contains(&range);
         let mut entries = match &self.database {
-            Some(database) if !replaced => database.read(range.clone()).context(doing)?,
+            // sled refuses everything after a failed read too.
+            Some(database) if !replaced => {
+                database.read(range.clone()).inspect_err(|error| self.fail(error)).context(doing)?
+            }
             None if !replaced && self.paths.store().join("db").exists() => {
                 return Err(self.fault.clone().unwrap_or_default()).context(doing);
             }
@@ -163,6 +168,9 @@ impl Worker {
         if let Err(error) = database.copy() {
             tracing::warn!("cannot rebuild the store yet: {error}");
             (self.database, self.scrub_at) = (Some(database), Some(Instant::now() + SCRUB_RETRY));
+            if salvage::note_damage(&self.paths, &error) {
+                self.fail(&error);
+            }
             return;
         }
         match database.replace_with_copy() {
@@ -174,19 +182,4 @@ impl Worker {
 
 fn carried(runtime: &RuntimeDir) -> PathBuf {
     runtime.0.join("unsaved")
-}
-
-fn open_or_set_aside(paths: &Paths) -> Result<Database, OpenError> {
-    let open = || {
-        let database = Database::open(&paths.store())?;
-        database.read(changes::all_of(changes::RECORD))?;
-        database.read(changes::all_of(changes::EVENTS))?;
-        Ok(database)
-    };
-    let opened = open();
-    let Err(OpenError::Unreadable(cause)) = &opened else { return opened };
-    let aside = paths.state().join(format!("{SET_ASIDE}{}", Timestamp::now().0));
-    tracing::error!("the store is unreadable ({cause}); moving it to {}", aside.display());
-    fs::rename(paths.store(), aside).map_err(OpenError::Unavailable)?;
-    open()
 }
