@@ -62,6 +62,16 @@ fn saving_resumes_after_the_supervisor_is_killed_though_nobody_runs_a_command() 
 }
 
 #[test]
+fn a_low_limit_on_open_files_binds_sessions_but_not_the_supervisor() {
+    let persist = instance();
+
+    let warnings = persist.bash("ulimit -Sn 50; persist new job -- bash -c 'ulimit -Sn'").run().failed(0);
+
+    assert_eq!(warnings, "");
+    assert_eq!(persist.wait_output("job", "50"), "50\n");
+}
+
+#[test]
 fn a_slow_supervisors_socket_is_not_taken_for_stale() {
     let persist = instance();
     let terminal = persist.shell("dev");

@@ -48,7 +48,23 @@ impl Client {
             return Ok(launcher);
         }
         let units = UnitFiles::locate(&manager, &self.paths).await?;
-        if units.install(&daemon::installed()?)? {
+        let changed = match units.install(&daemon::installed()?) {
+            Ok(changed) => changed,
+            // A full disk must not keep the user from a session.
+            Err(fault) if listening().await => {
+                self.notify(&format!(
+                    "the user units are out of date ({fault}); `persist setup` tries again"
+                ));
+                false
+            }
+            Err(fault) => {
+                self.notify(&format!(
+                    "{fault}; until that is mended, sessions are not units, and logout may end them"
+                ));
+                return Ok(Launcher::Direct);
+            }
+        };
+        if changed {
             manager.reload().await?;
             // One that is running may be another binary, or have other paths.
             _ = manager.stop(SERVICE).await;

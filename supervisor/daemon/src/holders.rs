@@ -87,6 +87,7 @@ impl Supervisor {
         let mut launch = inherit::capture(Vec::new(), &self.paths.home);
         launch.command.push("-l".into());
         launch.umask = self.umask;
+        inherit::usual_open_files(&mut launch);
         let history = Config::load(&self.paths)?.history();
         let record = Record::new(name.clone(), Spec::new(launch, history));
         let (id, mut registry) = (record.id, self.registry());
@@ -131,7 +132,7 @@ impl Supervisor {
                 }
                 return Ok(());
             }
-            link = self.link_to(socket_of(&record), false).await.ok().map(|(link, _)| link);
+            link = self.link_to(socket_of(&record), self.store.has_holes).await.ok().map(|(link, _)| link);
             if link.is_none() {
                 sleep(Duration::from_millis(100)).await;
             }

@@ -178,6 +178,8 @@ impl Drop for Tally {
 /// Supervises until told to end. `umask` is the one that the process was started with.
 pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle signals")?;
+    // sled keeps about eighty files open, and each session takes up to two more.
+    persist_system::inherit::allow_all_open_files();
     let Some(post) = Post::take(&paths, launcher, umask).await? else { return Ok(()) };
     let opened = Supervisor::open(paths, launcher, umask).await;
     if let Ok(supervisor) = &opened {

@@ -88,6 +88,19 @@ pub fn adopt(launch: &Launch) {
     }
 }
 
+/// Raises our soft limit on open files to the hard one. A `launch` gets the usual limit back with
+/// [`usual_open_files`], since programs that use `select` break above it.
+pub fn allow_all_open_files() {
+    let limit = process::getrlimit(Resource::Nofile);
+    _ = process::setrlimit(Resource::Nofile, process::Rlimit { current: limit.maximum, ..limit });
+}
+
+pub fn usual_open_files(launch: &mut Launch) {
+    for limit in launch.rlimits.iter_mut().filter(|limit| limit.resource == Resource::Nofile as u32) {
+        limit.soft = limit.soft.into_iter().chain([libc::FD_SETSIZE as u64]).min();
+    }
+}
+
 /// The working directory as the user's shell spells it, links unresolved.
 pub fn current_dir() -> std::io::Result<PathBuf> {
     let identity = |path: &Path| fs::metadata(path).map(|meta| (meta.dev(), meta.ino())).ok();

@@ -144,3 +144,16 @@ fn a_disk_that_is_full_when_the_supervisor_starts_costs_no_stored_session() {
     dev.wait_until("dev", |status| status["unsaved"] == false);
     dev.wait_output("ended", "precious");
 }
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_first_use_with_no_room_for_the_units_still_gives_a_shell() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.sh("mkdir .config; sudo mount -t tmpfs -o size=4K,uid=dev tmpfs .config; cat /dev/zero >.config/filler || true");
+
+    let terminal = dev.shell("dev");
+
+    assert_contains!(terminal.text(), "No space left", "logout");
+    assert_eq!(terminal.run("echo works"), "works");
+}

@@ -74,8 +74,9 @@ fn starting_the_unit_of_an_unknown_name_gives_a_login_shell() {
     dev.sh("systemctl --user start persist@fresh-1");
 
     assert_eq!(dev.names(), ["fresh-1"]);
-    let report = "shopt -q login_shell && echo $PWD $TERM ${NOTIFY_SOCKET-} ${INVOCATION_ID-}";
-    assert_eq!(dev.shell("fresh-1").run(report), "/home/dev xterm-256color");
+    let report =
+        "shopt -q login_shell && echo $PWD $TERM $(umask) $(ulimit -Sn) ${NOTIFY_SOCKET-} ${INVOCATION_ID-}";
+    assert_eq!(dev.shell("fresh-1").run(report), "/home/dev xterm-256color 0022 1024");
 }
 
 #[test]
