@@ -24,6 +24,7 @@ mod running;
 mod sending;
 mod sizing;
 mod store;
+mod stored_format;
 mod supervisor;
 mod tmux;
 mod waiting;
