@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use persist_protocol::{Context, Launcher, Paths, Result};
+use persist_system::memory;
 use rustix::fs::Mode;
 
 const USAGE: &str = "\
@@ -14,6 +15,9 @@ Usage: persistd serve [--direct]        the supervisor
 
 /// The units take this status to mean that a restart would not help.
 const REFUSED: u8 = 78;
+
+#[global_allocator]
+static ALLOCATOR: memory::Frugal = memory::Frugal;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> =
@@ -46,7 +50,7 @@ fn main() -> ExitCode {
 fn run(launcher: Launcher, daemon: impl AsyncFnOnce(Paths, u32) -> Result<()>) -> ExitCode {
     // Run through /proc/self/exe, we would be called "exe".
     _ = rustix::thread::set_name(c"persistd");
-    persist_system::daemon::keep_memory_small();
+    memory::configure();
     let umask = rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode();
     let paths = match Paths::discover() {
         Ok(paths) => paths,

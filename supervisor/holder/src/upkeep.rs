@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use persist_protocol::holder::Live;
 use persist_protocol::{EventKind, Hello, State, Timestamp};
-use persist_system::daemon;
+use persist_system::memory;
 use persist_system::process::Process;
 use sd_notify::NotifyState;
 use tokio::time::sleep;
@@ -32,7 +32,7 @@ pub async fn run(holder: Rc<Holder>) {
                 session.report();
             }
             session.terminal.compact();
-            daemon::release_memory();
+            memory::release();
         }
         session.publish_status();
     }

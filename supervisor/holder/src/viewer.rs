@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use persist_protocol::holder::{Attach, Control, EDITOR_VAR, NONCE_VAR, Parting, Response};
 use persist_protocol::{Connection, Context, EventKind, FaultKind, Result, Timestamp};
-use persist_system::daemon;
+use persist_system::memory;
 use tokio::io::Interest;
 use tokio::time::Instant;
 
@@ -106,7 +106,7 @@ fn depart(session: &mut Session, id: ViewerId) -> (Parting, Vec<u8>) {
         session.fit(session.viewers.size());
         clients_changed(session, EventKind::Detached { clients: session.viewers.count() });
     }
-    daemon::release_memory();
+    memory::release();
     (session.over.clone().unwrap_or(Parting::Detached), release)
 }
 

@@ -92,23 +92,3 @@ pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
     }
     command.status().map(drop).context(format!("cannot run {}", program.display()))
 }
-
-/// Has the allocator map each large block by itself. It would otherwise learn to recycle them, and then has to
-/// clear them, which makes all of sled's big, nearly empty tables resident.
-pub fn keep_memory_small() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: mallopt has no preconditions.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
-/// Gives freed memory back to the system, which the allocator would otherwise keep after a burst.
-pub fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: malloc_trim has no preconditions.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}

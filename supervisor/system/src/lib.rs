@@ -11,6 +11,7 @@ pub mod inherit;
 pub mod log;
 mod logind;
 mod manager;
+pub mod memory;
 mod private_socket;
 pub mod process;
 mod reactor;

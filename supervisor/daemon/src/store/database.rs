@@ -5,6 +5,7 @@
 //! store/db/       sled's files
 //! ```
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::mem::ManuallyDrop;
@@ -23,6 +24,8 @@ pub const FORMAT: u32 = 1;
 const SENTINEL: &[u8] = b"persist";
 /// sled cannot go on after running out of room, so writing stops this far short of it.
 pub const RESERVE: u64 = 1 << 20;
+
+const WORTH_REOPENING: u64 = 1 << 20;
 
 /// Small leaves, since a leaf is rewritten whole and values are kilobytes.
 type Db = sled::Db<4>;
@@ -54,6 +57,8 @@ pub struct Database {
     folder: PathBuf,
     /// Dropping flushes, and after a failed write a flush hangs. So it is dropped only by `close`.
     db: ManuallyDrop<Db>,
+    /// Bytes read and written since it was opened, nearly all of which sled's cache still holds.
+    cached: Cell<u64>,
 }
 
 impl Database {
@@ -80,13 +85,29 @@ impl Database {
             fs::rename(draft, &current)?;
             File::open(folder)?.sync_all()?;
         }
-        Ok(Self { folder: folder.to_owned(), db: open_sled(&current)? })
+        Ok(Self::at(folder.to_owned())?)
     }
 
     /// Fails for a database that opened, but as an empty one.
     pub fn check_whole(&self) -> io::Result<()> {
         let missing = || io::Error::new(ErrorKind::InvalidData, "its contents are missing");
         guarded(|| self.db.contains_key(SENTINEL))?.then_some(()).ok_or_else(missing)
+    }
+
+    fn at(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self { db: open_sled(&folder.join("db"))?, folder, cached: Cell::new(0) })
+    }
+
+    /// Whether reopening would give back enough memory to be worth it, and the disk has room for that.
+    pub fn is_bloated(&self) -> bool {
+        self.cached.get() > WORTH_REOPENING && require_room(&self.folder, RESERVE).is_ok()
+    }
+
+    /// The only way to empty sled's cache, which overshoots its limit by megabytes and stays so.
+    pub fn reopen(self) -> io::Result<Self> {
+        let folder = self.folder.clone();
+        self.close();
+        Self::at(folder)
     }
 
     pub fn read(&self, range: Range<Key>) -> io::Result<Entries> {
@@ -99,6 +120,7 @@ impl Database {
         guarded(|| {
             for entry in self.scan(&range) {
                 let (key, value) = entry?;
+                self.cached.update(|cached| cached + value.len() as u64);
                 entries.insert(key.to_vec(), value.to_vec().into());
             }
             Ok(())
@@ -118,6 +140,7 @@ impl Database {
     /// Applies `changes` atomically, and returns when they would survive a power cut.
     pub fn write(&self, changes: &Changes) -> io::Result<()> {
         require_room(&self.folder, 2 * changes.bytes())?;
+        self.cached.update(|cached| cached + changes.bytes());
         guarded(|| {
             let mut batch = sled::Batch::default();
             for entry in changes.deleted.iter().flat_map(|range| self.scan(range)) {
@@ -145,7 +168,7 @@ impl Database {
         fs::rename(folder.join("db.new"), folder.join("db"))?;
         File::open(&folder)?.sync_all()?;
         remove_drafts(&folder)?;
-        Ok(Self { db: open_sled(&folder.join("db"))?, folder })
+        Self::at(folder)
     }
 
     /// Only for a database on which no write has failed.

@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use persist_protocol::{Context, FaultKind, Launcher, Paths, Result, RuntimeDir, frame, write_private};
-use persist_system::daemon;
+use persist_system::memory;
 use tokio::sync::oneshot::Sender;
 
 use super::changes::{self, Changes, Entries, Key};
@@ -21,6 +21,8 @@ use super::salvage;
 /// Lets a run of kills share one rebuild.
 const SCRUB_DELAY: Duration = Duration::from_millis(500);
 const SCRUB_RETRY: Duration = Duration::from_secs(10);
+/// Longer than the time between a busy session's checkpoints.
+const IDLE: Duration = Duration::from_millis(1500);
 
 pub enum Job {
     /// Answered with the reason, if the changes are not on disk.
@@ -74,14 +76,18 @@ impl Worker {
             let first = match self.scrub_at.filter(|_| self.fault.is_none()) {
                 Some(due) if due <= Instant::now() => Err(RecvTimeoutError::Timeout),
                 Some(due) => jobs.recv_timeout(due - Instant::now()),
+                None if self.fault.is_none() && self.database.as_ref().is_some_and(Database::is_bloated) => {
+                    jobs.recv_timeout(IDLE)
+                }
                 None => jobs.recv().map_err(Into::into),
             };
             match first {
                 Ok(first) => self.work([first].into_iter().chain(jobs.try_iter())),
-                Err(RecvTimeoutError::Timeout) => self.scrub(),
+                Err(RecvTimeoutError::Timeout) if self.scrub_at.is_some() => self.scrub(),
+                Err(RecvTimeoutError::Timeout) => self.renew(Database::reopen),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
-            daemon::release_memory();
+            memory::release();
         }
     }
 
@@ -164,17 +170,20 @@ impl Worker {
 
     fn scrub(&mut self) {
         self.scrub_at = None;
-        let Some(database) = self.database.take() else { return };
-        if let Err(error) = database.copy() {
+        if let Some(Err(error)) = self.database.as_ref().map(Database::copy) {
             tracing::warn!("cannot rebuild the store yet: {error}");
-            (self.database, self.scrub_at) = (Some(database), Some(Instant::now() + SCRUB_RETRY));
+            self.scrub_at = Some(Instant::now() + SCRUB_RETRY);
             if salvage::note_damage(&self.paths, &error) {
                 self.fail(&error);
             }
             return;
         }
-        match database.replace_with_copy() {
-            Ok(rebuilt) => self.database = Some(rebuilt),
+        self.renew(Database::replace_with_copy);
+    }
+
+    fn renew(&mut self, how: fn(Database) -> io::Result<Database>) {
+        match self.database.take().map(how).transpose() {
+            Ok(renewed) => self.database = renewed,
             Err(error) => self.fail(&error),
         }
     }
