@@ -100,11 +100,22 @@ pub fn write_some(fd: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
     }
 }
 
-/// Waits for room to write. A terminal that stayed registered for this would wake us at every keystroke.
-pub async fn writable(fd: impl AsFd) -> io::Result<()> {
-    let copy = persist_system::writable(fd.as_fd().try_clone_to_owned()?)?;
-    match copy.writable().await?.ready() {
-        ready if ready.is_write_closed() => Err(io::ErrorKind::BrokenPipe.into()),
-        _ => Ok(()),
+/// Waits for room to write. Reset it when a burst is over: while it is in use, each keystroke wakes us once more.
+#[derive(Default)]
+pub struct Room(Option<AsyncFd<OwnedFd>>);
+
+impl Room {
+    /// The caller must then write until it is done or the descriptor is full, since only a change wakes this again.
+    pub async fn wait(&mut self, fd: impl AsFd) -> io::Result<()> {
+        let copy = match &self.0 {
+            Some(copy) => copy,
+            None => self.0.insert(persist_system::writable(fd.as_fd().try_clone_to_owned()?)?),
+        };
+        let mut ready = copy.writable().await?;
+        if ready.ready().is_write_closed() {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        ready.clear_ready();
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::future::pending;
 
 use tokio::time::{Instant, timeout_at};
 
-use crate::pty::{self, Pty};
+use crate::pty::{Pty, Room};
 use crate::session::Holder;
 
 const CHUNK: usize = 16 << 10;
@@ -49,7 +49,7 @@ pub fn drain(holder: &Holder, pty: &Pty) {
 pub async fn input(holder: &Holder, pty: &Pty) -> ! {
     loop {
         while holder.session().flush_input() {
-            if pty::writable(pty).await.is_err() {
+            if Room::default().wait(pty).await.is_err() {
                 pending::<()>().await;
             }
         }

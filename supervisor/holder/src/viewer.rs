@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::keyboard::Keyboard;
 use crate::nonce::Exchange;
-use crate::pty;
+use crate::pty::{self, Room};
 use crate::session::{Holder, Session};
 use crate::viewers::ViewerId;
 
@@ -40,17 +40,18 @@ pub async fn serve(holder: &Holder, connection: &mut Connection, terms: Attach) 
         (viewer.output.clone(), viewer.wake.clone())
     };
     let mut buffer = vec![0; 4096];
-    let mut client_gone = false;
+    let (mut room, mut client_gone) = (Room::default(), false);
     while let Some(Wants { read, write }) = wants(holder, id) {
         let leave = tokio::select! {
             got = input.async_io(Interest::READABLE, |fd| Ok(rustix::io::read(fd, &mut buffer[..])?)), if read => {
+                room = Room::default();
                 match got {
                     Ok(length @ 1..) => keys(&mut holder.session(), id, &mut keyboard, &buffer[..length]),
                     _ => true,
                 }
             }
-            room = pty::writable(&*output), if write => {
-                room.map(|()| catch_up(&mut holder.session(), id)).is_err()
+            ready = room.wait(&*output), if write => {
+                ready.map(|()| catch_up(&mut holder.session(), id)).is_err()
             }
             control = connection.receive() => {
                 client_gone = control.is_err();
