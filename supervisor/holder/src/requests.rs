@@ -121,8 +121,8 @@ async fn clear(holder: &Holder) -> Result<()> {
         session.terminal.clear();
         session.commands.forget_lines();
         session.record.status.title = None;
-        let redraw = session.terminal.redraw();
-        session.viewers.iter_mut().for_each(|viewer| viewer.paint(redraw.clone(), Instant::now()));
+        let (redraw, size) = (session.terminal.redraw(), session.record.status.size);
+        session.viewers.iter_mut().for_each(|viewer| viewer.paint(redraw.clone(), size, Instant::now()));
         session.generation += 1;
         session.unreported.full_due = true;
         session.save()

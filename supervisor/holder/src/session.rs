@@ -267,6 +267,7 @@ impl Session {
         if let Some(program) = &self.program {
             program.pty.resize(size);
         }
+        self.viewers.resized();
         self.touch();
     }
 

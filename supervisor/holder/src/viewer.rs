@@ -94,7 +94,7 @@ fn arrive(session: &mut Session, pid: u32, terms: Attach, output: OwnedFd) -> Vi
     session.viewers.get(id).exchange = exchange;
     session.fit(session.viewers.size());
     let repaint = if redraw { session.terminal.redraw() } else { session.terminal.repaint() };
-    session.viewers.get(id).paint(repaint, Instant::now());
+    session.viewers.get(id).paint(repaint, session.record.status.size, Instant::now());
     clients_changed(session, EventKind::Attached { clients: session.viewers.count() });
     id
 }
@@ -140,7 +140,7 @@ fn keys(session: &mut Session, id: ViewerId, keyboard: &mut Keyboard, bytes: &[u
 fn catch_up(session: &mut Session, id: ViewerId) {
     if session.viewers.get(id).outbox.is_skipped() {
         let redraw = session.terminal.redraw();
-        session.viewers.get(id).paint(redraw, Instant::now());
+        session.viewers.get(id).paint(redraw, session.record.status.size, Instant::now());
     }
     session.viewers.get(id).flush(Instant::now());
     session.wake.changed.notify_waiters();

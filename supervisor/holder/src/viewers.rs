@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
 use persist_protocol::Size;
-use persist_protocol::holder::{Attach, Links};
+use persist_protocol::holder::{Attach, Links, size_mark};
 use persist_terminal::Effect;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -50,7 +50,10 @@ impl Viewer {
     }
 
     /// Replaces whatever was queued with a repaint.
-    pub fn paint(&mut self, mut repaint: Vec<u8>, now: Instant) {
+    pub fn paint(&mut self, mut repaint: Vec<u8>, size: Size, now: Instant) {
+        if self.terms.follow_size {
+            repaint.splice(..0, size_mark(size));
+        }
         if let Some(exchange) = &mut self.exchange {
             exchange.restart();
             repaint = exchange.apply(&repaint);
@@ -70,6 +73,8 @@ pub struct Viewers {
 
 impl Viewers {
     pub fn add(&mut self, pid: u32, terms: Attach, output: OwnedFd) -> ViewerId {
+        // A resize drops what is queued for a follower, so it must not be owed a query.
+        let terms = Attach { mute: terms.mute || terms.follow_size, ..terms };
         self.clock += 1;
         let (id, outbox) = (ViewerId(self.clock), Outbox::new(Vec::new(), Instant::now()));
         let (output, wake) = (Rc::new(output), Rc::default());
@@ -137,6 +142,14 @@ impl Viewers {
             .max_by_key(|viewer| viewer.used)?
             .terms
             .size
+    }
+
+    /// Has the terminals that follow the session's size repainted.
+    pub fn resized(&mut self) {
+        for viewer in self.all.iter_mut().filter(|viewer| viewer.terms.follow_size) {
+            viewer.outbox.skip();
+            viewer.wake.notify_one();
+        }
     }
 
     pub fn dismiss_all(&mut self) {

@@ -135,11 +135,19 @@ pub struct Attach {
     pub redraw: bool,
     /// The far end is not a terminal that answers queries.
     pub mute: bool,
+    /// The terminal takes the session's size. Each repaint begins with a [`size_mark`], and a resize brings one.
+    pub follow_size: bool,
     pub detach_key: Option<Key>,
     /// What the session's stable links should lead to while this is the newest client.
     pub links: Links,
     /// The editor's tab gets this in place of the session's own [`NONCE_VAR`]. It is never stored.
     pub nonce: Option<OsText>,
+}
+
+/// Tells a terminal that follows the session's size what that is. It goes with the output, to stay in order with it,
+/// and it first cancels any unfinished sequence.
+pub fn size_mark(Size { cols, rows }: Size) -> Vec<u8> {
+    format!("\x18\x1b]7690;{cols};{rows}\x07").into_bytes()
 }
 
 /// Paths that die with a login, such as the ssh agent's socket, by the name of the link that stands for each.
