@@ -28,6 +28,7 @@ mod stored_format;
 mod supervisor;
 mod tmux;
 mod waiting;
+mod web;
 
 use persist_testkit::Instance;
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use persist_protocol::supervisor::{self, Request};
 use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir, write_private};
 use persist_system::cgroup::Cgroup;
-use persist_system::{Logind, Manager, UnitFiles, daemon};
+use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon};
 
 use crate::Client;
 
@@ -132,6 +132,7 @@ impl Client {
         let Ok(manager) = Manager::of_this_home(&self.paths).await else { return Ok(undone) };
         let running = manager.active_units("persist@*.service").await?.len();
         let units = UnitFiles::locate(&manager, &self.paths).await?;
+        _ = manager.stop(WEB_UNIT).await;
         stop_units(&manager).await;
         if units.uninstall()? {
             manager.reload().await?;

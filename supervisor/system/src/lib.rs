@@ -21,7 +21,7 @@ pub use group::{Grace, Group};
 pub use logind::Logind;
 pub use manager::Manager;
 pub use reactor::{readable, writable};
-pub use unit_files::UnitFiles;
+pub use unit_files::{UnitFiles, WEB_UNIT};
 
 /// Every process of a session inherits this variable, which holds the session's id.
 pub const SESSION_ID_VAR: &str = "PERSIST_SESSION_ID";

@@ -17,6 +17,10 @@ const UNITS: [(&str, &str); 5] = [
     ("persist-boot.target", include_str!("../../../units/persist-boot.target")),
     ("persist-boot@.target", include_str!("../../../units/persist-boot@.target")),
 ];
+/// Installed only on request, unlike the others.
+pub const WEB_UNIT: &str = "persist-web.service";
+const WEB: &str = include_str!("../../../units/persist-web.service");
+const PACKAGED_WEB: &str = "/usr/bin/persist web";
 const ENABLED: [(&str, &str); 2] =
     [("sockets.target", "persistd.socket"), ("default.target", "persist-boot.target")];
 /// Where the units say that a package puts the daemon.
@@ -72,15 +76,47 @@ impl UnitFiles {
         Ok(changed)
     }
 
-    /// Removes what `install` and `declare` made on this machine. Returns whether there was anything.
+    /// Removes all that was installed, enabled or declared on this machine. Returns whether there was anything.
     pub fn uninstall(&self) -> Result<bool> {
-        let mut changed = self.apply(None)?;
+        let mut changed = self.apply(None)? | self.disable_web()?;
         let declared =
             fs::read_dir(self.boot_wants()).into_iter().flatten().flatten().map(|entry| entry.path());
         for link in declared.chain(ENABLED.map(|(target, unit)| self.wants(target).join(unit))) {
             changed |= remove(&link)?;
         }
         Ok(changed)
+    }
+
+    /// Has `program web` run at boot, with `options`, our paths and the other `variables`.
+    pub fn enable_web(
+        &self,
+        program: &Path,
+        options: &[String],
+        variables: &[(&str, PathBuf)],
+    ) -> Result<()> {
+        let file = self.folder.join(WEB_UNIT);
+        if file.exists() && !is_ours(&file) {
+            return Err(
+                FaultKind::Exists.because(format!("{} is your own; edit or remove it", file.display()))
+            );
+        }
+        let mut command = format!("{} web", quote("", program)?);
+        for option in options {
+            command += &format!(" {}", quote("", option.as_ref())?.replace('$', "$$"));
+        }
+        let mut text = format!("{MARK}{}\n", WEB.replace(PACKAGED_WEB, &command));
+        text.extend(self.environment()?);
+        for (name, path) in variables {
+            text += &format!("Environment={}\n", quote(&format!("{name}="), path)?);
+        }
+        create(&file, || write_private(&file, text.as_bytes()))?;
+        self.link(&self.wants("default.target").join(WEB_UNIT), WEB_UNIT).map(drop)
+    }
+
+    /// Returns whether there was anything to remove.
+    pub fn disable_web(&self) -> Result<bool> {
+        let file = self.folder.join(WEB_UNIT);
+        Ok(remove(&self.wants("default.target").join(WEB_UNIT))? | (is_ours(&file) && remove(&file)?))
     }
 
     /// Whether `name` starts at boot. This is the same link that `systemctl --user enable` makes.
@@ -158,6 +194,10 @@ impl UnitFiles {
         let state = quote("XDG_STATE_HOME=", &self.paths.state_home)?;
         Ok(Some(format!("[Service]\nEnvironment={config} {state}\n")))
     }
+}
+
+fn is_ours(file: &Path) -> bool {
+    fs::read_to_string(file).is_ok_and(|text| text.starts_with(MARK))
 }
 
 /// A path as one word of a unit file.

@@ -9,6 +9,7 @@ mod reboot;
 mod remote;
 mod setup;
 mod units;
+mod web;
 
 /// In a session's script, waits until the file `go` is in the home folder.
 const AWAIT_GO: &str = "until [ -e ~/go ]; do sleep 0.05; done";

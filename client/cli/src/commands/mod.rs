@@ -21,6 +21,7 @@ mod status;
 pub mod tmux;
 mod top;
 mod wait;
+mod web;
 
 use clap::Subcommand;
 use persist_client::Client;
@@ -93,6 +94,8 @@ pub enum Command {
     Mcp(mcp::Mcp),
     /// Take tmux's command line, so that programs written for tmux drive these sessions
     Tmux(tmux::Tmux),
+    /// Serve the sessions to a browser, such as your phone's
+    Web(web::Web),
     /// Install the user units and turn lingering on, as first use does
     Setup(setup::Setup),
     /// Say whether sessions will survive on this host, and how to mend it if not
@@ -152,6 +155,7 @@ impl Command {
             Self::Read(command) => command.run(client, output).await,
             Self::Events(command) => command.run(client).await,
             Self::Mcp(command) => command.run().await,
+            Self::Web(command) => command.run(output).await,
             Self::Setup(command) => command.run(client, output).await,
         };
         done.map(|()| 0)

@@ -1,0 +1,91 @@
+//! The live list: a new snapshot after each event, and nothing in between.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::{State, WebSocketUpgrade};
+use axum::response::Response;
+use futures_util::future::join_all;
+use persist_client::info::SessionInfo;
+use persist_client::{EventStream, Format, View};
+use persist_protocol::holder::Select;
+use persist_protocol::{Context, Result};
+use serde::Serialize;
+use tokio::time::sleep;
+
+use crate::guard::Pass;
+use crate::socket::{self, Goodbye, Outgoing};
+use crate::{Site, machine_name};
+
+/// Events come in bursts, and one snapshot does for a whole burst.
+const PAUSE: Duration = Duration::from_millis(100);
+const MAX_QUESTION: usize = 300;
+
+#[derive(Serialize)]
+struct Overview {
+    machine: String,
+    home: String,
+    read_only: bool,
+    sessions: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    #[serde(flatten)]
+    session: SessionInfo,
+    doing: String,
+    /// What a waiting session's notification said, or else its last line.
+    question: Option<String>,
+}
+
+pub async fn open(
+    State(site): State<Arc<Site>>,
+    Extension(pass): Extension<Pass>,
+    upgrade: WebSocketUpgrade,
+) -> Response {
+    socket::accept(upgrade, site, pass, |site, page, _| follow(site, page))
+}
+
+async fn follow(site: Arc<Site>, page: Outgoing) -> Result<Goodbye> {
+    let mut shown = String::new();
+    loop {
+        let snapshot = site.client.list(false).await?;
+        let overview = Overview {
+            machine: machine_name(),
+            home: site.client.paths.home.display().to_string(),
+            read_only: site.settings.read_only,
+            sessions: join_all(snapshot.sessions.into_iter().map(|session| entry(&site, session))).await,
+        };
+        let text = serde_json::to_string(&overview).context("cannot describe the sessions")?;
+        if text != shown {
+            page.send(text.as_str()).await?;
+            shown = text;
+        }
+        sleep(PAUSE).await;
+        site.changes(snapshot.cursor).next(true).await?;
+    }
+}
+
+async fn entry(site: &Site, session: SessionInfo) -> Entry {
+    let question = match &session.waiting {
+        Some(waiting) if waiting.message.is_none() => last_line(site, &session.id).await,
+        waiting => waiting.as_ref().and_then(|waiting| waiting.message.clone()),
+    };
+    Entry { doing: session.doing(), session, question }
+}
+
+async fn last_line(site: &Site, id: &str) -> Option<String> {
+    let record = site.session(id).await.ok()?;
+    let screen = site.client.read(&record, Select::Screen, Format::default()).await.ok()?.text;
+    let line = screen.lines().rfind(|line| line.contains(char::is_alphanumeric))?;
+    Some(line.trim().chars().take(MAX_QUESTION).collect())
+}
+
+impl Site {
+    /// Every event after `cursor`, to wake up by and never to show: that a session has become private is itself
+    /// hidden from our own view.
+    pub(crate) fn changes(&self, cursor: u64) -> EventStream {
+        self.client.clone().with_view(View::default()).events(Some(cursor), None)
+    }
+}

@@ -1,0 +1,307 @@
+//! The web server's guards. The page itself is tested in a browser, by tests/suites/web.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Stdio};
+
+use persist_testkit::{Instance, PATIENCE, Persist, Run, assert_contains, eventually};
+use serde_json::Value;
+use tungstenite::client::IntoClientRequest;
+use tungstenite::{Message, WebSocket};
+
+use crate::instance;
+
+struct Server {
+    process: Child,
+    /// What it printed.
+    said: Value,
+    port: u16,
+    token: String,
+}
+
+impl Server {
+    fn start(instance: &Instance, options: &str) -> Self {
+        let listen = if options.contains("--listen") { "" } else { "--listen 127.0.0.1:0" };
+        let mut command = instance.command(&format!("web --json {listen} {options}"));
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let said: Value = serde_json::from_str(&line).unwrap();
+        let port = said["url"].as_str().unwrap().trim_end_matches('/').rsplit(':').next().unwrap();
+        let token = fs::read_to_string(said["token_file"].as_str().unwrap()).unwrap().trim().to_owned();
+        Self { process, port: port.parse().unwrap(), token, said }
+    }
+
+    fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+    }
+
+    /// The whole response, which is empty if the server hung up.
+    fn request(&self, line: &str, headers: &[&str], body: &str) -> String {
+        let has_host = headers.iter().any(|header| header.starts_with("Host:"));
+        let host = if has_host { String::new() } else { format!("Host: 127.0.0.1:{}\r\n", self.port) };
+        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let about = format!("Content-Type: application/json\r\nContent-Length: {}\r\n", body.len());
+        let (mut stream, mut response) = (self.connect(), Vec::new());
+        let request = format!("{line} HTTP/1.1\r\nConnection: close\r\n{host}{headers}{about}\r\n{body}");
+        _ = stream.write_all(request.as_bytes());
+        _ = stream.read_to_end(&mut response);
+        String::from_utf8_lossy(&response).into_owned()
+    }
+
+    fn ask(&self, line: &str, body: &str) -> String {
+        self.request(line, &[&bearer(&self.token)], body)
+    }
+
+    /// A WebSocket, or the status that refused it.
+    fn socket(&self, path: &str, origin: Option<&str>) -> Result<WebSocket<TcpStream>, u16> {
+        let mut request = format!("ws://127.0.0.1:{}/api/{path}", self.port).into_client_request().unwrap();
+        let protocols = format!("persist, token.{}", self.token);
+        request.headers_mut().insert("Sec-WebSocket-Protocol", protocols.parse().unwrap());
+        if let Some(origin) = origin {
+            request.headers_mut().insert("Origin", origin.parse().unwrap());
+        }
+        match tungstenite::client(request, self.connect()) {
+            Ok((socket, _)) => Ok(socket),
+            Err(tungstenite::HandshakeError::Failure(tungstenite::Error::Http(no))) => {
+                Err(no.status().into())
+            }
+            Err(other) => panic!("{other}"),
+        }
+    }
+
+    fn terminal(&self, instance: &Instance, name: &str) -> WebSocket<TcpStream> {
+        let socket = self.socket(&format!("sessions/{}/terminal", id(instance, name)), None).unwrap();
+        instance.wait_until(name, |status| status["clients"] != 0);
+        socket
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+fn bearer(token: &str) -> String {
+    format!("Authorization: Bearer {token}")
+}
+
+fn id(instance: &Instance, name: &str) -> String {
+    instance.status(name)["id"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn status(response: &str) -> u16 {
+    response.split(' ').nth(1).expect("a response").parse().unwrap()
+}
+
+/// The code that closes a socket, or `None` if it is just dropped.
+fn closing_code(socket: &mut WebSocket<TcpStream>) -> Option<u16> {
+    let deadline = std::time::Instant::now() + PATIENCE;
+    loop {
+        assert!(std::time::Instant::now() < deadline, "the socket is still open");
+        if let Message::Close(frame) = socket.read().ok()? {
+            return frame.map(|frame| frame.code.into());
+        }
+    }
+}
+
+#[test]
+fn every_data_route_needs_the_token() {
+    let instance = instance();
+    instance.start("dev", "cat");
+    let (server, id) = (Server::start(&instance, ""), id(&instance, "dev"));
+    let [terminal, input] =
+        [format!("GET /api/sessions/{id}/terminal"), format!("POST /api/sessions/{id}/input")];
+    let in_url = format!("GET /api/sessions?token={}", server.token);
+
+    for route in ["GET /api/sessions", "GET /api/watch", "GET /api/other", &terminal, &input, &in_url] {
+        for headers in [&[][..], &[bearer(&server.token[1..]).as_str()]] {
+            assert_eq!(status(&server.request(route, headers, r#"{"text":"x"}"#)), 401, "{route}");
+        }
+    }
+    assert_contains!(server.ask("GET /api/sessions", ""), "200 OK", r#""name":"dev""#, "no-store");
+}
+
+#[test]
+fn the_token_and_its_code_are_printed_only_to_a_terminal() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+
+    let terminal = instance.terminal("web --show");
+
+    terminal.wait_for(&format!("http://127.0.0.1:{}/#token={}", server.port, server.token));
+    assert_contains!(terminal.text(), "█▀▀▀▀▀█");
+    let piped = instance.run("web --show");
+    assert_contains!(piped.stdout, &server.port.to_string());
+    assert!(!format!("{piped:?}{}", server.said).contains(&server.token));
+    let file = fs::metadata(server.said["token_file"].as_str().unwrap()).unwrap();
+    assert_eq!(file.permissions().mode() & 0o777, 0o600);
+    drop(server);
+    assert_contains!(instance.fails("web --show"), "not being served");
+}
+
+#[test]
+fn foreign_hosts_and_origins_are_refused() {
+    let instance = instance();
+    let server = Server::start(&instance, "--allow-host Box.example");
+    let with =
+        |header: &str| status(&server.request("GET /api/sessions", &[&bearer(&server.token), header], ""));
+
+    for header in
+        ["Host: other.example", "Host: localhost.example", "Origin: null", "Origin: http://127.0.0.1:1"]
+    {
+        assert_eq!(with(header), 403, "{header}");
+    }
+    // A tunnel may have any port.
+    for header in ["Host: localhost:9000", "Host: [::1]:9000", "Host: box.EXAMPLE"] {
+        assert_eq!(with(header), 200, "{header}");
+    }
+    assert_eq!(server.socket("watch", Some("http://other.example")).err(), Some(403));
+    assert!(server.socket("watch", Some(&format!("http://127.0.0.1:{}", server.port))).is_ok());
+}
+
+#[test]
+fn a_rotation_cuts_open_connections_and_the_old_token() {
+    let instance = instance();
+    instance.start("dev", "cat");
+    let server = Server::start(&instance, "");
+    let mut sockets = [server.socket("watch", None).unwrap(), server.terminal(&instance, "dev")];
+
+    instance.ok("web --rotate-token");
+
+    assert_eq!(status(&server.ask("GET /api/sessions", "")), 401);
+    assert_eq!(sockets.each_mut().map(closing_code), [Some(4401); 2]);
+    instance.wait_until("dev", |status| status["clients"] == 0);
+}
+
+#[test]
+fn read_only_is_enforced_by_the_server() {
+    let instance = instance();
+    instance.start("dev", "cat");
+    let server = Server::start(&instance, "--read-only");
+
+    let posted =
+        server.ask(&format!("POST /api/sessions/{}/input", id(&instance, "dev")), r#"{"text":"typed"}"#);
+    for message in [Message::binary("typed"), Message::text(r#"{"resize":{"cols":9,"rows":9}}"#)] {
+        let mut socket = server.terminal(&instance, "dev");
+        socket.send(message).unwrap();
+        assert_eq!(closing_code(&mut socket), Some(4403));
+    }
+
+    assert_eq!(status(&posted), 403);
+    instance.ok("send dev later");
+    assert!(!instance.wait_output("dev", "later").contains("typed"));
+    assert_eq!(instance.status("dev")["size"]["cols"], 80);
+}
+
+#[test]
+fn a_session_that_becomes_private_is_cut_off_and_is_not_there() {
+    let instance = instance();
+    instance.start("diary", "cat");
+    let (server, id) = (Server::start(&instance, ""), id(&instance, "diary"));
+    let mut open = server.terminal(&instance, "diary");
+
+    instance.ok("set diary --private");
+
+    assert_eq!(closing_code(&mut open), Some(4404));
+    assert_eq!(
+        closing_code(&mut server.socket(&format!("sessions/{id}/terminal"), None).unwrap()),
+        Some(4404)
+    );
+    assert!(server.ask("GET /api/sessions", "").ends_with("[]"));
+    assert_eq!(status(&server.ask(&format!("POST /api/sessions/{id}/input"), r#"{"text":"x"}"#)), 404);
+}
+
+#[test]
+fn many_wrong_tokens_are_throttled_without_locking_the_owner_out() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+
+    let statuses = [(); 11].map(|()| status(&server.request("GET /api/sessions", &[&bearer("wrong")], "")));
+
+    assert_eq!((statuses[9], statuses[10]), (401, 429));
+    assert_eq!(status(&server.ask("GET /api/sessions", "")), 200);
+}
+
+#[test]
+fn connections_are_limited_and_websockets_count() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+
+    let sockets: Vec<_> = (0..64).map(|_| server.socket("watch", None).unwrap()).collect();
+
+    assert_eq!(server.ask("GET /api/sessions", ""), "");
+    drop(sockets);
+    eventually("room again", || server.ask("GET /api/sessions", "").contains("200 OK"));
+}
+
+#[test]
+fn oversized_and_malformed_input_reaches_no_session() {
+    let instance = instance();
+    instance.start("dev", "cat");
+    let server = Server::start(&instance, "");
+    let (input, huge) =
+        (format!("POST /api/sessions/{}/input", id(&instance, "dev")), "x".repeat((1 << 20) + 1));
+
+    let mut socket = server.terminal(&instance, "dev");
+    _ = socket.send(Message::binary(huge.clone()));
+    assert_eq!(closing_code(&mut socket), None);
+    assert!(!server.ask(&input, &format!(r#"{{"text":"{huge}"}}"#)).contains("204 No Content"));
+    assert_contains!(server.ask(&input, r#"{"text":"x","keys":["Bogus"]}"#), "400", "is not a key");
+
+    assert_eq!(status(&server.ask(&input, r#"{"text":"fine","keys":["Enter"]}"#)), 204);
+    assert!(!instance.wait_output("dev", "fine").contains('x'));
+}
+
+#[test]
+fn any_other_address_is_tls_only_and_keeps_its_certificate() {
+    let instance = instance();
+
+    let [first, second] = [(); 2].map(|()| Server::start(&instance, "--listen 0.0.0.0:0"));
+
+    assert!(first.said["url"].as_str().unwrap().starts_with("https://"));
+    assert_contains!(first.ask("GET /api/sessions", ""), "400", "https://");
+    assert_eq!(first.said["fingerprint"].as_str().unwrap().split(':').count(), 32);
+    assert_eq!(first.said["fingerprint"], second.said["fingerprint"]);
+}
+
+#[test]
+fn the_users_own_certificate_is_used_or_the_fault_is_named() {
+    let (instance, other) = (instance(), instance());
+    let expected = Server::start(&other, "--tls").said["fingerprint"].clone();
+    let pem = fs::read_to_string(other.state_dir().join("web/certificate.pem")).unwrap();
+    instance.write("own.pem", pem.replace('\n', "\r\n"));
+    instance.write("notes.txt", "no key");
+
+    assert_eq!(Server::start(&instance, "--cert own.pem --key own.pem").said["fingerprint"], expected);
+    assert_contains!(instance.fails("web --cert own.pem --key notes.txt"), "PEM key", "notes.txt");
+}
+
+#[test]
+fn a_missing_page_names_the_command_that_adds_it() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+
+    assert_contains!(server.request("GET /", &[], ""), "503", "persist web --build-page");
+    assert_contains!(instance.run("web --show").stderr, "persist web --build-page");
+    assert_contains!(instance.command("web --build-page").env("PATH", "/none").run().failed(1), "Node.js");
+
+    instance.write(".local/share/persist/web/index.html", "the page");
+    instance.write(".local/share/persist/web/other.txt", "not the page");
+    assert_contains!(server.request("GET /", &[], ""), "the page", "default-src 'none'; script-src 'self';");
+    assert_eq!(status(&server.request("GET /other.txt", &[], "")), 404);
+}
+
+#[test]
+fn a_port_in_use_is_an_error_that_says_what_to_do() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+
+    assert_contains!(instance.fails(&format!("web --listen localhost:{}", server.port)), "in use", "--show");
+}
