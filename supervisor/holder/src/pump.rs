@@ -1,6 +1,7 @@
 //! Moving bytes between the pty and the session.
 
 use std::future::pending;
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
@@ -8,19 +9,20 @@ use crate::pty::{Pty, Room};
 use crate::session::Holder;
 
 const CHUNK: usize = 16 << 10;
-/// Reads between looks at the other tasks, so that Ctrl-C gets in during a flood.
-const TURN: usize = 16;
+/// The time between looks at the other tasks, so that Ctrl-C gets in during a flood, however costly its bytes.
+const TURN: Duration = Duration::from_millis(1);
 
 /// Carries output until the pty closes.
 pub async fn output(holder: &Holder, pty: &Pty) {
     let mut buffer = vec![0; CHUNK];
     loop {
-        for _ in 0..TURN {
+        let mut busy = Duration::ZERO;
+        while busy < TURN {
             wait_for_viewers(holder).await;
-            match pty.read(&mut buffer).await {
-                Ok(length @ 1..) => holder.session().output(&buffer[..length]),
-                _ => return,
-            }
+            let Ok(length @ 1..) = pty.read(&mut buffer).await else { return };
+            let start = Instant::now();
+            holder.session().output(&buffer[..length]);
+            busy += start.elapsed();
         }
         tokio::task::yield_now().await;
     }

@@ -17,10 +17,14 @@ const PERIOD: Duration = Duration::from_secs(1);
 const SHELLS: [&str; 5] = ["bash", "zsh", "fish", "sh", "dash"];
 
 pub async fn run(holder: Rc<Holder>) {
+    let mut faults = 0;
     loop {
         holder.wake.upkeep.notified().await;
         sleep(PERIOD).await;
         let mut session = holder.session();
+        if std::mem::replace(&mut faults, session.terminal.faults()) < faults {
+            tracing::error!("{}: the emulator failed, and its screen was blanked", session.record.name);
+        }
         let before = session.record.status.clone();
         session.refresh();
         if std::mem::take(&mut session.unreported.active) {
