@@ -182,7 +182,8 @@ test("a page that sleeps detaches, and wakes with its history once, within reach
   for (const y of [150, 200, 250, 300]) await touch("touchMove", { x: 40, y });
   await touch("touchEnd");
   await shows(page, /^line.1\s*$/);
-  await button(page, "↓ Latest").tap();
+  // A tap so soon after a swipe would only stop its momentum.
+  await button(page, "↓ Latest").click();
   await shows(page, "line 31");
 });
 

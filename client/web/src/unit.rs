@@ -47,7 +47,8 @@ pub async fn disable(paths: &Paths) -> Result<bool> {
 async fn connect(paths: &Paths) -> Result<(Manager, UnitFiles)> {
     let manager = Manager::of_this_home(paths).await.map_err(|fault| {
         FaultKind::Unsupported.because(format!(
-            "{fault}; `persist new web --restart always -- persist web` keeps the page running"
+            "{fault}; to keep the page running without one, use \
+             `persist new page --private --no-history --restart always -- persist web`"
         ))
     })?;
     let units = UnitFiles::locate(&manager, paths).await?;

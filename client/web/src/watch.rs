@@ -20,6 +20,7 @@ use crate::{Site, machine_name};
 
 /// Events come in bursts, and one snapshot does for a whole burst.
 const PAUSE: Duration = Duration::from_millis(100);
+const MENU_LINES: usize = 6;
 const MAX_QUESTION: usize = 300;
 
 #[derive(Serialize)]
@@ -35,7 +36,7 @@ struct Entry {
     #[serde(flatten)]
     session: SessionInfo,
     doing: String,
-    /// What a waiting session's notification said, or else its last line.
+    /// What a waiting session's notification said, or else what its screen asks.
     question: Option<String>,
 }
 
@@ -69,17 +70,27 @@ async fn follow(site: Arc<Site>, page: Outgoing) -> Result<Goodbye> {
 
 async fn entry(site: &Site, session: SessionInfo) -> Entry {
     let question = match &session.waiting {
-        Some(waiting) if waiting.message.is_none() => last_line(site, &session.id).await,
+        Some(waiting) if waiting.message.is_none() => read_question(site, &session.id).await,
         waiting => waiting.as_ref().and_then(|waiting| waiting.message.clone()),
     };
     Entry { doing: session.doing(), session, question }
 }
 
-async fn last_line(site: &Site, id: &str) -> Option<String> {
+async fn read_question(site: &Site, id: &str) -> Option<String> {
     let record = site.session(id).await.ok()?;
     let screen = site.client.read(&record, Select::Screen, Format::default()).await.ok()?.text;
-    let line = screen.lines().rfind(|line| line.contains(char::is_alphanumeric))?;
-    Some(line.trim().chars().take(MAX_QUESTION).collect())
+    question_on(&screen)
+}
+
+/// The last line, unless one just above it asks something, as it does over a menu of answers.
+fn question_on(screen: &str) -> Option<String> {
+    let is_frame = |c: char| c.is_whitespace() || ('─'..='╿').contains(&c);
+    let lines = screen.lines().rev().map(|line| line.trim_matches(is_frame));
+    let mut lines = lines.filter(|line| line.contains(char::is_alphanumeric));
+    let last = lines.next()?;
+    let is_prompt = last.contains('?') || last.ends_with(':');
+    let above = lines.take(MENU_LINES).find(|line| !is_prompt && line.ends_with('?'));
+    Some(above.unwrap_or(last).chars().take(MAX_QUESTION).collect())
 }
 
 impl Site {
@@ -87,5 +98,21 @@ impl Site {
     /// hidden from our own view.
     pub(crate) fn changes(&self, cursor: u64) -> EventStream {
         self.client.clone().with_view(View::default()).events(Some(cursor), None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_question_is_the_prompt_or_what_a_menu_answers() {
+        for (screen, question) in [
+            ("│ Proceed? │\n│ > 1. Yes │\n│   2. No  │\n╰──────────╯\n", "Proceed?"),
+            ("Ready?\nOverwrite? [y/N] \n\n", "Overwrite? [y/N]"),
+            ("Who are you?\nPassword: ", "Password:"),
+        ] {
+            assert_eq!(question_on(screen).as_deref(), Some(question));
+        }
     }
 }

@@ -4,7 +4,7 @@ use persist_testkit::host::{Container, Host};
 use persist_testkit::{Persist, assert_contains};
 
 const STATE: &str =
-    "systemctl --user is-active persist-web; find ~/.config/systemd -name 'persist-web*' | wc -l";
+    "systemctl --user is-active persist-web || true; find ~/.config/systemd -name 'persist-web*' | wc -l";
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]

@@ -31,7 +31,7 @@ export class Screen {
       allowProposedApi: true,
       fontFamily: getComputedStyle(frame).fontFamily,
       lineHeight: LINE_HEIGHT,
-      minimumContrastRatio: 3,
+      minimumContrastRatio: 4.5,
       scrollback: 100_000,
       theme: terminalTheme(),
     });
@@ -66,6 +66,10 @@ export class Screen {
     return viewportY < baseY;
   }
 
+  private get rowHeight(): number {
+    return (this.terminal.element?.offsetHeight ?? 0) / this.terminal.rows;
+  }
+
   private capacity(fontSize: number): Size {
     this.ruler.font = `${fontSize}px ${this.terminal.options.fontFamily}`;
     const { width, fontBoundingBoxAscent, fontBoundingBoxDescent } = this.ruler.measureText("W");
@@ -93,7 +97,7 @@ export class Screen {
     while (fontSize > FONT.smallest && !fits(this.capacity(fontSize))) fontSize -= 0.5;
     options.fontSize = fontSize;
     requestAnimationFrame(() => {
-      const below = (this.sheet.offsetHeight * (buffer.active.cursorY + 3)) / rows;
+      const below = this.rowHeight * (buffer.active.cursorY + 3);
       this.frame.scrollTop = below - this.frame.clientHeight;
     });
   }
@@ -108,7 +112,7 @@ export class Screen {
       lastY = clientY;
       if (!this.isScrolledBack) this.frame.scrollTop += distance;
       if (this.frame.scrollTop !== before) return;
-      owed += (distance * this.terminal.rows) / this.sheet.offsetHeight;
+      owed += distance / this.rowHeight;
       this.terminal.scrollLines(Math.trunc(owed));
       owed %= 1;
     });
