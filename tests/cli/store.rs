@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Instant;
 
+use persist_testkit::process::Signal;
 use persist_testkit::{
     Instance, MARKS, Outcome, Persist, assert_contains, eventually, find_stored, print_mark, process,
 };
 
-use crate::instance;
+use crate::{AWAIT_GO, go, instance};
 
 /// An instance with nothing running, and one ended session in its store.
 fn with_closed_store() -> Instance {
@@ -137,6 +138,22 @@ fn running_sessions_are_found_again_when_the_store_is_lost() {
 
     assert_eq!(persist.pid("job"), pid);
     persist.wait_saved("job", MARKS[0]);
+}
+
+#[test]
+fn a_session_that_ends_while_the_store_is_lost_is_found_at_once() {
+    let persist = instance();
+    persist.start("job", &format!("{AWAIT_GO}; echo result; exit 3"));
+    let (pid, supervisor) = (persist.pid("job"), persist.supervisor_pid());
+    process::signal(supervisor, Signal::STOP);
+    go(&persist);
+    process::wait_gone(pid);
+
+    fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
+    process::kill(supervisor);
+
+    assert_eq!(persist.wait_state("job", "exited")["exit_code"], 3);
+    persist.wait_output("job", "result");
 }
 
 #[test]

@@ -238,9 +238,6 @@ impl Supervisor {
         let id = record.id;
         let mut registry = self.registry();
         if registry.get(id).is_err() {
-            if !record.status.state.is_live() {
-                return Ok(());
-            }
             registry.take_in(Record { last_event: 0, ..record.clone() });
         }
         registry.update(id, None, |known| (known.place, known.status) = (record.place, record.status))?;

@@ -24,6 +24,7 @@ pub struct Unreported {
     last_event: u64,
     asked: u64,
     received: u64,
+    end_received: bool,
     /// Something has happened since the last tick.
     pub active: bool,
     pub checkpoint_due: bool,
@@ -84,6 +85,11 @@ impl Session {
         (!saved.screen.is_empty() || !saved.commands.is_empty()).then_some(saved)
     }
 
+    /// Whether the session has ended, and a supervisor has confirmed that it knows.
+    pub fn has_reported_end(&self) -> bool {
+        self.unreported.end_received
+    }
+
     /// A new supervisor has linked to us.
     pub fn relink(&mut self, history_lost: bool) {
         self.unreported.full_due |= history_lost || std::mem::take(&mut self.unreported.store_down);
@@ -138,6 +144,7 @@ async fn report_over(holder: &Holder, link: &mut Connection) {
         unreported.events.retain(|event| event.number > covered);
         unreported.store_down |= !stored;
         unreported.received = ticket;
+        unreported.end_received = !report.status.state.is_live();
         holder.wake.changed.notify_waiters();
     }
 }

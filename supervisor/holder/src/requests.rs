@@ -30,6 +30,8 @@ async fn converse(
         let _serving = Serving::new(&holder);
         let pid = connection.peer_pid();
         let response = match request {
+            // The supervisor may have forgotten the session since, and must not take it for one that it lost.
+            Request::Link { .. } if holder.session().has_reported_end() => return Ok(()),
             Request::Link { history_lost } => {
                 let record = Box::new(holder.session().record.clone());
                 connection.send(&Response::Linked { record }).await?;
