@@ -21,7 +21,8 @@ fn limits_are_enforced_and_an_out_of_memory_kill_takes_only_its_victim() {
 }
 
 fn limits_reach_the_scope_and_can_be_changed(dev: &User<Qemu>) {
-    dev.ok("new capped --memory-max 64M --cpu-quota 20% --tasks-max 5 -- bash -c 'for _ in {1..9}; do sleep 600 & done; wait'");
+    let forks = r#"perl -e 'for (1..9) { fork or last } print "$!\n"; sleep 600'"#;
+    dev.ok(&format!("new capped --memory-max 64M --cpu-quota 20% --tasks-max 5 -- {forks}"));
     let cgroup = format!("/sys/fs/cgroup$(cut -d: -f3 /proc/{}/cgroup)", dev.pid("capped"));
     let limits = || dev.sh(&format!("cd {cgroup}; cat memory.max cpu.max pids.max"));
 
