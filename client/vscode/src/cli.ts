@@ -14,6 +14,10 @@ export interface Options {
   input?: string;
 }
 
+interface Profiles {
+  persist?: { path?: unknown } | null;
+}
+
 interface Outcome {
   status: number | null;
   stdout: string;
@@ -26,6 +30,9 @@ export function locate(): string | undefined {
   // A server's PATH often lacks what the user's profile adds.
   const folders = [...(process.env.PATH ?? "").split(delimiter), join(homedir(), ".local/bin"), join(homedir(), ".cargo/bin")];
   const candidates = isAbsolute(chosen) ? [chosen] : folders.map((folder) => join(folder, chosen || "persist"));
+  // Not a workspace's own profile, which could name any program.
+  const profiles = vscode.workspace.getConfiguration("terminal.integrated").inspect<Profiles>("profiles.linux");
+  if (chosen === "") candidates.push(String(profiles?.globalValue?.persist?.path));
   return candidates.find((path) => isAbsolute(path) && existsSync(path));
 }
 

@@ -46,10 +46,8 @@ export class Projects {
     } finally {
       const declared = (await plan(folder)).filter(({ action }) => action !== "undeclared");
       await this.sessions.local.reload();
-      for (const { name } of declared) {
-        const session = this.sessions.local.sessions.find((session) => session.name === name);
-        if (session) await this.tabs.open(session, true);
-      }
+      const { sessions } = this.sessions.local;
+      await this.tabs.openAll(declared.flatMap(({ name }) => sessions.filter((session) => session.name === name)));
     }
   }
 }

@@ -25,8 +25,15 @@ export class Sessions implements vscode.Disposable {
   /** Looks for other machines too. They may be slow, so they are not waited for. */
   async refresh(): Promise<void> {
     this.feeds.forEach((feed) => feed.reconnect());
-    void this.findHosts();
+    void this.reachHosts();
     await this.local.reload();
+  }
+
+  async reachHosts(): Promise<void> {
+    // Whatever makes this fail is reported for this machine.
+    const listed = await cli.json<{ host: string | null }[]>(["list", "--all-hosts"]).catch(() => []);
+    const hosts = new Set(listed.flatMap(({ host }) => host ?? []));
+    await Promise.all([...hosts].map((host) => this.feed(host).reload()));
   }
 
   dispose(): void {
@@ -38,12 +45,6 @@ export class Sessions implements vscode.Disposable {
     const feed = this.feeds.get(host) ?? new Feed(host, (happenings) => this.emitter.fire(happenings));
     this.feeds.set(host, feed);
     return feed;
-  }
-
-  private async findHosts(): Promise<void> {
-    // Whatever makes this fail is reported for this machine.
-    const listed = await cli.json<{ host: string | null }[]>(["list", "--all-hosts"]).catch(() => []);
-    listed.forEach(({ host }) => this.feed(host ?? undefined));
   }
 }
 

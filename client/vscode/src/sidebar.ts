@@ -60,7 +60,7 @@ export class Sidebar implements vscode.TreeDataProvider<Node>, vscode.Disposable
 
   private update(): void {
     const value = this.sessions.all.filter(wantsAttention).length;
-    this.view.badge = { value, tooltip: `Sessions that want attention: ${value}` };
+    this.view.badge = value === 0 ? undefined : { value, tooltip: `Sessions that want attention: ${value}` };
     void vscode.commands.executeCommand("setContext", "persist.missing", cli.locate() === undefined);
     this.emitter.fire(undefined);
   }

@@ -39,12 +39,16 @@ export class Tabs implements vscode.Disposable {
   }
 
   /** Focuses the session's tab, opening one if it has none. */
-  async open(session: Session, preserveFocus = false): Promise<void> {
+  async open(session: Session): Promise<void> {
     await this.match();
-    const terminal = this.tabOf(session) ?? this.create(session);
-    terminal.show(preserveFocus);
-    // A split needs its neighbour to exist.
-    await processOf(terminal);
+    (this.tabOf(session) ?? this.create(session)).show();
+  }
+
+  /** Opens those that have no tab, all in one turn: VS Code splits only a terminal that it has yet to announce. */
+  async openAll(sessions: Session[]): Promise<void> {
+    await this.match();
+    const created = sessions.filter((session) => !this.tabOf(session)).map((session) => this.create(session));
+    created.at(-1)?.show(true);
   }
 
   /** Opens the tabs that the workspace had, and that VS Code has not brought back itself. */
@@ -52,19 +56,24 @@ export class Tabs implements vscode.Disposable {
     if (this.remembered.size === 0) return;
     await sleep(REVIVAL_MS);
     await this.sessions.local.reload();
-    await this.match();
-    for (const id of [...this.remembered.keys()]) {
-      const session = this.sessions.byId(id);
-      if (!session || !(isLive(session) || session.state === "interrupted")) {
-        if (this.sessions.local.fault === undefined) this.forget(id);
-      } else if (session.clients === 0 && !this.tabOf(session)) {
-        await this.open(session, true);
-      }
+    await this.restore([...this.remembered.keys()]);
+    // Other machines may be slow to answer, so their tabs come second.
+    const unknown = [...this.remembered.keys()].filter((id) => !this.sessions.byId(id));
+    if (unknown.length === 0) return;
+    await this.sessions.reachHosts();
+    await this.restore(unknown);
+    if ([...this.sessions.feeds.values()].every(({ fault }) => fault === undefined)) {
+      unknown.filter((id) => !this.sessions.byId(id)).forEach((id) => this.forget(id));
     }
   }
 
   dispose(): void {
     vscode.Disposable.from(...this.listeners).dispose();
+  }
+
+  private restore(ids: string[]): Promise<void> {
+    const had = ids.flatMap((id) => this.sessions.byId(id) ?? []);
+    return this.openAll(had.filter((session) => session.clients === 0 && (isLive(session) || session.state === "interrupted")));
   }
 
   private tabOf(session: Session): vscode.Terminal | undefined {

@@ -1,5 +1,6 @@
 //! persist under real systemd, logind and sshd. Each test boots a container of its own.
 
+mod agent;
 mod boot;
 mod degraded;
 mod doctor;

@@ -1,0 +1,151 @@
+// A VS Code window in a headless browser, worked as a person would.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { chromium } from "playwright-core";
+import { eventually } from "./machine.js";
+
+const ACTIVE = ".terminal-wrapper.active";
+
+export class Editor {
+  static async launch() {
+    const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+    const editor = new Editor();
+    editor.browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    editor.page = await editor.browser.newPage({ viewport: { width: 1200, height: 720 } });
+    editor.page.setDefaultTimeout(60_000);
+    editor.page.on("dialog", (dialog) => dialog.accept());
+    return editor;
+  }
+
+  /** Opening the same address again is a reload. */
+  async open(url) {
+    await (this.page.url() === url ? this.page.reload() : this.page.goto(url));
+    // The workbench is painted seconds before its terminals are back.
+    await this.page.waitForFunction(() => performance.getEntriesByName("code/terminal/didRecreateTerminalGroups").length > 0);
+  }
+
+  /** A test that builds on those before it. If it fails it leaves a picture of the window, and the rest are skipped. */
+  step(body) {
+    return async (test) => {
+      if (this.failed) return test.skip("an earlier step failed");
+      try {
+        await body();
+      } catch (error) {
+        this.failed = true;
+        const picture = path.join(tmpdir(), `persist-${test.name.replace(/\W+/g, "-")}.png`);
+        await this.page.screenshot({ path: picture });
+        test.diagnostic(`the window is in ${picture}`);
+        throw error;
+      }
+    };
+  }
+
+  async command(title) {
+    await this.page.keyboard.press("F1");
+    await this.pick(title, ">");
+  }
+
+  async pick(label, prefix = "") {
+    await this.page.locator(".quick-input-box input").fill(prefix + label);
+    await this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first().click();
+  }
+
+  async answer(text) {
+    await this.page.locator(".quick-input-box input").fill(text);
+    await this.page.keyboard.press("Enter");
+  }
+
+  get tabs() {
+    return this.page.locator(".tabs-list .terminal-tabs-entry");
+  }
+
+  async waitForTabs(count) {
+    await eventually(`${count} tabs`, async () => assert.equal(await this.tabs.count(), count) ?? true);
+  }
+
+  async newTerminal(profile) {
+    const before = await this.tabs.count();
+    await this.command(profile ? "Create New Terminal (With Profile)" : "Terminal: Create New Terminal");
+    if (profile) await this.pick(profile);
+    await this.waitForTabs(before + 1);
+    await this.waitForText(/\S/);
+  }
+
+  /** The focused terminal's buffer, scrollback included. */
+  text() {
+    return this.page.evaluate((selector) => {
+      const wrappers = [...globalThis.document.querySelectorAll(selector)];
+      const { xterm } = wrappers.find((wrapper) => wrapper.matches(":focus-within")) ?? wrappers[0];
+      const buffer = xterm.buffer.active;
+      const lines = Array.from({ length: buffer.length }, (_, row) => buffer.getLine(row).translateToString(true));
+      return lines.join("\n").trimEnd();
+    }, ACTIVE);
+  }
+
+  waitForText(pattern) {
+    return eventually(String(pattern), async () => {
+      const text = await this.text();
+      assert.match(text, pattern);
+      return text;
+    });
+  }
+
+  /** Brings up the tab whose text matches, and returns that text. */
+  findTab(pattern) {
+    let turn = 0;
+    return eventually(`a tab with ${pattern}`, async () => {
+      await this.tabs.nth(turn++ % (await this.tabs.count())).click();
+      await this.focus();
+      const text = await this.text();
+      return pattern.test(text) && text;
+    });
+  }
+
+  focus() {
+    return this.page.locator(`${ACTIVE} textarea`).last().focus();
+  }
+
+  /** Types a line at the prompt. */
+  async enter(line) {
+    await this.focus();
+    await this.waitForText(/\$$/);
+    await this.page.keyboard.type(line);
+    await this.page.keyboard.press("Enter");
+    await eventually("the line to be taken", async () => !(await this.text()).endsWith(line));
+  }
+
+  /** The marks beside commands, of the kind `success` or `error`. */
+  decorations(kind) {
+    return this.page.locator(`${ACTIVE} .terminal-command-decoration.${kind}`);
+  }
+
+  async waitForDecorations(expected) {
+    await eventually("the decorations", async () => {
+      const [success, error] = await Promise.all(["success", "error"].map((kind) => this.decorations(kind).count()));
+      return assert.deepEqual({ success, error }, expected) ?? true;
+    });
+  }
+
+  /** VS Code asks first, and so this never gets its result, unless the command is signed with the tab's nonce. */
+  async rerun(decoration) {
+    await decoration.click();
+    await this.menu("Rerun Command");
+  }
+
+  async menu(label) {
+    await this.page.getByRole("menuitem", { name: label }).hover();
+    await this.page.keyboard.press("Enter");
+  }
+
+  notification(text) {
+    return this.page.locator(".notification-toast", { hasText: text });
+  }
+
+  row(name) {
+    const label = this.page.locator(".label-name").getByText(name, { exact: true });
+    return this.page.locator(".sidebar .monaco-list-row", { has: label });
+  }
+}

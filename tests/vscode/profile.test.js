@@ -1,0 +1,58 @@
+// The terminal profile alone.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { Editor } from "./editor.js";
+import { DATA, Machine, eventually } from "./machine.js";
+import { testSurvival } from "./survival.js";
+
+const machine = new Machine();
+const editor = await Editor.launch();
+const SHELLS = ["zsh", "fish"];
+
+before(async () => {
+  const env = { PERSIST_WORKSPACE: "${workspaceFolder}" };
+  const profiles = SHELLS.flatMap((shell) => [
+    [`persist ${shell}`, { path: machine.program, args: ["shell", "--", shell], env }],
+    [`back to ${shell}`, { path: machine.program, args: ["shell", "--session", shell] }],
+  ]);
+  const mine = JSON.stringify({ "terminal.integrated.profiles.linux": Object.fromEntries(profiles) }, null, 2);
+  machine.write(`${DATA}/Machine/settings.json`, `// Mine.\n${mine}`);
+  machine.persist("setup", "vscode");
+  await machine.startServer();
+  await editor.open(machine.url("shop"));
+});
+
+after(() => Promise.all([editor.browser.close(), machine.destroy()]));
+
+testSurvival(machine, editor, async () => {
+  // The panel was open, so VS Code starts one terminal by itself.
+  await editor.waitForTabs(1);
+  await editor.newTerminal();
+});
+
+for (const shell of SHELLS) {
+  test(`${shell} has the user's files, decorations, trusted reruns and \`persist run\``, editor.step(async () => {
+    await editor.newTerminal(`persist ${shell}`);
+    await editor.enter("echo from $RC; cd src");
+    await editor.enter("false");
+    await editor.waitForDecorations({ success: 1, error: 1 });
+    machine.persist("rename", machine.sessions().find(({ command }) => command[0] === shell).name, shell);
+
+    await editor.command("Terminal: Kill the Active Terminal Instance");
+    await eventually("the hang-up", () => machine.status(shell).clients === 0);
+    await editor.newTerminal(`back to ${shell}`);
+    await editor.waitForDecorations({ success: 1, error: 1 });
+    await editor.rerun(editor.decorations("success"));
+    await editor.waitForText(new RegExp(`^from ${shell}rc$[^]*^from ${shell}rc$`, "m"));
+
+    assert.equal(machine.persist("run", shell, "--", "basename $PWD"), "src\n");
+    assert.throws(() => machine.persist("run", shell, "--", "sh -c 'exit 7'"), { status: 7 });
+  }));
+}
+
+test("`persist run` works in a bash tab, also after an empty line", editor.step(async () => {
+  machine.persist("keys", "shop-3", "Enter");
+  assert.equal(machine.persist("run", "shop-3", "--", "echo $RC"), "bashrc\n");
+  assert.throws(() => machine.persist("run", "shop-3", "--", "(exit 7)"), { status: 7 });
+}));
