@@ -139,3 +139,13 @@ fn a_caller_without_a_runtime_directory_finds_the_running_sessions() {
 
     assert_contains!(status, "running", &persist.pid("dev").to_string());
 }
+
+#[test]
+fn a_runtime_folder_too_deep_for_a_socket_address_works() {
+    let instance = instance();
+    let script = format!(
+        "export XDG_RUNTIME_DIR=~/{}; mkdir $XDG_RUNTIME_DIR; persist new s && persist run s -- echo deep",
+        "long".repeat(40)
+    );
+    assert_eq!(instance.bash(&script).run().ok(), "deep\n");
+}

@@ -8,6 +8,7 @@
 mod commands;
 mod drive;
 mod enclosure;
+mod ending;
 mod keyboard;
 pub mod launcher;
 mod lifecycle;

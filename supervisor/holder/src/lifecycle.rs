@@ -5,12 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use persist_protocol::holder::Parting;
-use persist_protocol::supervisor::{self, Assignment, Cause, Request, Response};
-use persist_protocol::{
-    Connection, Context, EventKind, Exit, FaultKind, Launcher, Listener, Paths, Result, SessionName, State,
-    Timestamp,
-};
-use persist_system::{Grace, daemon};
+use persist_protocol::supervisor::{Assignment, Cause};
+use persist_protocol::{Context, Exit, Launcher, Listener, Paths, Result, SessionName, State};
+use persist_system::Grace;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -33,9 +30,10 @@ pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Re
     let mut terminate = signal(SignalKind::terminate()).context("cannot handle signals")?;
     // Under `direct`, the end of a login may send this to every process that it started.
     let _hang_up = signal(SignalKind::hangup()).context("cannot handle signals")?;
+    let _kept = paths.runtime(launcher).keep();
     let inherited = Program::take_over(&paths);
     let (link, Assignment { record, saved, cause, start }) = tokio::select! {
-        claimed = claim(&paths, instance, launcher, inherited.is_some()) => claimed?,
+        claimed = reporter::claim(&paths, instance, launcher, inherited.is_some()) => claimed?,
         _ = terminate.recv() => return Ok(()),
     };
     let socket =
@@ -73,39 +71,6 @@ pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Re
     finish(&holder).await;
     _ = std::fs::remove_file(socket.path());
     outcome
-}
-
-/// Asks the supervisor what to hold. With a shell's life at stake (`patient`), no answer is final.
-async fn claim(
-    paths: &Paths,
-    instance: SessionName,
-    launcher: Launcher,
-    patient: bool,
-) -> Result<(Connection, Assignment)> {
-    let request = Request::Claim { instance, launcher };
-    let attempt = async || {
-        let absent = || FaultKind::Disconnected.because("there is no supervisor; run `persist setup`");
-        let mut link = daemon::find_supervisor(paths).await?.ok_or_else(absent)?;
-        match supervisor::call(&mut link, &request).await? {
-            Response::Assigned(assignment) => Ok((link, *assignment)),
-            other => Err(other.unexpected()),
-        }
-    };
-    let start = Instant::now();
-    loop {
-        match attempt().await {
-            Err(fault)
-                if patient || (fault.kind == FaultKind::Disconnected && start.elapsed().as_secs() < 10) =>
-            {
-                _ = sd_notify::notify(&[
-                    NotifyState::ExtendTimeoutUsec(60_000_000),
-                    NotifyState::Status(&fault.message),
-                ]);
-                sleep((start.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_secs(10))).await;
-            }
-            outcome => return outcome,
-        }
-    }
 }
 
 enum Run {
@@ -322,46 +287,5 @@ async fn has_successor(holder: &Holder) -> bool {
         (Some(Stop::Requested { restarting }), ..) => restarting,
         (Some(Stop::Signalled), State::Stopped, Some(unit)) => is_restart(&holder.paths, &unit).await,
         _ => false,
-    }
-}
-
-impl Session {
-    fn note_exit(&mut self, exit: Exit) -> Exit {
-        let killed = exit.signal == Some(libc::SIGKILL);
-        let oom = self.count_oom_kills(killed) && (killed || exit.code == Some(128 + libc::SIGKILL));
-        self.refresh();
-        self.finish_command(exit.status().ok_or(startup::CUT_SHORT));
-        self.commands.phase = Phase::Unhooked;
-        self.program = None;
-        self.flush_input();
-        self.set_waiting(None);
-        self.note_end(Some(exit), if oom { "killed: out of memory".to_owned() } else { exit.to_string() });
-        exit
-    }
-
-    fn note_end(&mut self, exit: Option<Exit>, reason: String) {
-        let status = &mut self.record.status;
-        (status.pid, status.exit, status.reason, status.ended) =
-            (None, exit, Some(reason), Some(Timestamp::now()));
-    }
-
-    fn raise_exit(&mut self) {
-        let status = &self.record.status;
-        let Exit { code: exit_code, signal } = status.exit.unwrap_or_default();
-        // Why a launch failed may quote its command, which neither the log nor an event may.
-        let reason = status.exit.and(status.reason.clone()).unwrap_or_else(|| startup::UNSTARTED.to_owned());
-        tracing::info!("{}: exited: {reason}", self.record.name);
-        self.raise(EventKind::Exited { exit_code, signal, reason });
-    }
-
-    fn conclude(&mut self, state: State) {
-        (self.record.status.state, self.record.status.scope) = (state, None);
-        if state == State::Exited {
-            self.raise_exit();
-        } else {
-            tracing::info!("{}: {state}", self.record.name);
-            self.raise(if state == State::Stopped { EventKind::Stopped } else { EventKind::Interrupted });
-        }
-        self.publish_status();
     }
 }

@@ -1,16 +1,19 @@
-//! Telling the supervisor what has happened, and coping when it is away.
+//! The holder's side of the supervisor: claiming the session, reporting, and coping when it is away.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
 use persist_protocol::holder::{LastWords, RaisedEvent, Receipt, Report};
+use persist_protocol::supervisor::{self, Assignment, Request, Response};
 use persist_protocol::{
-    Connection, EventKind, Fault, Launcher, Saved, Timestamp, frame, private_dir, write_private,
+    Connection, EventKind, Fault, FaultKind, Launcher, Paths, Result, Saved, SessionName, Timestamp, frame,
+    private_dir, write_private,
 };
 use persist_system::daemon;
+use sd_notify::NotifyState;
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::session::{Holder, Session, Stop};
 
@@ -94,6 +97,39 @@ impl Session {
     pub fn relink(&mut self, history_lost: bool) {
         self.unreported.full_due |= history_lost || std::mem::take(&mut self.unreported.store_down);
         self.save();
+    }
+}
+
+/// Asks the supervisor what to hold. With a shell's life at stake (`patient`), no answer is final.
+pub async fn claim(
+    paths: &Paths,
+    instance: SessionName,
+    launcher: Launcher,
+    patient: bool,
+) -> Result<(Connection, Assignment)> {
+    let request = Request::Claim { instance, launcher };
+    let attempt = async || {
+        let absent = || FaultKind::Disconnected.because("there is no supervisor; run `persist setup`");
+        let mut link = daemon::find_supervisor(paths).await?.ok_or_else(absent)?;
+        match supervisor::call(&mut link, &request).await? {
+            Response::Assigned(assignment) => Ok((link, *assignment)),
+            other => Err(other.unexpected()),
+        }
+    };
+    let start = Instant::now();
+    loop {
+        match attempt().await {
+            Err(fault)
+                if patient || (fault.kind == FaultKind::Disconnected && start.elapsed().as_secs() < 10) =>
+            {
+                _ = sd_notify::notify(&[
+                    NotifyState::ExtendTimeoutUsec(60_000_000),
+                    NotifyState::Status(&fault.message),
+                ]);
+                sleep((start.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_secs(10))).await;
+            }
+            outcome => return outcome,
+        }
     }
 }
 

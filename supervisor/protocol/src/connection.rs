@@ -1,11 +1,11 @@
 //! Unix sockets that carry frames and file descriptors between processes of one user.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::net::{
@@ -61,7 +61,11 @@ impl Connection {
 
     /// Connects without waiting for the peer to say anything. [`Self::greet`] comes next.
     pub async fn dial(socket: &Path) -> Result<Self> {
-        match UnixStream::connect(socket).await {
+        let connect = async {
+            let address = Address::of(socket)?;
+            UnixStream::connect(&address.path).await
+        };
+        match connect.await {
             Ok(stream) => Self::of_owner(stream),
             // Only these mean that nobody is there. A full backlog is a live, slow peer.
             Err(error)
@@ -182,6 +186,28 @@ impl Connection {
     }
 }
 
+/// A socket's path, short enough for the kernel however deep the runtime folder is.
+struct Address {
+    path: PathBuf,
+    _folder: Option<File>,
+}
+
+impl Address {
+    fn of(socket: &Path) -> io::Result<Self> {
+        const MAX_PATH: usize = 107;
+        let Some((folder, name)) =
+            socket.parent().zip(socket.file_name()).filter(|_| socket.as_os_str().len() > MAX_PATH)
+        else {
+            return Ok(Self { path: socket.to_owned(), _folder: None });
+        };
+        let folder = File::open(folder)?;
+        Ok(Self {
+            path: Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name),
+            _folder: Some(folder),
+        })
+    }
+}
+
 fn disconnected(error: io::Error) -> Fault {
     FaultKind::Disconnected.because(format!("lost the connection to persistd ({error}); try again"))
 }
@@ -198,7 +224,8 @@ impl Listener {
             Err(fault) => return Err(fault),
             Ok(_) => return Err(FaultKind::Exists.because(format!("{doing}: it is in use"))),
         }
-        let listener = UnixListener::bind(socket).context(&doing)?;
+        let listener =
+            Address::of(socket).and_then(|address| UnixListener::bind(&address.path)).context(&doing)?;
         fs::set_permissions(socket, Permissions::from_mode(0o600)).context(&doing)?;
         Ok(Self(listener))
     }

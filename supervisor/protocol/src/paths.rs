@@ -115,6 +115,11 @@ impl RuntimeDir {
         private_dir(&self.sessions())
     }
 
+    /// While the result lives, systemd-tmpfiles does not clean old files out of the folder, as it would in /tmp.
+    pub fn keep(&self) -> Option<fs::File> {
+        fs::File::open(&self.0).ok().filter(|folder| folder.try_lock_shared().is_ok())
+    }
+
     pub fn supervisor_socket(&self) -> PathBuf {
         self.0.join("supervisor.sock")
     }
