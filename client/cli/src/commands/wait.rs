@@ -7,7 +7,7 @@ use persist_client::{Client, Condition};
 use persist_protocol::{FaultKind, Result, State, units};
 
 use crate::options::Existing;
-use crate::output::Output;
+use crate::output::{self, Output};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("until").required(true))]
@@ -55,10 +55,10 @@ impl Wait {
         let name = &self.session.session;
         match (happened.state, happened.exit_code) {
             _ if !self.exit => Ok(0),
-            // However politely it took the signal, the command did not finish.
-            (state @ (State::Stopped | State::Interrupted), None | Some(0)) => {
-                Err(FaultKind::Ended
-                    .because(format!("session '{name}' was {state} before its command finished")))
+            (state @ (State::Stopped | State::Interrupted), code) => {
+                output::error(&format!("session '{name}' was {state} before its command finished"));
+                // However politely it took the signal, that is no success.
+                Ok(code.unwrap_or(1).max(1) as u8)
             }
             (_, Some(code)) => Ok(code as u8),
             (_, None) => {
