@@ -28,7 +28,7 @@ pub fn draw(frame: &mut Frame<'_>, board: &Board, preview: Option<&Preview>, hom
     let table = table.column_spacing(2).highlight_symbol("> ").row_highlight_style(Style::new().bold());
     frame.render_stateful_widget(table, list, &mut TableState::new().with_selected(board.position()));
 
-    let title = board.selected().map_or_else(|| "no sessions".to_owned(), |row| title(row));
+    let title = board.selected().map_or_else(|| "no sessions".to_owned(), title);
     let border =
         Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(format!("─ {title} "));
     preview.inspect(|preview| frame.render_widget(*preview, border.inner(screen)));
