@@ -122,6 +122,7 @@ test("an untrusted project starts nothing, and once trusted opens its splits", e
   await editor.command("Workspaces: Manage Workspace Trust");
   await page.getByRole("button", { name: /^Trust/ }).first().click();
   await page.getByText("You trust this folder").waitFor();
+  await page.locator(".monaco-modal-editor-block").getByRole("button", { name: /^Close/ }).first().click();
 
   await eventually("two panes", async () => (await page.locator(".terminal-split-pane:visible").count()) === 2);
   const icon = editor.tabs.filter({ hasText: "server" }).locator(".codicon-server");

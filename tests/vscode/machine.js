@@ -22,7 +22,6 @@ const SETTINGS = {
   "terminal.integrated.confirmOnKill": "never",
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
-  "workbench.editor.useModal": "off",
   "workbench.colorTheme": "Dark Modern",
   "security.workspace.trust.startupPrompt": "never",
   "telemetry.telemetryLevel": "off",
