@@ -1,6 +1,7 @@
 //! Choosing the launcher that keeps sessions alive on this host, and setting the host up for it.
 
 use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use persist_protocol::supervisor::{self, Request};
@@ -47,6 +48,7 @@ impl Client {
             }
             return Ok(launcher);
         }
+        let _turn = self.await_turn().await;
         let units = UnitFiles::locate(&manager, &self.paths).await?;
         let changed = match units.install(&daemon::installed()?) {
             Ok(changed) => changed,
@@ -87,6 +89,19 @@ impl Client {
         self.paths.is_logins_own()
             && Cgroup::of(std::process::id()).is_some_and(|cgroup| cgroup.is_login())
             && async { Logind::connect().await?.kills_at_logout().await }.await == Ok(true)
+    }
+
+    /// Set-up restarts the supervisor, which must not happen under a command that has just finished its own.
+    async fn await_turn(&self) -> Option<fs::File> {
+        let runtime = self.paths.runtime(Launcher::Systemd);
+        runtime.create().ok()?;
+        let file = fs::File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(runtime.0.join("setup.lock"))
+            .ok()?;
+        tokio::task::spawn_blocking(move || file.lock().ok().map(|()| file)).await.ok()?
     }
 
     async fn choose(&self, logind: &Logind, done: &mut Vec<String>) -> Launcher {
