@@ -31,9 +31,8 @@ export class Sessions implements vscode.Disposable {
 
   async reachHosts(): Promise<void> {
     // Whatever makes this fail is reported for this machine.
-    const listed = await cli.json<{ host: string | null }[]>(["list", "--all-hosts"]).catch(() => []);
-    const hosts = new Set(listed.flatMap(({ host }) => host ?? []));
-    await Promise.all([...hosts].map((host) => this.feed(host).reload()));
+    const { hosts } = await cli.json<{ hosts: string[] }>(["config"]).catch(() => ({ hosts: [] }));
+    await Promise.all(hosts.map((host) => this.feed(host).reload()));
   }
 
   dispose(): void {
