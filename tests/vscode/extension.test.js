@@ -91,6 +91,36 @@ test("a session's menu restarts, associates, renames and kills it", editor.step(
   await editor.row("made").waitFor({ state: "detached" });
 }));
 
+test("the palette makes, disowns, stops and prunes a session, and shows logs and settings", editor.step(async () => {
+  await editor.command("persist: New Session");
+  await page.getByPlaceholder("Letters, digits").waitFor();
+  await editor.answer("extra");
+  await editor.row("extra").getByText("1 client").waitFor();
+
+  const refusal = editor.notification("starting at boot needs a systemd user manager");
+  const effects = {
+    "Start at Boot": () => refusal.isVisible(),
+    "Detach from Its Workspace": () => machine.status("extra").workspace === "",
+    "Stop Session": () => machine.status("extra").state === "stopped",
+  };
+  for (const [title, holds] of Object.entries(effects)) {
+    await editor.command(`persist: ${title}`);
+    await page.getByPlaceholder("Which session?").waitFor();
+    await editor.pick("extra");
+    await eventually(title, holds);
+  }
+  await editor.command("persist: Prune Sessions");
+  await page.locator(".monaco-dialog-box", { hasText: "extra" }).getByRole("button", { name: "Prune" }).click();
+  await editor.row("extra").waitFor({ state: "detached" });
+
+  await editor.command("persist: Show Logs");
+  await editor.waitForText(/extra: stopped/);
+  await editor.command("persist: Open Settings");
+  await page.getByText("History, the detach key").click();
+  await page.getByRole("tab", { name: "config.toml" }).waitFor();
+  await editor.command("Notifications: Clear All Notifications");
+}));
+
 test("a detached session that asks, or fails, says so with a way to it", editor.step(async () => {
   const ask = String.raw`printf '\033]9;[allow](command:x)?\007go on? '; read -r answer`;
   machine.run("persist", ["new", "agent", "--", "sh", "-c", ask], "shop");
