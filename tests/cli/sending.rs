@@ -53,6 +53,16 @@ fn keys_are_encoded_for_the_programs_modes() {
 }
 
 #[test]
+fn the_keys_after_an_interrupt_reach_the_shell_whole() {
+    let instance = instance();
+    instance.ok("new s");
+    instance.ok("run s -- 'echo ran >> count'");
+    instance.ok("send s abandoned");
+    instance.ok("keys s C-c Up Enter");
+    assert_eq!(instance.ok("run s -- cat count"), "ran\nran\n");
+}
+
+#[test]
 fn an_unknown_key_is_a_usage_error_and_nothing_is_sent() {
     let instance = listener("", 1);
     assert_contains!(instance.run("keys raw a Entre").failed(2), "Entre", "not a key");

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use persist_protocol::holder::{IfBusy, Input, Response, Until};
-use persist_protocol::{CommandRecord, EventKind, FaultKind, Key, KeyModes, Result, Timestamp, WaitReason};
+use persist_protocol::{
+    CommandRecord, EventKind, FaultKind, Key, KeyCode, KeyModes, Result, Timestamp, WaitReason,
+};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::commands::Phase;
@@ -18,6 +20,9 @@ const UNREAD: Duration = Duration::from_secs(30);
 const MAX_BUFFERED_LINE: usize = 4095;
 /// Input takes a moment to reach the program, which until then still looks idle.
 const DELIVERY: Duration = Duration::from_millis(5);
+
+/// The pause after a key that would otherwise take the next one with it.
+const BREAK: Duration = Duration::from_millis(100);
 
 /// A wait's verdict on the session as it is now.
 enum Look<T> {
@@ -131,6 +136,12 @@ fn paste(text: &str) -> Vec<u8> {
     bytes
 }
 
+/// A program that is handling a signal drops what it has half read, and Escape with a key is Alt with that key.
+fn is_break(key: Key) -> bool {
+    key == Key::plain(KeyCode::Char('\x1b'))
+        || key.control_byte().is_some_and(|byte| b"\x03\x1a\x1c".contains(&byte))
+}
+
 /// Returns the end of the text before the input.
 pub async fn send(
     holder: &Holder,
@@ -155,7 +166,7 @@ pub async fn send(
         .await
         .map_err(|_| FaultKind::Busy.because("the program is not reading; nothing was sent"))??;
     let cursor = holder.session().terminal.end().to_string();
-    let mut after_text = false;
+    let (mut after_text, mut after_break) = (false, false);
     for input in inputs {
         // Shells and line-reading programs cannot mistake Enter for part of a paste.
         let hasty =
@@ -168,7 +179,11 @@ pub async fn send(
             .await;
             sleep(enter_delay).await;
         }
+        if after_break {
+            sleep(BREAK).await;
+        }
         holder.session().type_in(input)?;
+        after_break = matches!(input, Input::Key { key } if is_break(*key));
         after_text = !matches!(input, Input::Key { .. });
     }
     holder.session().raise(event);
