@@ -222,6 +222,7 @@ async fn back_off(holder: &Holder, enclosure: Option<Enclosure>, delay: Duration
     holder.wake.changed.notify_waiters();
     if let Some(enclosure) = enclosure {
         enclosure.end(Grace::ORDERLY).await;
+        program::reap_orphans();
     }
     tokio::select! {
         () = pause => {}

@@ -102,6 +102,11 @@ pub async fn child_exit(pid: u32) -> Exit {
     }
 }
 
+/// For when there is no run to wait for. To a next run that checks its pid file, a zombie would still be alive.
+pub fn reap_orphans() {
+    while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+}
+
 /// Waits for a process that is not our child, whose status we therefore cannot know.
 pub async fn stranger_exit(pid: u32) -> Exit {
     match process::watch(pid) {
