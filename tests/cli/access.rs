@@ -3,10 +3,13 @@
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use persist_protocol::holder::{Attach, Control, Request, Response};
+use persist_protocol::{Connection, Size};
 use persist_testkit::{Instance, PATIENCE, Persist, Run};
 
 use crate::instance;
@@ -106,4 +109,23 @@ fn clients_that_connect_and_say_nothing_hold_up_nobody() {
 
     assert_eq!(persist.shell("dev").run("echo fine"), "fine");
     persist.ok("kill dev");
+}
+
+#[tokio::test]
+async fn what_a_client_says_after_it_has_left_changes_nothing() {
+    let persist = instance();
+    persist.start("job --size 100x30", "echo ready; cat");
+    let other = persist.terminal("attach job --read-only");
+    other.wait_for("ready");
+    let (terminal, _far_end) = UnixStream::pair().unwrap();
+    let mut late = Connection::open(&sockets(&persist)[1]).await.unwrap();
+    late.send_with(&Request::Attach(Attach::default()), [terminal.as_fd(); 2]).await.unwrap();
+
+    for control in [Control::Detach, Control::Resize { size: Size { cols: 50, rows: 12 } }, Control::Detach] {
+        late.send(&control).await.unwrap();
+    }
+    while !matches!(late.receive().await.unwrap(), Response::Detached { .. }) {}
+
+    let status = persist.status("job");
+    assert_eq!((status["size"]["cols"].as_u64(), status["clients"].as_u64()), (Some(100), Some(1)));
 }

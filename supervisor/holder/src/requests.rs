@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use persist_protocol::holder::{Request, Response, Text};
+use persist_protocol::holder::{Control, Request, Response, Text};
 use persist_protocol::{Connection, EventKind, FaultKind, Listener, Result, SessionName, Spec};
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
@@ -27,7 +27,7 @@ async fn converse(
     connection.greet().await?;
     loop {
         let request = connection.receive().await?;
-        let _serving = Serving::new(&holder);
+        let serving = Serving::new(&holder);
         let pid = connection.peer_pid();
         let response = match request {
             // The supervisor may have forgotten the session since, and must not take it for one that it lost.
@@ -39,7 +39,15 @@ async fn converse(
                 holder.session().relink(history_lost);
                 return Ok(());
             }
-            Request::Attach(terms) => viewer::serve(&holder, &mut connection, terms).await,
+            Request::Attach(terms) => {
+                let farewell = viewer::serve(&holder, &mut connection, terms).await;
+                connection.send(&farewell.unwrap_or_else(|fault| Response::Fault { fault })).await?;
+                drop(serving);
+                // A control may cross the farewell, and must not be read as the request of the same name.
+                loop {
+                    connection.receive::<Control>().await?;
+                }
+            }
             // A caller that has given up must not have its command typed later.
             request @ (Request::Run { .. } | Request::Wait { .. }) => tokio::select! {
                 response = respond(&holder, request, pid) => response,

@@ -23,7 +23,7 @@ pub enum Request {
         usage: bool,
     },
     /// Comes with the terminal's input and output descriptors, both non-blocking. The holder uses them
-    /// directly until it answers `Detached`. Meanwhile the client may send [`Control`] messages.
+    /// directly until it answers `Detached`. From here on the client sends only [`Control`] messages.
     Attach(Attach),
     /// Detaches every client.
     Detach,
