@@ -65,6 +65,25 @@ test("killing an idle tab ends its session, and a busy one's is a click away", e
   assert.equal(await editor.tabs.count(), 2);
 }));
 
+test("a terminal that VS Code starts too late for an old shell is closed", editor.step(async () => {
+  const file = `${DATA}/Machine/settings.json`;
+  const settings = fs.readFileSync(`${machine.home}/${file}`, "utf8");
+  const late = ["-c", "until [ -e ~/go ]; do sleep 0.1; done; exec persist shell"];
+  const profiles = { persist: { path: "/bin/sh", args: late, env: { PERSIST_WORKSPACE: "${workspaceFolder}" } } };
+  await machine.stopServer();
+  machine.write(file, JSON.stringify({ ...JSON.parse(settings), "terminal.integrated.profiles.linux": profiles }));
+  await machine.startServer();
+  await editor.open(machine.url("shop"));
+  await editor.waitForTabs(3);
+  await eventually("the old shells' tabs", () => machine.sessions().every(({ clients }) => clients === 1));
+
+  machine.write("go", "");
+
+  await editor.waitForTabs(2);
+  await eventually("its shell to go", () => names().join() === "shop-1,shop-2");
+  machine.write(file, settings);
+}));
+
 test("the sidebar follows a session started from the command line", editor.step(async () => {
   machine.persist("new", "build", "--", "sleep", "600");
   await editor.row("build").getByText("detached · sleep 600").hover();

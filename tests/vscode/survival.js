@@ -11,16 +11,16 @@ export function testSurvival(machine, editor, comeBack) {
   let pids;
 
   async function checkBothTabs() {
-    await editor.waitForTabs(2);
+    const expected = [["shop-1", pids[0], 1, "sleep"], ["shop-2", pids[1], 1, "sleep"]];
+    await eventually("two sessions in two tabs", async () => {
+      const sessions = machine.sessions().map(({ name, pid, clients, foreground }) => [name, pid, clients, foreground]);
+      return assert.deepEqual([sessions, await editor.tabs.count()], [expected, 2]) ?? true;
+    });
     const first = await editor.findTab(/^first job$/m);
     assert.deepEqual([count(first, "1"), count(first, "300"), count(first, "from bashrc")], [1, 1, 1], first);
     await editor.waitForDecorations({ success: 1, error: 1 });
     assert.equal(count(await editor.findTab(/^second job$/m), "second job"), 1);
     await editor.waitForDecorations({ success: 1, error: 0 });
-    assert.deepEqual(
-      machine.sessions().map(({ name, pid, clients, foreground }) => [name, pid, clients, foreground]),
-      [["shop-1", pids[0], 1, "sleep"], ["shop-2", pids[1], 1, "sleep"]],
-    );
   }
 
   test("two tabs are two sessions, with decorations and titles", editor.step(async () => {

@@ -21,6 +21,10 @@ export class Tabs implements vscode.Disposable {
   private readonly remembered: Map<string, number | undefined>;
   /** Sessions whose tab the user killed, each with the client that has yet to leave it. */
   private readonly killed = new Map<string, number | undefined>();
+  /** The sessions that had a tab when this window opened. */
+  private readonly inherited: string[];
+  /** The terminal that VS Code started while tabs were being reopened, until its session is known. */
+  private spare?: vscode.Terminal;
   private readonly listeners: vscode.Disposable[];
 
   constructor(
@@ -28,6 +32,7 @@ export class Tabs implements vscode.Disposable {
     private readonly memento: vscode.Memento,
   ) {
     this.remembered = new Map(memento.get<[string, number][]>(MEMORY, []));
+    this.inherited = [...this.remembered.keys()];
     this.listeners = [
       sessions.onDidChange(() => {
         void this.match();
@@ -45,20 +50,21 @@ export class Tabs implements vscode.Disposable {
   }
 
   /** Opens those that have no tab, all in one turn: VS Code splits only a terminal that it has yet to announce. */
-  async openAll(sessions: Session[]): Promise<void> {
+  async openAll(sessions: Session[]): Promise<vscode.Terminal[]> {
     await this.match();
     const created = sessions.filter((session) => !this.tabOf(session)).map((session) => this.create(session));
     created.at(-1)?.show(true);
+    return created;
   }
 
   /** Opens the tabs that the workspace had, and that VS Code has not brought back itself. */
   async reopen(): Promise<void> {
-    if (this.remembered.size === 0) return;
+    if (this.inherited.length === 0) return;
     await sleep(REVIVAL_MS);
     await this.sessions.local.reload();
-    await this.restore([...this.remembered.keys()]);
+    void this.noteSpare(await this.restore(this.inherited));
     // Other machines may be slow to answer, so their tabs come second.
-    const unknown = [...this.remembered.keys()].filter((id) => !this.sessions.byId(id));
+    const unknown = this.inherited.filter((id) => !this.sessions.byId(id));
     if (unknown.length === 0) return;
     await this.sessions.reachHosts();
     await this.restore(unknown);
@@ -71,9 +77,25 @@ export class Tabs implements vscode.Disposable {
     vscode.Disposable.from(...this.listeners).dispose();
   }
 
-  private restore(ids: string[]): Promise<void> {
-    const had = ids.flatMap((id) => this.sessions.byId(id) ?? []);
+  private restore(ids: string[]): Promise<vscode.Terminal[]> {
+    const had = ids.filter((id) => this.remembered.has(id)).flatMap((id) => this.sessions.byId(id) ?? []);
     return this.openAll(had.filter((session) => session.clients === 0 && (isLive(session) || session.state === "interrupted")));
+  }
+
+  /** VS Code starts a terminal in an empty panel. If ours beat it to the old shells, it gets one that nobody wants. */
+  private async noteSpare(reopened: vscode.Terminal[]): Promise<void> {
+    if (reopened.length === 0) return;
+    await Promise.all(reopened.map(processOf));
+    this.spare = vscode.window.terminals.find((terminal) => !reopened.includes(terminal));
+    await this.match();
+  }
+
+  private closeSpare(): void {
+    const session = this.spare && this.sessions.byId(this.shown.get(this.spare));
+    if (session === undefined) return;
+    const isFresh = session.auto_named && session.active_command === null && session.last_command === null;
+    if (isFresh && !this.inherited.includes(session.id)) this.spare?.dispose();
+    this.spare = undefined;
   }
 
   private tabOf(session: Session): vscode.Terminal | undefined {
@@ -124,6 +146,7 @@ export class Tabs implements vscode.Disposable {
         this.save();
       }
     });
+    this.closeSpare();
   }
 
   private async closed(terminal: vscode.Terminal): Promise<void> {
