@@ -66,7 +66,11 @@ impl Enclosure {
         let Some(cgroup) = &self.cgroup else { return 0 };
         let (own, around) = self.oom_kills;
         let around_now = cgroup.parent().and_then(|slice| slice.oom_kills()).unwrap_or(around);
-        let own_now = cgroup.oom_kills().unwrap_or(own + u64::from(leader_killed && around_now > around));
+        let own_now = match cgroup.oom_kills() {
+            Some(counted) => counted,
+            None if leader_killed => own + u64::from(around_now > around),
+            None => return 0,
+        };
         self.oom_kills = (own_now, around_now);
         own_now.saturating_sub(own)
     }

@@ -1,15 +1,22 @@
 //! Writing down how a run, or the session, has ended.
 
+use std::time::Duration;
+
 use persist_protocol::{EventKind, Exit, State, Timestamp};
 
 use crate::commands::Phase;
 use crate::session::Session;
 use crate::startup;
 
+/// The kernel counts a kill at once, but its victim ends only when all of its memory has been freed.
+const DYING: Duration = Duration::from_secs(10);
+
 impl Session {
     pub fn note_exit(&mut self, exit: Exit) -> Exit {
         let killed = exit.signal == Some(libc::SIGKILL);
-        let oom = self.count_oom_kills(killed) && (killed || exit.code == Some(128 + libc::SIGKILL));
+        self.count_oom_kills(killed);
+        let oom = self.last_oom_kill.take().is_some_and(|seen| seen.elapsed() < DYING)
+            && (killed || exit.code == Some(128 + libc::SIGKILL));
         self.refresh();
         self.finish_command(exit.status().ok_or(startup::CUT_SHORT));
         self.commands.phase = Phase::Unhooked;

@@ -93,6 +93,8 @@ pub struct Session {
     pub last_input: Instant,
     /// When a person last typed in this run.
     pub last_keystroke: Option<Instant>,
+    /// When the kernel was last seen to have killed a process of this run for want of memory.
+    pub last_oom_kill: Option<Instant>,
     /// The launch was described anew for this start, so what it says of the login is true.
     pub fresh_login: bool,
     pub stop: Option<Stop>,
@@ -127,6 +129,7 @@ impl Session {
             last_output: now,
             last_input: now,
             last_keystroke: None,
+            last_oom_kill: None,
             fresh_login: false,
             stop: None,
             winding_down: false,

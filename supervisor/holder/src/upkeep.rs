@@ -8,7 +8,7 @@ use persist_protocol::{EventKind, Hello, State, Timestamp};
 use persist_system::memory;
 use persist_system::process::Process;
 use sd_notify::NotifyState;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::session::{Holder, Session};
 
@@ -62,15 +62,14 @@ impl Session {
         status.foreground = foreground.map(|process| process.name).or(status.foreground.take());
     }
 
-    /// Returns whether there were any since the last look.
-    pub fn count_oom_kills(&mut self, leader_killed: bool) -> bool {
+    pub fn count_oom_kills(&mut self, leader_killed: bool) {
         let kills = self.program.as_mut().map_or(0, |program| program.enclosure.new_oom_kills(leader_killed));
         if kills > 0 {
             tracing::warn!("{}: out of memory, {kills} killed", self.record.name);
             self.record.status.oom_kills += kills;
+            self.last_oom_kill = Some(Instant::now());
             self.raise(EventKind::OutOfMemory);
         }
-        kills > 0
     }
 
     pub fn live(&mut self, usage: bool) -> Live {
