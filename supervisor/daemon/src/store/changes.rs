@@ -124,7 +124,7 @@ impl Changes {
         self.insert(SCRUB.into(), Vec::new());
     }
 
-    pub fn event_page(&mut self, page: u64, events: &[&Event]) {
+    pub fn event_page(&mut self, page: u64, events: &[Event]) {
         self.insert(key(EVENTS, &[page]), frame::to_bytes(&events));
     }
 
