@@ -25,6 +25,14 @@ fn main() {
     measure("full-screen redraws", |n| {
         format!("\x1b[{}H\x1b[3{}m{n:>9}\x1b[m {}\x1b[K", n % 40 + 1, n % 8, "process ".repeat(10))
     });
+    measure("an agent's redraws", |n| {
+        let lines = format!(
+            "\x1b[36m⠋\x1b[m Working ({n} s)\r\n╭{0}╮\r\n│ > {1:96}│\r\n╰{0}╯\r\n",
+            "─".repeat(99),
+            ""
+        );
+        "\x1b[2K\x1b[A".repeat(4) + "\x1b[2K" + &lines
+    });
     measure("one endless line", |n| format!("{n},"));
 }
 

@@ -12,7 +12,6 @@ mod emulator;
 mod flood;
 mod grid;
 mod history;
-mod looks;
 mod modes;
 mod paint;
 mod params;

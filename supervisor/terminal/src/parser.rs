@@ -102,6 +102,13 @@ impl Parser {
                     *at += length;
                     return Some((Token::Ascii(&rest[..length]), self.span));
                 }
+                if self.state == State::Ground
+                    && let Some((csi, length)) = whole_csi(rest)
+                {
+                    self.span = Span { start: Some(*at), end: *at + length };
+                    *at += length;
+                    return Some((Token::Csi(csi), self.span));
+                }
                 if let length @ 1.. = self.body_length(rest) {
                     self.collect(&rest[..length]);
                     *at += length;
@@ -125,7 +132,7 @@ impl Parser {
     /// How many bytes can only lengthen the unfinished sequence.
     fn body_length(&self, bytes: &[u8]) -> usize {
         match self.state {
-            State::Csi => bytes.iter().take_while(|byte| (0x20..0x40).contains(*byte)).count(),
+            State::Csi => csi_body_length(bytes),
             State::String => printable_length(bytes),
             _ => 0,
         }
@@ -228,6 +235,20 @@ fn token(sequence: &[u8]) -> Token<'_> {
         [b'_', body @ ..] => Token::Apc(text(body)),
         _ => Token::Escape(sequence),
     }
+}
+
+/// The control sequence that `bytes` start with, and its length, if it is all there and nothing interrupts it.
+#[inline]
+fn whole_csi(bytes: &[u8]) -> Option<(Csi<'_>, usize)> {
+    let body = bytes.strip_prefix(b"\x1b[")?;
+    let length = csi_body_length(body) + 1;
+    let whole = body.get(..length).filter(|body| length < MAX_SEQUENCE && is_printable(body[length - 1]))?;
+    Some((Csi::parse(whole)?, length + 2))
+}
+
+#[inline]
+fn csi_body_length(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| (0x20..0x40).contains(*byte)).count()
 }
 
 fn is_printable(byte: u8) -> bool {

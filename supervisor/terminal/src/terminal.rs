@@ -13,7 +13,7 @@ use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Siz
 
 /// A session's terminal.
 ///
-/// Plain lines are put on the screen only when something looks at it. That is why most methods take
+/// Output is put on the screen only when something looks at it. That is why most methods take
 /// `&mut self`, and why calling them after every `feed` makes a flood slower.
 pub struct Terminal {
     parser: Parser,
@@ -38,7 +38,7 @@ impl Terminal {
         }
     }
 
-    /// Sends every line through the grid, for tests that compare the two paths.
+    /// Gives vt100 every token as it comes, for tests that compare the two paths.
     pub fn without_fast_path(self) -> Self {
         Self { fast_path: false, ..self }
     }
@@ -69,7 +69,7 @@ impl Terminal {
                 if at == bytes.len() {
                     return;
                 }
-                self.settle();
+                self.end_flood();
             }
             let Some((token, span)) = self.parser.next(bytes, &mut at) else { return };
             let begin_flood = match token {
@@ -78,7 +78,9 @@ impl Terminal {
                 _ => |_: &Emulator| None,
             };
             self.emulator.perform(token, span);
-            if self.fast_path && self.parser.is_idle() {
+            if !self.fast_path {
+                self.emulator.commit();
+            } else if self.parser.is_idle() {
                 self.flood = begin_flood(&self.emulator);
             }
         }
@@ -86,6 +88,12 @@ impl Terminal {
 
     /// Brings the emulator up to date.
     fn settle(&mut self) -> &mut Emulator {
+        self.end_flood();
+        self.emulator.commit();
+        &mut self.emulator
+    }
+
+    fn end_flood(&mut self) {
         if let Some(flood) = self.flood.take() {
             let rest = flood.settle(&mut self.emulator);
             let mut at = 0;
@@ -94,7 +102,6 @@ impl Terminal {
             }
             self.parser.begin_input();
         }
-        &mut self.emulator
     }
 
     /// Reflows the text to a new size.

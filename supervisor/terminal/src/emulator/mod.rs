@@ -64,6 +64,11 @@ impl Emulator {
         self.behind.as_ref().unwrap_or(&self.screen)
     }
 
+    /// Brings vt100 up to date with both screens.
+    pub fn commit(&mut self) {
+        self.behind.iter_mut().chain([&mut self.screen]).for_each(|screen| screen.grid.commit());
+    }
+
     pub fn modes(&self) -> Modes {
         Modes {
             bracketed_paste: self.switches.is_on(modes::BRACKETED_PASTE),

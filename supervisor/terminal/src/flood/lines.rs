@@ -1,6 +1,6 @@
 //! Whole plain lines, such as a log.
 //!
-//! While the cursor is at the start of empty space, lines of text, tabs and SGR are only scanned, and
+//! While the cursor is at the start of an empty last row, lines of text, tabs and SGR are only scanned, and
 //! queued as history records. Those that later lines would scroll off go straight to the history. The
 //! rest reach the grid when something else is printed, or when somebody looks.
 
@@ -31,13 +31,14 @@ enum Stop {
 }
 
 impl Lines {
-    /// Whether the next plain line would do nothing but fill an empty row and move below it.
+    /// Whether the next plain line would do nothing but fill the empty last row and scroll. Above that row, lines
+    /// are as likely to be a program's redrawing, which gains nothing by a queue.
     pub fn can_begin(emulator: &Emulator) -> bool {
         let Emulator { screen, pen, .. } = emulator;
-        screen.x == 0
+        (screen.x, screen.y) == (0, screen.rows - 1)
             && !pen.protected
             && pen.link.is_none()
-            && (screen.y..screen.rows).all(|y| screen.grid.is_untouched(y))
+            && screen.grid.is_untouched(screen.y)
     }
 
     pub fn take(&mut self, bytes: &[u8], emulator: &mut Emulator) -> usize {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::row::{Cell, Content};
+use crate::style::Style;
 
 /// Links beyond this many bytes on one screen are dropped, and their text is kept.
 const MAX_LINK_BYTES: usize = 2 << 20;
@@ -13,6 +14,8 @@ pub struct Looks {
     looks: Vec<Cell>,
     numbers: HashMap<Cell, u32>,
     free: Vec<u32>,
+    /// The number given last, which is the likeliest to be asked for next.
+    latest: u32,
     link_bytes: usize,
     /// How many more bytes may be added before a sweep is due.
     allowance: usize,
@@ -21,7 +24,14 @@ pub struct Looks {
 impl Default for Looks {
     fn default() -> Self {
         let looks = vec![Cell::default()];
-        Self { looks, numbers: HashMap::new(), free: Vec::new(), link_bytes: 0, allowance: MIN_ALLOWANCE }
+        Self {
+            looks,
+            numbers: HashMap::new(),
+            free: Vec::new(),
+            latest: 0,
+            link_bytes: 0,
+            allowance: MIN_ALLOWANCE,
+        }
     }
 }
 
@@ -30,18 +40,26 @@ impl Looks {
         &self.looks[number as usize]
     }
 
-    pub fn number(&mut self, look: &Cell) -> u32 {
-        if look.content == Content::Blank && look.style.is_default() {
+    #[inline]
+    pub fn number(&mut self, content: &Content, style: &Style) -> u32 {
+        if *content == Content::Blank && style.is_default() {
             return 0;
         }
-        if let Some(&number) = self.numbers.get(look) {
+        let latest = self.get(self.latest);
+        if latest.content != *content || latest.style != *style {
+            self.latest = self.find_or_add(Cell { content: content.clone(), style: style.clone() });
+        }
+        self.latest
+    }
+
+    fn find_or_add(&mut self, mut look: Cell) -> u32 {
+        if let Some(&number) = self.numbers.get(&look) {
             return number;
         }
-        self.allowance = self.allowance.saturating_sub(size_of::<Cell>() + link_bytes(look));
-        let mut look = look.clone();
+        self.allowance = self.allowance.saturating_sub(size_of::<Cell>() + link_bytes(&look));
         if self.link_bytes + link_bytes(&look) > MAX_LINK_BYTES {
             look.style.link = None;
-            return self.number(&look);
+            return self.number(&look.content, &look.style);
         }
         self.link_bytes += link_bytes(&look);
         let number = self.free.pop().unwrap_or_else(|| {
@@ -58,16 +76,16 @@ impl Looks {
     }
 
     /// Frees all looks but those of the given cells.
-    pub fn sweep(&mut self, cells: impl Iterator<Item = u32>) {
+    pub fn sweep(&mut self, cells: &[u32]) {
         let mut used = vec![false; self.looks.len()];
-        let count = cells.inspect(|&number| used[number as usize] = true).count();
+        cells.iter().for_each(|&number| used[number as usize] = true);
         for (look, number) in self.numbers.extract_if(|_, number| !used[*number as usize]) {
             self.link_bytes -= link_bytes(&look);
             self.looks[number as usize] = Cell::default();
             self.free.push(number);
         }
         // In proportion to the cost of a sweep, so that the cost per look is constant.
-        self.allowance = MIN_ALLOWANCE + count * size_of::<Cell>() / 4;
+        self.allowance = MIN_ALLOWANCE + cells.len() * size_of::<Cell>() / 4;
     }
 }
 

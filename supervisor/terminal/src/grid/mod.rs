@@ -1,18 +1,21 @@
-//! The cells of one screen, kept in vt100. No other module knows that crate.
+//! The cells of one screen.
 //!
-//! vt100 is given only what it does as xterm.js does: printing within a row, erasing, inserting,
-//! deleting and scrolling, each at an absolute place. Its cells lack most attributes, so their
-//! foreground colour carries the number of a look (see `looks`). A character that it would drop, panic
-//! on or measure differently is in the look too, and the cell holds a stand-in of the right width.
+//! vt100 keeps them (see `vt`), but is slow to print, and most of what is printed is soon printed over or
+//! scrolled off. So a row's changes collect in a draft, which goes to vt100 when somebody looks.
+//!
+//! A character that vt100 would drop, panic on or measure differently is in the cell's look (see `looks`),
+//! and the cell holds a stand-in of the right width.
 
-use std::num::NonZeroU16;
+mod looks;
+mod vt;
+
+use std::iter::repeat_n;
 use std::ops::Range;
 
-use unicode_width::UnicodeWidthChar;
+use looks::Looks;
+use vt::{Glyph, Slot, Vt};
 
 use crate::Size;
-use crate::looks::Looks;
-use crate::params::push_csi;
 use crate::row::{Cell, Content, Mark, Row};
 use crate::style::{Color, Style};
 
@@ -27,45 +30,32 @@ struct Notes {
     /// The cells from here on are plain blanks.
     used: usize,
     may_have_wide: bool,
+    /// The cells that have changed, by column.
+    draft: Vec<Option<Slot>>,
 }
 
 pub struct Grid {
-    vt: vt100::Parser,
+    vt: Vt,
     notes: Vec<Notes>,
     looks: Looks,
     cols: usize,
-    /// The look that vt100 is printing with.
-    pen: Cell,
-    /// vt100's scroll region.
-    region: Range<usize>,
-    /// Commands not yet given to vt100.
-    commands: Vec<u8>,
 }
 
 impl Grid {
     pub fn new(size: Size) -> Self {
-        let positive = |count| NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN);
-        Self {
-            vt: vt100::Parser::new(positive(size.rows), positive(size.cols), 0),
-            notes: vec![Notes::default(); size.rows.into()],
-            looks: Looks::default(),
-            cols: size.cols.into(),
-            pen: Cell::default(),
-            region: 0..size.rows.into(),
-            commands: Vec::new(),
-        }
+        let notes = vec![Notes::default(); size.rows.into()];
+        Self { vt: Vt::new(size), notes, looks: Looks::default(), cols: size.cols.into() }
     }
 
     pub fn cell(&self, x: usize, y: usize) -> Cell {
-        let Some(cell) = self.vt_cell(x, y) else { return Cell::default() };
-        if cell.is_wide_continuation() {
-            return Cell { content: Content::Spacer, ..Cell::default() };
+        let Slot { glyph, look } = self.slot(x, y);
+        let mut cell = self.looks.get(look).clone();
+        match glyph {
+            Glyph::Spacer => cell = Cell { content: Content::Spacer, ..Cell::default() },
+            Glyph::Char(ch) if cell.is_blank() => cell.content = Content::Char(ch),
+            Glyph::Char(_) | Glyph::Blank => {}
         }
-        let mut look = self.looks.get(look_number(cell)).clone();
-        if look.is_blank() && cell.has_contents() {
-            look.content = cell.contents().chars().next().map_or(Content::Blank, Content::Char);
-        }
-        look
+        cell
     }
 
     pub fn row(&self, y: usize) -> Row {
@@ -114,18 +104,17 @@ impl Grid {
 
     /// Writes printable ASCII that fits in the row.
     pub fn write(&mut self, x: usize, y: usize, text: &[u8], style: &Style) {
-        self.print(x..x + text.len(), y, text, Cell { content: Content::Blank, style: style.clone() });
+        self.print(x, y, text.iter().map(|&byte| Glyph::Char(byte.into())), &Content::Blank, style);
     }
 
     /// Writes one character or cluster that fits in the row.
     pub fn put(&mut self, x: usize, y: usize, content: Content, style: &Style) {
         let columns = content.columns(self.cols);
         let (ch, content) = match content {
-            Content::Char(ch) if ch != '\u{fffd}' && ch.width() == Some(columns) => (ch, Content::Blank),
+            Content::Char(ch) if vt::can_hold(ch, columns) => (ch, Content::Blank),
             content => (if columns == 2 { '？' } else { '?' }, content),
         };
-        let look = Cell { content, style: style.clone() };
-        self.print(x..x + columns, y, ch.encode_utf8(&mut [0; 4]).as_bytes(), look);
+        self.print(x, y, [Glyph::Char(ch), Glyph::Spacer].into_iter().take(columns), &content, style);
         self.notes[y].may_have_wide |= columns == 2;
     }
 
@@ -149,9 +138,8 @@ impl Grid {
         if columns.start >= end {
             return;
         }
-        self.split(columns.start, y, background);
-        self.split(end, y, background);
-        self.blank(columns.start..end, y, background);
+        let blanks = repeat_n(Glyph::Blank, end - columns.start);
+        self.print(columns.start, y, blanks, &Content::Blank, &Style::erased(background));
         if background == Color::Default && end == used {
             self.notes[y].used = columns.start;
         }
@@ -162,7 +150,8 @@ impl Grid {
         let count = count.min(self.cols - x);
         self.split(x, y, background);
         self.split(self.cols - count, y, background);
-        self.command_at(x, y, count, b'@');
+        self.commit_row(y);
+        self.vt.insert(x, y, count);
         self.notes[y].used = self.cols.min(self.notes[y].used + count);
         self.erase(x..x + count, y, background);
     }
@@ -172,37 +161,32 @@ impl Grid {
         let count = count.min(self.cols - x);
         self.split(x, y, background);
         self.split(x + count, y, background);
-        self.command_at(x, y, count, b'P');
+        self.commit_row(y);
+        self.vt.delete(x, y, count);
         self.erase(self.cols - count..self.cols, y, background);
     }
 
     pub fn scroll_up(&mut self, rows: Range<usize>, count: usize, background: Color) {
         let count = count.min(rows.len());
-        self.scroll(&rows, count, b'S');
+        self.vt.scroll_up(&rows, count);
         self.notes[rows.clone()].rotate_left(count);
         self.renew(rows.end - count..rows.end, background);
     }
 
     pub fn scroll_down(&mut self, rows: Range<usize>, count: usize, background: Color) {
         let count = count.min(rows.len());
-        self.scroll(&rows, count, b'T');
+        self.vt.scroll_down(&rows, count);
         self.notes[rows.clone()].rotate_right(count);
         self.renew(rows.start..rows.start + count, background);
     }
 
-    fn scroll(&mut self, rows: &Range<usize>, count: usize, action: u8) {
-        if count == rows.len() {
-            // This also covers a region of one row, which vt100 does not have.
-            return rows.clone().for_each(|y| self.erase(0..self.cols, y, Color::Default));
-        }
-        if self.region != *rows {
-            push_csi(&mut self.commands, &[rows.start + 1, rows.end], b'r');
-            self.region = rows.clone();
-        }
-        if count > 0 {
-            push_csi(&mut self.commands, &[count], action);
-        }
-        self.run();
+    /// Gives vt100 all drafts.
+    pub fn commit(&mut self) {
+        (0..self.notes.len()).for_each(|y| self.commit_row(y));
+    }
+
+    fn commit_row(&mut self, y: usize) {
+        self.vt.write(y, &std::mem::take(&mut self.notes[y].draft));
     }
 
     /// Takes in rows that vt100 has just blanked.
@@ -215,70 +199,44 @@ impl Grid {
 
     /// Blanks the wide character, if any, that an edit starting or ending at `x` would cut in two.
     fn split(&mut self, x: usize, y: usize, background: Color) {
-        if self.notes[y].may_have_wide && self.vt_cell(x, y).is_some_and(vt100::Cell::is_wide_continuation) {
-            self.blank(x - 1..x + 1, y, background);
+        if self.notes[y].may_have_wide && self.slot(x, y).glyph == Glyph::Spacer {
+            let look = self.look(&Content::Blank, &Style::erased(background));
+            self.draft(x - 1, y, repeat_n(Glyph::Blank, 2), look);
         }
     }
 
-    fn blank(&mut self, columns: Range<usize>, y: usize, background: Color) {
-        self.select(Cell::blank(background));
-        self.command_at(columns.start, y, columns.len(), b'X');
-        self.notes[y].used = self.notes[y].used.max(columns.end);
+    /// `content` is what the glyphs stand in for, if anything.
+    fn print(
+        &mut self,
+        x: usize,
+        y: usize,
+        glyphs: impl ExactSizeIterator<Item = Glyph>,
+        content: &Content,
+        style: &Style,
+    ) {
+        self.split(x, y, style.background);
+        self.split(x + glyphs.len(), y, style.background);
+        let look = self.look(content, style);
+        self.draft(x, y, glyphs, look);
     }
 
-    fn print(&mut self, columns: Range<usize>, y: usize, text: &[u8], look: Cell) {
-        self.split(columns.start, y, look.style.background);
-        self.split(columns.end, y, look.style.background);
-        self.select(look);
-        self.go_to(columns.start, y);
-        self.commands.extend_from_slice(text);
-        self.run();
-        self.notes[y].used = self.notes[y].used.max(columns.end);
+    fn draft(&mut self, x: usize, y: usize, glyphs: impl ExactSizeIterator<Item = Glyph>, look: u32) {
+        let Notes { used, draft, .. } = &mut self.notes[y];
+        *used = (x + glyphs.len()).max(*used);
+        draft.resize(self.cols, None);
+        draft[x..].iter_mut().zip(glyphs).for_each(|(slot, glyph)| *slot = Some(Slot { glyph, look }));
     }
 
-    fn select(&mut self, look: Cell) {
-        if look == self.pen {
-            return;
-        }
+    fn slot(&self, x: usize, y: usize) -> Slot {
+        self.notes[y].draft.get(x).copied().flatten().unwrap_or_else(|| self.vt.slot(x, y))
+    }
+
+    fn look(&mut self, content: &Content, style: &Style) -> u32 {
         if self.looks.is_sweep_due() {
-            let screen = self.vt.screen();
-            let places =
-                self.notes.iter().zip(0..).flat_map(|(row, y)| (0..row.used as u16).map(move |x| (y, x)));
-            let cells = places.filter_map(|(y, x)| screen.cell(y, x));
-            self.looks.sweep(cells.filter(|cell| !cell.is_wide_continuation()).map(look_number));
+            let places = self.notes.iter().zip(0..).flat_map(|(row, y)| (0..row.used).map(move |x| (x, y)));
+            let in_use: Vec<u32> = places.map(|(x, y)| self.slot(x, y).look).collect();
+            self.looks.sweep(&in_use);
         }
-        match self.looks.number(&look).to_be_bytes().map(usize::from) {
-            [0, 0, 0, 0] => push_csi(&mut self.commands, &[], b'm'),
-            [_, high, middle, low] => push_csi(&mut self.commands, &[38, 2, high, middle, low], b'm'),
-        }
-        self.pen = look;
-    }
-
-    fn command_at(&mut self, x: usize, y: usize, count: usize, action: u8) {
-        self.go_to(x, y);
-        push_csi(&mut self.commands, &[count], action);
-        self.run();
-    }
-
-    fn go_to(&mut self, x: usize, y: usize) {
-        if self.vt.screen().cursor_position() != (y as u16, x as u16) {
-            push_csi(&mut self.commands, &[y + 1, x + 1], b'H');
-        }
-    }
-
-    fn run(&mut self) {
-        self.vt.process(&self.commands);
-        self.commands.clear();
-    }
-
-    fn vt_cell(&self, x: usize, y: usize) -> Option<&vt100::Cell> {
-        self.vt.screen().cell(y as u16, x as u16)
-    }
-}
-
-fn look_number(cell: &vt100::Cell) -> u32 {
-    match cell.fgcolor() {
-        vt100::Color::Rgb(high, middle, low) => u32::from_be_bytes([0, high, middle, low]),
-        _ => 0,
+        self.looks.number(content, style)
     }
 }

@@ -35,7 +35,13 @@ fn assert_paths_agree(bytes: &[u8], rng: &mut Rng, seed: u64) {
     let size = any_size(rng);
     let (mut slow, mut fast) = (new(size).without_fast_path(), new(size));
     let expected = feed(&mut slow, bytes);
-    let effects = stream::chunks(rng, bytes).into_iter().flat_map(|it| feed(&mut fast, it)).collect();
+    let mut effects = Vec::new();
+    for chunk in stream::chunks(rng, bytes) {
+        effects.extend(feed(&mut fast, chunk));
+        if rng.u8(..50) == 0 {
+            fast.cursor_position();
+        }
+    }
     assert_eq!(answers_and_marks(effects), answers_and_marks(expected), "seed {seed}");
     assert_eq!(state(&mut fast), state(&mut slow), "seed {seed}");
     assert_eq!(fast.end(), slow.end(), "seed {seed}");
@@ -61,6 +67,20 @@ fn the_fast_path_for_long_lines_equals_the_slow_path() {
             bytes.extend(std::iter::repeat_with(|| rng.u8(b' '..=b'~')).take(length));
         }
         assert_paths_agree(&bytes, &mut rng, seed);
+    }
+}
+
+#[test]
+fn rows_drawn_over_and_over_equal_the_slow_path() {
+    for seed in 0..SEEDS {
+        let mut rng = Rng::with_seed(seed);
+        let strokes = if seed % 20 == 0 { 20_000 } else { 100 };
+        let bytes = [
+            stream::painted(&mut rng, strokes),
+            stream::mixed(&mut rng, 2, 2),
+            stream::painted(&mut rng, 30),
+        ];
+        assert_paths_agree(&bytes.concat(), &mut rng, seed);
     }
 }
 

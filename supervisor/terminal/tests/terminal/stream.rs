@@ -76,6 +76,18 @@ pub fn mixed(rng: &mut Rng, lines: usize, calm: usize) -> Vec<u8> {
     bytes
 }
 
+/// What a full-screen program prints: text and edits anywhere, in more colours than a screen's table starts with.
+pub fn painted(rng: &mut Rng, strokes: usize) -> Vec<u8> {
+    let stroke = |_| match rng.u8(..8) {
+        0 => format!("\x1b[{};{}H", rng.u8(..9), rng.u8(..32)),
+        1 => format!("\x1b[{}{}", rng.u8(..4), pick(rng, b"@DDKKLMPSTXXb") as char),
+        2 => format!("\x1b[{}", pick(rng, STYLES)),
+        3 | 4 => format!("\x1b[38;2;{};{};0m", rng.u8(..), rng.u8(..)),
+        _ => pick(rng, TEXT).to_owned(),
+    };
+    (0..strokes).map(stroke).collect::<String>().into_bytes()
+}
+
 pub fn chunks<'a>(rng: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
     let most = pick(rng, &[1, 7, 100, 5000]);
     std::iter::from_fn(|| bytes.split_off(..rng.usize(1..=most).min(bytes.len())).filter(|it| !it.is_empty()))

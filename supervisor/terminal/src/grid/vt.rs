@@ -1,0 +1,143 @@
+//! vt100, which holds the cells. No other module knows that crate.
+//!
+//! It is given only what it does as xterm.js does: printing within a row, erasing, inserting, deleting and
+//! scrolling, each at an absolute place. Its cells lack most attributes, so their foreground colour carries
+//! the number of a look.
+
+use std::num::NonZeroU16;
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthChar;
+
+use crate::Size;
+use crate::params::push_csi;
+
+/// All that a vt100 cell can hold.
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    pub glyph: Glyph,
+    pub look: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Glyph {
+    #[default]
+    Blank,
+    Char(char),
+    /// The right half of a wide character.
+    Spacer,
+}
+
+/// Whether vt100 would print `ch` as it is, in that many columns.
+pub fn can_hold(ch: char, columns: usize) -> bool {
+    ch != '\u{fffd}' && ch.width() == Some(columns)
+}
+
+pub struct Vt {
+    parser: vt100::Parser,
+    /// The look that it is printing with.
+    pen: u32,
+    region: Range<usize>,
+    /// Commands not yet given to it.
+    commands: Vec<u8>,
+}
+
+impl Vt {
+    pub fn new(size: Size) -> Self {
+        let positive = |count| NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN);
+        let parser = vt100::Parser::new(positive(size.rows), positive(size.cols), 0);
+        Self { parser, pen: 0, region: 0..size.rows.into(), commands: Vec::new() }
+    }
+
+    pub fn slot(&self, x: usize, y: usize) -> Slot {
+        let Some(cell) = self.parser.screen().cell(y as u16, x as u16) else { return Slot::default() };
+        if cell.is_wide_continuation() {
+            return Slot { glyph: Glyph::Spacer, look: 0 };
+        }
+        let look = match cell.fgcolor() {
+            vt100::Color::Rgb(high, middle, low) => u32::from_be_bytes([0, high, middle, low]),
+            _ => 0,
+        };
+        Slot { glyph: cell.contents().chars().next().map_or(Glyph::Blank, Glyph::Char), look }
+    }
+
+    /// Overwrites the cells of a row for which there is a slot. They must cover both halves of any wide character.
+    pub fn write(&mut self, y: usize, slots: &[Option<Slot>]) {
+        let kind = |slot: &Option<Slot>| slot.map(|slot| (slot.look, slot.glyph == Glyph::Blank));
+        let mut x = 0;
+        for run in slots.chunk_by(|a, b| kind(a) == kind(b)) {
+            if let Some((look, blank)) = kind(&run[0]) {
+                self.select(look);
+                self.go_to(x, y);
+                if blank {
+                    push_csi(&mut self.commands, &[run.len()], b'X');
+                }
+                for slot in run.iter().flatten() {
+                    if let Glyph::Char(ch) = slot.glyph {
+                        self.commands.extend_from_slice(ch.encode_utf8(&mut [0; 4]).as_bytes());
+                    }
+                }
+                self.run();
+            }
+            x += run.len();
+        }
+    }
+
+    pub fn insert(&mut self, x: usize, y: usize, count: usize) {
+        self.edit(x, y, count, b'@');
+    }
+
+    pub fn delete(&mut self, x: usize, y: usize, count: usize) {
+        self.edit(x, y, count, b'P');
+    }
+
+    pub fn scroll_up(&mut self, rows: &Range<usize>, count: usize) {
+        self.scroll(rows, count, b'S');
+    }
+
+    pub fn scroll_down(&mut self, rows: &Range<usize>, count: usize) {
+        self.scroll(rows, count, b'T');
+    }
+
+    fn scroll(&mut self, rows: &Range<usize>, count: usize, action: u8) {
+        if count == rows.len() {
+            // This also covers a region of one row, which vt100 does not have.
+            self.select(0);
+            return rows.clone().for_each(|y| self.edit(0, y, 2, b'K'));
+        }
+        if self.region != *rows {
+            push_csi(&mut self.commands, &[rows.start + 1, rows.end], b'r');
+            self.region = rows.clone();
+        }
+        if count > 0 {
+            push_csi(&mut self.commands, &[count], action);
+        }
+        self.run();
+    }
+
+    fn select(&mut self, look: u32) {
+        if look != std::mem::replace(&mut self.pen, look) {
+            match look.to_be_bytes().map(usize::from) {
+                [0, 0, 0, 0] => push_csi(&mut self.commands, &[], b'm'),
+                [_, high, middle, low] => push_csi(&mut self.commands, &[38, 2, high, middle, low], b'm'),
+            }
+        }
+    }
+
+    fn edit(&mut self, x: usize, y: usize, param: usize, action: u8) {
+        self.go_to(x, y);
+        push_csi(&mut self.commands, &[param], action);
+        self.run();
+    }
+
+    fn go_to(&mut self, x: usize, y: usize) {
+        if self.parser.screen().cursor_position() != (y as u16, x as u16) {
+            push_csi(&mut self.commands, &[y + 1, x + 1], b'H');
+        }
+    }
+
+    fn run(&mut self) {
+        self.parser.process(&self.commands);
+        self.commands.clear();
+    }
+}
