@@ -140,9 +140,11 @@ fn detached_flood(running: &Running, file: &Path) -> f64 {
 /// Through a program that reads each key and prints it, as a shell or an editor does.
 fn echoes(running: &Running) -> Vec<f64> {
     let mut line = running.open("echo", "stty raw -echo; exec cat");
-    line.settle();
+    line.settle(1);
     let echo = |_| {
         sleep(Duration::from_millis(2));
+        // zellij answers with the whole row, and so with the earlier keys too.
+        line.settle(0);
         1e6 * time(|| {
             line.send(b"~");
             line.wait("~");

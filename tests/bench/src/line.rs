@@ -40,16 +40,16 @@ impl Line {
                 return;
             }
             self.passed = self.passed.max(self.received.len().saturating_sub(mark.len()));
-            if !self.read(120) {
+            if !self.read(60) {
                 let tail = &self.received[self.received.len().saturating_sub(400)..];
                 panic!("no {mark:?} after {}", tail.escape_ascii());
             }
         }
     }
 
-    /// Passes over all that comes until a second's silence.
-    pub fn settle(&mut self) {
-        while self.read(1) {}
+    /// Passes over all that comes until `seconds` of silence.
+    pub fn settle(&mut self, seconds: i64) {
+        while self.read(seconds) {}
         self.passed = self.received.len();
     }
 

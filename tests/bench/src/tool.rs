@@ -108,13 +108,16 @@ impl Running {
         };
         let mut words = template.split(' ').map(fill);
         let mut command = self.instance.program(words.next().unwrap());
-        command.args(words).env("SCREENDIR", self.instance.home().join("screens"));
+        let home = self.instance.home();
+        command.args(words).env("SCREENDIR", home.join("screens")).env("TMPDIR", home);
         command
     }
 
     /// The command that starts a session running `script`, attached.
     pub fn opener(&self, name: &str, script: &str) -> Command {
-        self.instance.write_program(name, &format!("#!/bin/sh\n{script}\n"));
+        // shpool would start it in the real home.
+        let home = self.instance.home();
+        self.instance.write_program(name, &format!("#!/bin/sh\nHOME='{}'; cd\n{script}\n", home.display()));
         self.command(self.tool.open, name, "")
     }
 
@@ -126,7 +129,10 @@ impl Running {
     }
 
     pub fn start_detached(&self, name: &str, script: &str) {
-        let Some(template) = self.tool.detached else { return drop(self.open(name, script)) };
+        let Some(template) = self.tool.detached else {
+            drop(self.open(name, &format!("until [ -e {name}.go ]; do sleep 0.1; done\n{script}")));
+            return drop(self.instance.write(&format!("{name}.go"), ""));
+        };
         self.opener(name, script);
         let mut command = self.command(template, name, "");
         assert!(command.stdin(Stdio::null()).status().unwrap().success(), "{command:?}");
