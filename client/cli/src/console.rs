@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::task::Poll;
 use std::time::Duration;
 
-use persist_client::Client;
+use persist_client::{Client, phrase};
 use persist_protocol::holder::{Attach, Control};
 use persist_protocol::{Context, Record, Result, Size, Status};
 use rustix::fs::{Mode, OFlags};
@@ -30,6 +30,18 @@ pub enum Outcome {
 pub fn size() -> Option<Size> {
     let size = termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()?;
     (size.ws_col > 0 && size.ws_row > 0).then(|| Size { cols: size.ws_col, rows: size.ws_row }.clamped())
+}
+
+/// Asks a question on the terminal. Only a yes is one, and without a terminal nobody is asked.
+pub async fn confirm(question: &str) -> bool {
+    if !io::stdin().is_terminal() {
+        return false;
+    }
+    // What was typed ahead was not an answer to this.
+    _ = termios::tcflush(io::stdin(), termios::QueueSelector::IFlush);
+    _ = write!(io::stderr(), "{} [y/N] ", phrase::printable(question));
+    let answer = spawn_blocking(|| io::stdin().lines().next()?.ok()).await.ok().flatten();
+    answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// Attaches this process's terminal, or whatever stands in for it, with the size filled into `terms`.

@@ -1,9 +1,7 @@
 //! `persist attach`: create, restore or join.
 
-use std::io::{self, IsTerminal, Write};
-
 use clap::Args;
-use persist_client::{Client, command_line, phrase};
+use persist_client::{Client, command_line};
 use persist_protocol::supervisor::Start;
 use persist_protocol::{FaultKind, Record, Result, SessionName, State, Status, holder};
 
@@ -76,7 +74,7 @@ impl Attach {
             record = client.start(&record, start).await?.record;
         } else {
             output::raw(&client.paint_ended(&record, console::size(), self.reconnect).await?);
-            if !self.confirm(&record) {
+            if !self.confirm(&record).await {
                 client.notify(&record.why_not_running());
                 return Ok(if record.status.state == State::Exited {
                     exit_status(&record.status)
@@ -130,30 +128,18 @@ impl Attach {
     }
 
     /// Asks before a command is run again. One that finished by itself is only shown, unless a command was given.
-    fn confirm(&self, record: &Record) -> bool {
+    async fn confirm(&self, record: &Record) -> bool {
         let given = &self.creation.command;
-        if self.read_only
-            || !io::stdin().is_terminal()
-            || (record.status.state == State::Exited && given.is_empty())
-        {
+        if self.read_only || (record.status.state == State::Exited && given.is_empty()) {
             return false;
         }
         let words: Vec<String> = match given.is_empty() {
             true => record.spec.launch.command.iter().map(ToString::to_string).collect(),
             false => given.iter().map(|word| word.display().to_string()).collect(),
         };
-        let line = phrase::printable(&record.spec.resume.clone().unwrap_or_else(|| command_line(&words)));
-        // What was typed ahead was not an answer to this.
-        _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-        _ = write!(
-            io::stderr(),
-            "Session '{}' is {}. Run `{line}` again? [y/N] ",
-            record.name,
-            record.status.state
-        );
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer).is_ok()
-            && ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())
+        let line = record.spec.resume.clone().unwrap_or_else(|| command_line(&words));
+        let (name, state) = (&record.name, record.status.state);
+        console::confirm(&format!("Session '{name}' is {state}. Run `{line}` again?")).await
     }
 }
 

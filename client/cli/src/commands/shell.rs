@@ -1,7 +1,6 @@
 //! `persist shell`: an editor's terminal tab.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
@@ -109,7 +108,9 @@ async fn show(client: &Client, mut record: Record) -> Result<u8> {
             return Ok(if status.state == State::Exited { exit_status(&status) } else { 0 });
         }
         record.status = *status;
-        wants_start = wants_another_run(&record).await;
+        let (state, reason) = (record.status.state, record.status.reason.as_deref().unwrap_or_default());
+        let question = format!("Session '{}' is {state} ({reason}). Run it again?", record.name);
+        wants_start = console::confirm(&question).await;
         if !wants_start {
             return Ok(0);
         }
@@ -131,21 +132,4 @@ async fn mirror(client: &Client, record: &Record) -> Result<std::convert::Infall
         program.as_deref().and_then(tab::set_title);
         events.next(true).await?;
     }
-}
-
-async fn wants_another_run(record: &Record) -> bool {
-    if !io::stdin().is_terminal() {
-        return false;
-    }
-    let reason = persist_client::phrase::printable(record.status.reason.as_deref().unwrap_or_default());
-    // What was typed at the program was not an answer to this.
-    _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-    _ = write!(
-        io::stderr(),
-        "Session '{}' is {} ({reason}). Run it again? [y/N] ",
-        record.name,
-        record.status.state
-    );
-    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok()).await.ok().flatten();
-    answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
