@@ -46,16 +46,20 @@ impl Terminal {
     /// Takes output, split anywhere, and appends what it asks for to `effects`.
     pub fn feed(&mut self, bytes: &[u8], effects: &mut Vec<Effect>) {
         self.unsaved |= !bytes.is_empty();
-        // A fault in emulation costs the screen's contents, and never the session.
-        if catch_unwind(AssertUnwindSafe(|| self.advance(bytes))).is_err() {
+        self.guarded(|terminal| terminal.advance(bytes));
+        effects.append(&mut mem::take(&mut self.emulator.effects).list);
+    }
+
+    /// A fault in emulation costs the screen's contents, and never the session.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
+        if catch_unwind(AssertUnwindSafe(|| work(self))).is_err() {
             (self.parser, self.flood) = Default::default();
             self.emulator.recover();
             self.faults += 1;
         }
-        effects.append(&mut mem::take(&mut self.emulator.effects).list);
     }
 
-    /// How often `feed` has had to blank the screen to get past a panic. Anything but 0 is a bug.
+    /// How often the screen has had to be blanked to get past a panic. Anything but 0 is a bug.
     pub fn faults(&self) -> u64 {
         self.faults
     }
@@ -88,8 +92,10 @@ impl Terminal {
 
     /// Brings the emulator up to date.
     fn settle(&mut self) -> &mut Emulator {
-        self.end_flood();
-        self.emulator.commit();
+        self.guarded(|terminal| {
+            terminal.end_flood();
+            terminal.emulator.commit();
+        });
         &mut self.emulator
     }
 

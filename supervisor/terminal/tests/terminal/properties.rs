@@ -44,7 +44,7 @@ fn assert_paths_agree(bytes: &[u8], rng: &mut Rng, seed: u64) {
     }
     assert_eq!(answers_and_marks(effects), answers_and_marks(expected), "seed {seed}");
     assert_eq!(state(&mut fast), state(&mut slow), "seed {seed}");
-    assert_eq!(fast.end(), slow.end(), "seed {seed}");
+    assert_eq!((fast.end(), fast.faults()), (slow.end(), 0), "seed {seed}");
 }
 
 #[test]
