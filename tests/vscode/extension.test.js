@@ -68,26 +68,38 @@ test("killing an idle tab ends its session, and a busy one's is a click away", e
 test("a terminal that VS Code starts too late for an old shell is closed", editor.step(async () => {
   const file = `${DATA}/Machine/settings.json`;
   const settings = fs.readFileSync(`${machine.home}/${file}`, "utf8");
-  const late = ["-c", "until [ -e ~/go ]; do sleep 0.1; done; exec persist shell"];
-  const profiles = { persist: { path: "/bin/sh", args: late, env: { PERSIST_WORKSPACE: "${workspaceFolder}" } } };
+  /** A persist that waits until the test lets it go. */
+  const held = (name) => {
+    machine.write(name, `#!/bin/sh\nuntil [ -e ~/${name}.go ]; do sleep 0.1; done\nexec ${machine.program} "$@"\n`);
+    fs.chmodSync(`${machine.home}/${name}`, 0o755);
+    return `${machine.home}/${name}`;
+  };
+  const profile = { path: held("profile"), args: ["shell"], env: { PERSIST_WORKSPACE: "${workspaceFolder}" } };
+  const slow = { "persist.path": held("extension"), "terminal.integrated.profiles.linux": { persist: profile } };
   await machine.stopServer();
-  machine.write(file, JSON.stringify({ ...JSON.parse(settings), "terminal.integrated.profiles.linux": profiles }));
+  machine.write(file, JSON.stringify({ ...JSON.parse(settings), ...slow }));
   await machine.startServer();
   await editor.open(machine.url("shop"));
+  await editor.waitForTabs(1);
+  machine.write("extension.go", "");
   await editor.waitForTabs(3);
   await eventually("the old shells' tabs", () => machine.sessions().every(({ clients }) => clients === 1));
 
-  machine.write("go", "");
+  machine.write("profile.go", "");
 
   await editor.waitForTabs(2);
   await eventually("its shell to go", () => names().join() === "shop-1,shop-2");
-  machine.write(file, settings);
 }));
 
 test("the sidebar follows a session started from the command line", editor.step(async () => {
   machine.persist("new", "build", "--", "sleep", "600");
-  await editor.row("build").getByText("detached · sleep 600").hover();
-  await page.locator(".monaco-hover", { hasText: `Process: ${machine.status("build").pid}` }).waitFor();
+  // Any refresh of the tree takes a tooltip away.
+  await eventually("the tooltip", async () => {
+    await page.mouse.move(600, 200);
+    await editor.row("build").getByText("detached · sleep 600").hover();
+    await page.locator(".monaco-hover", { hasText: `Process: ${machine.status("build").pid}` }).waitFor({ timeout: 5000 });
+    return true;
+  });
 
   machine.persist("stop", "build");
   await editor.row("build").getByText("stopped").waitFor();

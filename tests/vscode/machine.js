@@ -20,6 +20,8 @@ const SETTINGS = {
   "terminal.integrated.initialHint": false,
   "terminal.integrated.tabs.hideCondition": "never",
   "terminal.integrated.confirmOnKill": "never",
+  // A window may or may not hear of its terminals' end before that of its server.
+  "terminal.integrated.hideOnLastClosed": false,
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.colorTheme": "Dark Modern",
