@@ -27,6 +27,12 @@ export class Editor {
     await this.page.waitForFunction(() => performance.getEntriesByName("code/terminal/didRecreateTerminalGroups").length > 0);
   }
 
+  /** Comes back with the terminal panel open. VS Code saves its layout only every few seconds, and may have missed that. */
+  async reopen(url) {
+    await this.open(url);
+    if (!(await this.page.locator(".part.panel").isVisible())) await this.page.keyboard.press("Control+Backquote");
+  }
+
   /** A test that builds on those before it. If it fails it leaves a picture of the window, and the rest are skipped. */
   step(body) {
     return async (test) => {

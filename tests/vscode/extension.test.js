@@ -79,7 +79,7 @@ test("a terminal that VS Code starts too late for an old shell is closed", edito
   await machine.stopServer();
   machine.write(file, JSON.stringify({ ...JSON.parse(settings), ...slow }));
   await machine.startServer();
-  await editor.open(machine.url("shop"));
+  await editor.reopen(machine.url("shop"));
   await editor.waitForTabs(1);
   machine.write("extension.go", "");
   await editor.waitForTabs(3);

@@ -40,14 +40,14 @@ export function testSurvival(machine, editor, comeBack) {
   }));
 
   test("both are back after a reload", editor.step(async () => {
-    await editor.open(machine.url("shop"));
+    await editor.reopen(machine.url("shop"));
     await checkBothTabs();
   }));
 
   test("both are back after a restart of the server", editor.step(async () => {
     await machine.stopServer();
     await machine.startServer();
-    await editor.open(machine.url("shop"));
+    await editor.reopen(machine.url("shop"));
     await comeBack();
     await checkBothTabs();
   }));
