@@ -133,7 +133,7 @@ test("the row of keys sends what the program's modes ask for", async (t) => {
 
 test("a restart of the server loses no output, doubles none, and keeps an unsent reply", async (t) => {
   const site = await serve(t);
-  site.start("log", "seq -f 'line %g' 700; stty -echo; exec cat");
+  site.start("log", "stty -echo; seq -f 'line %g' 700; exec cat");
   const page = await open(site, PHONE, "log");
   await shows(page, "line 700");
 
@@ -145,8 +145,10 @@ test("a restart of the server loses no output, doubles none, and keeps an unsent
   await page.getByText("Not sent").waitFor();
   await site.serve();
   await shows(page, "line 701");
+  assert.ok(await page.getByText("Not sent").isVisible());
   await button(page, "Send").tap();
   await shows(page, "line 702");
+  await page.locator("#note").waitFor({ state: "hidden" });
 
   const lines = () => page.locator("#reader div").allTextContents();
   await eventually("the whole history", async () => {
@@ -156,9 +158,26 @@ test("a restart of the server loses no output, doubles none, and keeps an unsent
   assert.deepEqual(await lines(), Array.from({ length: 702 }, (_, index) => `line ${index + 1}`));
 });
 
+test("the text keeps up with the output when the soft keyboard takes half of the window", async (t) => {
+  const site = await serve(t);
+  site.start("log", "stty -echo; seq -f 'line %g' 100; exec cat");
+  const page = await open(site, PHONE, "log");
+  await shows(page, "line 100");
+
+  // New output scrolls the text, and the page hears of that only after the keyboard has opened.
+  await page.locator("#reader").evaluate((text) => {
+    document.body.style.height = "380px";
+    text.dispatchEvent(new Event("scroll"));
+  });
+  site.persist("send", "log", "--enter", "line 101");
+
+  await shows(page, "line 101");
+  assert.ok(await button(page, "↓ Latest").isHidden());
+});
+
 test("a page that sleeps detaches, and wakes with its history once, within reach of a swipe", async (t) => {
   const site = await serve(t);
-  site.start("log", "seq -f 'line %g' 30; stty -echo; exec cat");
+  site.start("log", "stty -echo; seq -f 'line %g' 30; exec cat");
   const page = await open(site, PHONE, "log");
   await shows(page, "line 30");
   await page.clock.install();

@@ -21,6 +21,8 @@ export class Reader {
   private rows = PAGE;
   private timer?: number;
   private isStale = false;
+  /** Where the scrolling ended when the text was drawn. A frame that has shrunk since has not been scrolled back. */
+  private drawnEnd = 0;
 
   constructor(
     private readonly frame: HTMLElement,
@@ -35,7 +37,7 @@ export class Reader {
   }
 
   get isScrolledBack(): boolean {
-    return this.frame.scrollTop + this.frame.clientHeight < this.frame.scrollHeight - 24;
+    return this.frame.scrollTop < Math.min(this.end, this.drawnEnd) - 24;
   }
 
   /** Catches up soon, unless that would move what is being read or selected. */
@@ -55,13 +57,17 @@ export class Reader {
   }
 
   scrolled(): void {
-    const { scrollTop, scrollHeight, clientHeight } = this.frame;
+    const { scrollTop, clientHeight } = this.frame;
     if (!this.isScrolledBack) {
       if (this.isStale) this.refresh();
     } else if (scrollTop < clientHeight && this.rows < this.terminal.buffer.active.length) {
       this.rows *= 2;
-      this.draw(scrollHeight - scrollTop - clientHeight);
+      this.draw(this.end - scrollTop);
     }
+  }
+
+  private get end(): number {
+    return this.frame.scrollHeight - this.frame.clientHeight;
   }
 
   private draw(fromBottom: number): void {
@@ -71,7 +77,8 @@ export class Reader {
     const lines = document.createDocumentFragment();
     for (const runs of logicalLines(buffer, Math.max(0, end - this.rows), end)) lines.append(paragraph(runs));
     this.frame.replaceChildren(lines);
-    this.frame.scrollTop = this.frame.scrollHeight - this.frame.clientHeight - fromBottom;
+    this.drawnEnd = this.end;
+    this.frame.scrollTop = this.drawnEnd - fromBottom;
     this.isStale = false;
   }
 }

@@ -21,6 +21,10 @@ export class Viewer {
   /** The bytes drawn from the present connection. */
   private progress = { drawn: 0 };
   private goodbye?: Goodbye;
+  /** What is wrong with the connection. */
+  private trouble = "";
+  /** Why the last reply did not arrive. It outlasts a reconnection, which sends nothing again. */
+  private unsent = "";
   /** Unset until the user chooses. */
   private wantsWrap?: boolean;
   /** The size to go back to, while the user has resized the session to this window. */
@@ -33,11 +37,11 @@ export class Viewer {
     this.link = new Link(`sessions/${id}/terminal`, {
       opened: () => this.opened(),
       message: (data) => this.draw(new Uint8Array(data as ArrayBuffer)),
-      lost: (reason) => this.note(reason),
+      lost: (reason) => this.report(reason),
       closed: (why) => this.closed(why),
     });
     composer.turnTo(id);
-    this.note("");
+    this.showNote();
     setPressed(part("fit"), false);
     this.listenToTerminal();
     this.listenToControls();
@@ -87,7 +91,8 @@ export class Viewer {
 
   /** After the composer has sent something, or failed to. */
   sent(failure: string): void {
-    if (this.goodbye === undefined) this.note(failure && `Not sent. ${failure}`);
+    this.unsent = failure && `Not sent. ${failure}`;
+    this.showNote();
     if (!failure) this.showLatest();
   }
 
@@ -129,15 +134,21 @@ export class Viewer {
   private opened(): void {
     this.goodbye = undefined;
     this.progress = { drawn: 0 };
-    this.note("");
+    this.report("");
   }
 
   private closed(why: Goodbye): void {
     this.goodbye = why;
-    this.note(why === Goodbye.Detached ? "Detached." : "");
+    this.report(why === Goodbye.Detached ? "Detached." : "");
   }
 
-  private note(text: string): void {
+  private report(trouble: string): void {
+    this.trouble = trouble;
+    this.showNote();
+  }
+
+  private showNote(): void {
+    const text = this.unsent || this.trouble;
     part("note").hidden = !text;
     part("note-text").textContent = text;
     part("rejoin").hidden = this.goodbye !== Goodbye.Detached;
