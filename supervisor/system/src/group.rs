@@ -50,8 +50,12 @@ impl Group<'_> {
             }
         }
         // Again and again, since a process may fork between the listing and the signal.
-        while start.elapsed() < grace.kill + LAST_WAIT && !self.members().await.is_empty() {
+        let mut first_kill = None;
+        while !self.members().await.is_empty() {
             self.signal(Signal::KILL).await;
+            if first_kill.get_or_insert_with(Instant::now).elapsed() > LAST_WAIT {
+                return;
+            }
             sleep(POLL).await;
         }
     }
