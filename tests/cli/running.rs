@@ -1,6 +1,6 @@
 //! `run`, and the record of commands. tests/suites/shells repeats the cases of `in_shell` in zsh and fish.
 
-use persist_testkit::{Instance, Persist, Run, assert_contains};
+use persist_testkit::{Instance, PROMPT, Persist, Run, assert_contains, eventually};
 use serde_json::{Value, json};
 
 use crate::{AWAIT_GO, go, instance};
@@ -98,8 +98,8 @@ fn reading_the_start_up_file_again_keeps_the_hooks() {
 fn a_repeated_id_joins_or_returns_the_first_run_even_after_a_restart() {
     let instance = bash();
     let once = format!("run s --id once -- 'echo x >> count; {AWAIT_GO}; echo done; (exit 3)'");
-    instance.ok("wait s --prompt");
-    assert_contains!(instance.run(&once.replace("once", "once --timeout 0.5")).failed(124), "--id once");
+    let hasty = once.replace("once", "once --timeout 0.2");
+    eventually("the line to be typed", || instance.run(&hasty).failed(124).contains("--id once"));
     go(&instance);
     for step in ["status s", "stop s", "start s"] {
         instance.ok(step);
@@ -130,6 +130,27 @@ fn a_half_typed_line_is_never_typed_over() {
     assert_contains!(instance.fails("run s --no-wait -- true"), "half-typed");
     terminal.send("\x17\x17\x17\x1b[D");
     assert_eq!(instance.ok("run s -- echo free"), "free\n");
+}
+
+#[test]
+fn a_typed_line_is_recorded_before_any_flood_and_a_hidden_one_is_not_taken_for_it() {
+    let instance = instance();
+    instance.write(".bashrc", format!("PS1='{PROMPT} '; HISTCONTROL=ignoreboth"));
+    let terminal = instance.shell("s");
+    let recorded = |line: &str, id: &str| {
+        instance.ok("wait s --prompt");
+        terminal.enter(line);
+        instance.wait_until("s", |status| status["last_command"]["id"] == id)["last_command"]["line"].take()
+    };
+
+    assert_eq!(recorded("echo open", "@1"), "echo open");
+    assert_eq!(recorded(" echo hidden", "@2"), Value::Null);
+    assert_eq!(recorded("\x0cecho open", "@3"), "echo open");
+    // The holder finds the command's start and all its output in one read.
+    let holder = instance.holder_pid("s");
+    instance.ok(&format!("run s -- 'PS0=\"\\$(kill -STOP {holder})$PS0\"'"));
+    let flood = format!("seq 300; PS0=; kill -CONT {holder}");
+    assert_eq!(recorded(&flood, "@5"), flood);
 }
 
 #[test]

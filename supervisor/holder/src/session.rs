@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use persist_protocol::holder::{Parting, Waiting};
 use persist_protocol::{EventKind, Fault, FaultKind, Launcher, Paths, Record, Size, Timestamp, WaitReason};
-use persist_terminal::{Effect, Select, Terminal};
+use persist_terminal::{Cursor, Effect, Select, Terminal};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
@@ -104,6 +104,8 @@ pub struct Session {
     pub over: Option<Parting>,
     /// Requests in progress, which the holder answers before it exits.
     pub serving: usize,
+    /// Where the shell's last prompt began.
+    prompted: Option<Cursor>,
     /// The prompt's line before anybody typed on it.
     bare_prompt: Option<String>,
     input: VecDeque<u8>,
@@ -135,6 +137,7 @@ impl Session {
             winding_down: false,
             over: None,
             serving: 0,
+            prompted: None,
             bare_prompt: None,
             input: VecDeque::new(),
             effects: Vec::new(),
@@ -155,7 +158,7 @@ impl Session {
                     Some(id) => self.viewers.expect_answer(id, bytes.len() - span.end, reply),
                     None => self.answer(&reply),
                 },
-                Effect::Private { payload, at } => self.mark(&payload, at.to_string()),
+                Effect::Private { payload, at } => self.mark(&payload, at),
                 // At a prompt a bell is only a failed completion.
                 Effect::Attention(None) if self.commands.phase == Phase::Prompt => {}
                 Effect::Attention(message) => self.set_waiting(Some((WaitReason::Attention, message))),
@@ -168,11 +171,13 @@ impl Session {
         self.touch();
     }
 
-    fn mark(&mut self, payload: &str, at: String) {
+    fn mark(&mut self, payload: &str, at: Cursor) {
         let Some(mark) = Mark::parse(payload, &self.record.id.to_string()) else { return };
+        // A holder that took the shell over has seen no prompt yet.
+        let typed = self.prompted.map_or(Select::Last(2), |prompt| Select::Between(prompt, at));
         let terminal = &mut self.terminal;
         let echoed = |line: &str| {
-            let shown = terminal.read(Select::Last(100), false, 16 << 10).text;
+            let shown = terminal.read(typed, false, 16 << 10).text;
             shown
                 .lines()
                 .any(|shown| shown.strip_suffix(line.trim_end()).is_some_and(|prompt| prompt.ends_with(' ')))
@@ -182,9 +187,13 @@ impl Session {
             Mark::Start { line, certain: false } => {
                 Mark::Start { line: line.strip_prefix(' ').unwrap_or(&line).to_owned(), certain: false }
             }
+            Mark::Prompt { .. } => {
+                self.prompted = Some(at);
+                mark
+            }
             other => other,
         };
-        self.commands.mark(mark, at, Timestamp::now(), echoed);
+        self.commands.mark(mark, at.to_string(), Timestamp::now(), echoed);
         self.bare_prompt = None;
         if self.is_waiting(WaitReason::Blocked) {
             self.set_waiting(None);
