@@ -23,6 +23,8 @@ const DELIVERY: Duration = Duration::from_millis(5);
 
 /// The pause after a key that would otherwise take the next one with it.
 const BREAK: Duration = Duration::from_millis(100);
+/// How much longer an interrupted shell may take to listen again.
+const RECOVERY: Duration = Duration::from_secs(3);
 
 /// A wait's verdict on the session as it is now.
 enum Look<T> {
@@ -181,6 +183,11 @@ pub async fn send(
         }
         if after_break {
             sleep(BREAK).await;
+            let recovered = |session: &mut Session| {
+                let busy = session.commands.phase == Phase::Prompt && !session.is_listening();
+                Ok(if busy { Look::Again } else { Look::Found(()) })
+            };
+            _ = timeout(RECOVERY, until(holder, recovered)).await;
         }
         holder.session().type_in(input)?;
         after_break = matches!(input, Input::Key { key } if is_break(*key));

@@ -128,11 +128,11 @@ fn keys(session: &mut Session, id: ViewerId, keyboard: &mut Keyboard, bytes: &[u
             session.viewers.mark_used(id);
             session.fit(session.viewers.size());
         }
-        session.input(&keys.bytes, &keys.typed);
         // An editor's sockets come and go under a tab that stays, as at a reload.
         if keys.typed.ends_with(b"\r") && session.viewers.get(id).terms.links.contains_key(EDITOR_VAR) {
             session.links.follow(session.viewers.links());
         }
+        session.input(&keys.bytes, &keys.typed);
     }
     keys.detach
 }
