@@ -13,11 +13,17 @@ use persist_testkit::{
 
 use crate::{AWAIT_GO, go, instance};
 
+/// Waits until the session has ended, and its holder has gone with the news that all of it is stored.
+fn wait_stored(persist: &Instance, name: &str) {
+    persist.wait_state(name, "exited");
+    eventually("only the supervisor to be left", || persist.processes() == [persist.supervisor_pid()]);
+}
+
 /// An instance with nothing running, and one ended session in its store.
 fn with_closed_store() -> Instance {
     let persist = instance();
     persist.start("old", "echo precious");
-    persist.wait_state("old", "exited");
+    wait_stored(&persist, "old");
     persist.stop_supervisor();
     persist
 }
@@ -109,7 +115,7 @@ fn damage_in_one_history_costs_only_that_and_saving_goes_on() {
     let persist = with_closed_store();
     let lines = "seq -f %040g 4000";
     persist.start("long", &format!("echo first; {lines}; {}; {lines}; echo last", print_mark(MARKS[0])));
-    persist.wait_state("long", "exited");
+    wait_stored(&persist, "long");
     persist.stop_supervisor();
     for (path, mut bytes) in store_files(&persist) {
         find_stored(&bytes, MARKS[0]).into_iter().for_each(|at| bytes[at] ^= 0xff);
@@ -136,8 +142,26 @@ fn running_sessions_are_found_again_when_the_store_is_lost() {
     fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
     process::kill(supervisor);
 
-    assert_eq!(persist.pid("job"), pid);
+    assert_eq!(persist.wait_state("job", "running")["pid"], pid);
     persist.wait_saved("job", MARKS[0]);
+}
+
+#[test]
+fn a_holder_that_a_new_supervisor_missed_makes_itself_known() {
+    let persist = instance();
+    persist.start("job", "while echo tick; do sleep 0.1; done");
+    let (pid, holder) = (persist.pid("job"), persist.holder_pid("job"));
+    let (sessions, hidden) = (persist.runtime_dir().join("sessions"), persist.runtime_dir().join("hidden"));
+    process::signal(holder, Signal::STOP);
+    process::kill(persist.supervisor_pid());
+    fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
+    fs::rename(&sessions, &hidden).unwrap();
+    assert!(persist.names().is_empty());
+
+    fs::rename(hidden, sessions).unwrap();
+    process::signal(holder, Signal::CONT);
+
+    assert_eq!(persist.wait_state("job", "running")["pid"], pid);
 }
 
 #[test]
@@ -176,7 +200,7 @@ fn a_store_from_a_newer_version_is_refused_untouched() {
 fn a_flood_leaves_a_store_the_size_of_its_history_and_a_kill_gives_the_room_back() {
     let persist = instance();
     persist.start("flood", "head -c 24M /dev/urandom | base64");
-    persist.wait_state("flood", "exited");
+    wait_stored(&persist, "flood");
 
     // Ten thousand lines of base64 are 770 kB.
     let size = store_size(&persist);

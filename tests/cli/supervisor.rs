@@ -68,7 +68,7 @@ fn a_low_limit_on_open_files_binds_sessions_but_not_the_supervisor() {
     let warnings = persist.bash("ulimit -Sn 50; persist new job -- bash -c 'ulimit -Sn'").run().failed(0);
 
     assert_eq!(warnings, "");
-    assert_eq!(persist.wait_output("job", "50"), "50\n");
+    assert_eq!(persist.wait_output("job", "50\n"), "50\n");
 }
 
 #[test]
@@ -100,7 +100,9 @@ fn a_frozen_holder_does_not_hold_up_the_list_or_its_own_kill() {
     process::signal(holder, Signal::STOP);
 
     assert_eq!(persist.names(), ["fine", "frozen"]);
-    assert_eq!(persist.status("frozen")["state"], "running");
+    let status = persist.run("status frozen");
+    assert_contains!(status.stderr, "'frozen' does not answer");
+    assert_contains!(status.ok(), "running");
     persist.ok("kill frozen");
     process::wait_gone(holder);
     process::wait_gone(shell);

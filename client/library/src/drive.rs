@@ -97,6 +97,13 @@ impl Client {
 
     async fn unfinished(&self, record: &Record, id: &str) -> Result<CommandInfo> {
         let status = self.status(record).await?;
+        if status.state.is_live() && status.holder_version.is_none() {
+            let message = format!(
+                "timed out: '{}' does not answer; `--id {id}` joins the command if it started",
+                record.name
+            );
+            return Err(FaultKind::Timeout.because(message));
+        }
         let ours =
             status.active_command.into_iter().chain(status.last_command).find(|command| command.id == id);
         ours.ok_or_else(|| {

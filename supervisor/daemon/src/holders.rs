@@ -233,6 +233,13 @@ impl Supervisor {
         self.commit().await;
     }
 
+    /// Links to a holder that started too late for `find_holders`. A known one is already being linked to.
+    pub fn relink(self: &Rc<Self>, socket: PathBuf) {
+        if !self.live_records().iter().any(|record| socket_of(record) == socket) {
+            spawn_local(self.clone().adopt(socket));
+        }
+    }
+
     async fn adopt(self: Rc<Self>, socket: PathBuf) -> Result<()> {
         let (link, record) = self.link_to(socket, true).await?;
         let id = record.id;

@@ -12,8 +12,9 @@ use crate::registry::{Entry, Stage};
 use crate::service::Supervisor;
 use crate::store;
 
-/// A holder that takes longer is shown as it last reported.
-const INSPECT_TIMEOUT: Duration = Duration::from_secs(1);
+/// A holder that takes longer is shown as it last reported. In a list it keeps the others waiting, so it gets less.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE_IN_LIST: Duration = Duration::from_secs(2);
 
 impl Supervisor {
     pub fn summary(&self, record: Record) -> Summary {
@@ -22,7 +23,7 @@ impl Supervisor {
     }
 
     /// Adds what only the holder knows. The state stays the registry's, so that it agrees with the event log.
-    async fn inspect(&self, record: Record, usage: bool) -> Summary {
+    async fn inspect(&self, record: Record, usage: bool, patience: Duration) -> Summary {
         let mut summary = self.summary(record);
         let known = &mut summary.record;
         if known.status.state.is_live() {
@@ -30,8 +31,7 @@ impl Supervisor {
             let ask = async {
                 holder::call(&mut Connection::open(&socket).await?, &holder::Request::Inspect { usage }).await
             };
-            if let Ok(Ok(holder::Response::Inspected { status, live })) = timeout(INSPECT_TIMEOUT, ask).await
-            {
+            if let Ok(Ok(holder::Response::Inspected { status, live })) = timeout(patience, ask).await {
                 if status.state == known.status.state {
                     known.status = status;
                 }
@@ -42,7 +42,7 @@ impl Supervisor {
     }
 
     pub async fn describe(&self, id: SessionId, usage: bool) -> Result<Summary> {
-        Ok(self.inspect(without_environment(self.settled(id).await?), usage).await)
+        Ok(self.inspect(without_environment(self.settled(id).await?), usage, PATIENCE).await)
     }
 
     /// Every session by name, and the event cursor at which their states are true.
@@ -60,7 +60,8 @@ impl Supervisor {
 
     pub async fn summaries(&self, usage: bool) -> (Vec<Summary>, u64) {
         let (records, cursor) = self.records();
-        (join_all(records.into_iter().map(|record| self.inspect(record, usage))).await, cursor)
+        let summaries = records.into_iter().map(|record| self.inspect(record, usage, PATIENCE_IN_LIST));
+        (join_all(summaries).await, cursor)
     }
 
     pub fn live_records(&self) -> Vec<Record> {
@@ -83,6 +84,10 @@ impl Supervisor {
 
     /// The next events and the cursor after them.
     pub async fn events(&self, since: u64, wait: bool) -> (Vec<Event>, u64) {
+        if !wait {
+            // A change that a caller has seen may still be on its way to the disk.
+            self.commit().await;
+        }
         let events = self
             .until(|| Some(self.registry().log.since(since)).filter(|events| !wait || !events.is_empty()))
             .await;
@@ -99,6 +104,18 @@ impl Supervisor {
             )
         });
         unsaved.into_iter().chain(store::set_aside_notices(&self.paths)).collect()
+    }
+
+    /// Also names the inspected sessions whose holders did not answer, which would pass for idle and detached.
+    pub fn warnings_about(&self, sessions: &[Summary]) -> Vec<String> {
+        let is_running = |id| self.registry().get(id).is_ok_and(|entry| entry.record.status.state.is_live());
+        let silent = sessions.iter().filter(|session| {
+            session.live.is_none() && session.record.status.state.is_live() && is_running(session.record.id)
+        });
+        let notices = silent.map(|Summary { record, .. }| {
+            format!("'{}' does not answer, so its clients and what it is doing are not known", record.name)
+        });
+        self.warnings().into_iter().chain(notices).collect()
     }
 
     pub fn health(&self) -> Health {

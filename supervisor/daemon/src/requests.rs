@@ -41,12 +41,13 @@ pub async fn converse(supervisor: Rc<Supervisor>, mut connection: Connection, bu
     _ = connection.send(&response.unwrap_or_else(|fault| Response::Fault { fault })).await;
 }
 
-async fn respond(supervisor: &Supervisor, request: Request) -> Result<Response> {
+async fn respond(supervisor: &Rc<Supervisor>, request: Request) -> Result<Response> {
     let id = |session: &Target| supervisor.registry().resolve(session);
     let changed: SessionId = match request {
         Request::List { usage } => {
             let (sessions, cursor) = supervisor.summaries(usage).await;
-            return Ok(Response::Sessions { sessions, cursor, warnings: supervisor.warnings() });
+            let warnings = supervisor.warnings_about(&sessions);
+            return Ok(Response::Sessions { sessions, cursor, warnings });
         }
         Request::Records => {
             let (records, cursor) = supervisor.records();
@@ -55,7 +56,8 @@ async fn respond(supervisor: &Supervisor, request: Request) -> Result<Response> 
         }
         Request::Describe { session, usage } => {
             let session = Box::new(supervisor.describe(id(&session)?, usage).await?);
-            return Ok(Response::Session { session, warnings: supervisor.warnings() });
+            let warnings = supervisor.warnings_about(std::slice::from_ref(&session));
+            return Ok(Response::Session { session, warnings });
         }
         Request::Find { session } => {
             let session = Box::new(supervisor.summary(supervisor.find(id(&session)?).await?));
@@ -67,6 +69,10 @@ async fn respond(supervisor: &Supervisor, request: Request) -> Result<Response> 
         Request::Health => return Ok(Response::Health(supervisor.health())),
         Request::Yield => {
             supervisor.yielding.notify_one();
+            return Ok(Response::Done);
+        }
+        Request::Relink { socket } => {
+            supervisor.relink(socket.path().to_owned());
             return Ok(Response::Done);
         }
         Request::Kill { session } => {

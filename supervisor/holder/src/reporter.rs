@@ -200,7 +200,7 @@ impl Drop for InFlight<'_> {
     }
 }
 
-/// Sees to it that a supervisor runs, once there is something to report. A new one links to every holder.
+/// Sees to it that a supervisor runs and knows of us, once there is something to report. It then links to us.
 async fn call_supervisor(holder: &Holder) {
     due(holder).await;
     let mut pause = Duration::from_millis(100);
@@ -213,10 +213,13 @@ async fn call_supervisor(holder: &Holder) {
             )
         };
         // Nothing can start during a shutdown, and nothing should if our runtime folder has been removed.
-        if !signalled && socket.is_some_and(|socket| socket.path().exists()) {
-            match holder.launcher {
-                Launcher::Systemd => _ = daemon::find_supervisor(&holder.paths).await,
-                Launcher::Direct => _ = daemon::supervisor(&holder.paths).await,
+        if let Some(socket) = socket.filter(|socket| !signalled && socket.path().exists()) {
+            let found = match holder.launcher {
+                Launcher::Systemd => daemon::find_supervisor(&holder.paths).await,
+                Launcher::Direct => daemon::supervisor(&holder.paths).await.map(Some),
+            };
+            if let Ok(Some(mut connection)) = found {
+                _ = supervisor::call(&mut connection, &Request::Relink { socket }).await;
             }
         } else {
             holder.session().unreported.unreachable = true;

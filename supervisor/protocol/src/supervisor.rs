@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::holder::{Links, Live};
 use crate::{
-    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, Record, Restart, Result, Saved, SessionId,
-    SessionName, Size, Spec, Timestamp,
+    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, OsText, Record, Restart, Result, Saved,
+    SessionId, SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -82,6 +82,10 @@ pub enum Request {
     Claim {
         instance: SessionName,
         launcher: Launcher,
+    },
+    /// A holder that has no link asks for one. The last supervisor may have died before it stored the assignment.
+    Relink {
+        socket: OsText,
     },
     #[serde(other)]
     Unknown,
