@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use persist_testkit::{Instance, Persist, Run, Terminal, assert_contains, eventually};
+use persist_testkit::{
+    Instance, MARKS, Persist, Run, Terminal, assert_contains, eventually, print_mark, process,
+};
 
 use crate::instance;
 
@@ -60,7 +62,9 @@ fn session_of(tab: &Terminal) -> String {
 /// Types in the tab, closes it, and returns its session's name.
 pub fn use_and_close(persist: &Instance, mut tab: Terminal) -> String {
     let name = session_of(&tab);
+    let client = serde_json::from_value(persist.status(&name)["client_pids"][0].take()).unwrap();
     tab.hang_up();
+    process::wait_gone(client);
     persist.wait_until(&name, |status| status["clients"] == 0);
     name
 }
@@ -140,8 +144,8 @@ fn a_split_opens_in_its_own_directory_instead_of_adopting() {
 fn after_a_reboot_a_tab_restores_the_shell_in_its_directory_with_the_new_environment() {
     let persist = instance();
     let before = tab(&persist, "a");
-    before.run("cd src; sign old; echo QUIXOTIC");
-    persist.wait_saved("app-1", "QUIXOTIC");
+    before.run(&format!("cd src; sign old; {}", print_mark(MARKS[0])));
+    persist.wait_saved("app-1", MARKS[0]);
     persist.crash();
 
     let mut command = tab_of_new_window(&persist, "two", "new-tab");
@@ -165,7 +169,7 @@ fn a_tab_that_nobody_typed_in_leaves_nothing_behind() {
     untouched.hang_up();
 
     eventually("the session to go", || persist.list().is_empty());
-    persist_testkit::process::wait_gone(shell);
+    process::wait_gone(shell);
 }
 
 #[test]
@@ -244,9 +248,9 @@ fn the_tab_takes_the_name_and_directory_of_what_it_shows() {
     let is_called = |name: &str| std::fs::read_to_string(process.join("cmdline")).unwrap().starts_with(name);
     eventually("the shell's name", || is_called("bash\0"));
 
-    tab.enter("cd src; sleep 600");
+    tab.enter("cd src; read -t 1.5 <> <(:); tail -f /dev/null");
 
-    eventually("the job's name", || is_called("sleep\0"));
+    eventually("the job's name", || is_called("tail\0"));
     assert!(process.join("cwd").read_link().unwrap().ends_with("app/src"));
 }
 

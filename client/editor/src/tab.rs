@@ -18,6 +18,9 @@ use sha2::{Digest, Sha256};
 /// The profile sets it to the window's folder.
 pub const WORKSPACE_VAR: &str = "PERSIST_WORKSPACE";
 
+/// The kernel rounds both its uptime and a process's start down to this.
+const TICK: Duration = Duration::from_millis(10);
+
 pub fn describe(wanted: Wanted) -> Tab {
     // The nonce is all that a revived tab keeps. It is a secret, so only its hash is stored.
     let identity = nonce().map(|nonce| hex::encode(&Sha256::digest(nonce.as_encoded_bytes())[..16]));
@@ -39,7 +42,8 @@ fn terminal_host_started() -> Option<Timestamp> {
     let uptime = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
     // A container may give its own uptime, while processes still count from the host's boot.
     let now = Duration::try_from_secs_f64(uptime).ok()?.max(Process::find(process::id())?.started);
-    Some(ago(now.checked_sub(Process::find(parent_id())?.started)?))
+    // Never earlier than it was, or a tab that went with the last window could seem to be this one's.
+    Some(ago(now.checked_sub(Process::find(parent_id())?.started)?.saturating_sub(TICK)))
 }
 
 /// Each window's git extension makes this socket anew. If nothing listens yet, the window is only now opening.

@@ -19,7 +19,8 @@ use crate::output;
 /// How long a blank tab may wait for the supervisor.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A command is announced before it runs, and may take a while to become its final program.
-const TITLE_DELAYS: [Duration; 2] = [Duration::from_millis(150), Duration::from_secs(1)];
+const FIRST_LOOK: Duration = Duration::from_millis(150);
+const LATER_LOOKS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(10)];
 
 #[derive(Args)]
 pub struct Shell {
@@ -120,16 +121,18 @@ async fn show(client: &Client, mut record: Record) -> Result<u8> {
 /// Takes on the name and directory of the session's foreground program, which the editor looks for in its tab's.
 async fn mirror(client: &Client, record: &Record) -> Result<std::convert::Infallible> {
     let mut events = client.events(None, Some(record.name.clone()));
-    let mut program = record.status.foreground.clone();
+    record.status.foreground.as_deref().and_then(tab::set_title);
     loop {
-        for delay in TITLE_DELAYS {
-            program.as_deref().and_then(tab::set_title);
-            sleep(delay).await;
-            let Ok(session) = client.status(record).await else { continue };
-            _ = std::env::set_current_dir(&session.cwd);
-            program = session.foreground;
+        sleep(FIRST_LOOK).await;
+        for pause in LATER_LOOKS.into_iter().chain([Duration::MAX]) {
+            if let Ok(session) = client.status(record).await {
+                _ = std::env::set_current_dir(&session.cwd);
+                session.foreground.as_deref().and_then(tab::set_title);
+            }
+            if let Ok(news) = timeout(pause, events.next(true)).await {
+                news?;
+                break;
+            }
         }
-        program.as_deref().and_then(tab::set_title);
-        events.next(true).await?;
     }
 }
