@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use persist_protocol::holder::{Attach, Control, Request, Response};
 use persist_protocol::{Connection, Size};
-use persist_testkit::{Instance, PATIENCE, Persist, Run};
+use persist_testkit::{Instance, PATIENCE, Persist, Run, process};
 
 use crate::instance;
 
@@ -55,7 +55,10 @@ fn assert_private(path: &Path) {
 fn folders_files_and_sockets_are_private_whatever_the_umask() {
     let persist = instance();
 
-    persist.bash("umask 0; persist new dev && persist new old && persist stop old").run().ok();
+    persist.bash("umask 0; persist new dev && persist new old").run().ok();
+    let holder = persist.holder_pid("old");
+    persist.ok("stop old");
+    process::wait_gone(holder);
 
     assert_private(&persist.runtime_dir());
     assert_private(persist.state_dir().parent().unwrap());

@@ -2,15 +2,22 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 
-use persist_testkit::{Instance, Persist, Terminal};
+use persist_testkit::{Instance, Persist, Terminal, eventually};
 
 use crate::editor::{in_tab, open, tab_of_new_window, use_and_close};
 use crate::instance;
 
 fn listen(persist: &Instance, name: &str) -> UnixListener {
     UnixListener::bind(persist.home().join(name)).unwrap()
+}
+
+/// Leaves a dead socket. To drop the listener is not enough while another test's child has a copy of it.
+fn close(listener: UnixListener) {
+    let path = listener.local_addr().unwrap().as_pathname().unwrap().to_owned();
+    drop(listener);
+    eventually("the socket to refuse", || UnixStream::connect(&path).is_err());
 }
 
 fn tab_with(persist: &Instance, variable: &str, socket: &str) -> Terminal {
@@ -63,7 +70,7 @@ fn a_tab_with_a_dead_socket_falls_back_to_a_live_one_whenever_that_comes() {
     let tab = tab_with(&persist, "VSCODE_IPC_HOOK_CLI", "vscode-ipc-first.sock");
     assert_eq!(target(&tab, "VSCODE_IPC_HOOK_CLI"), "vscode-ipc-first.sock");
     use_and_close(&persist, tab);
-    drop(first);
+    close(first);
 
     let revived = tab_with(&persist, "VSCODE_IPC_HOOK_CLI", "vscode-ipc-first.sock");
     let _window = listen(&persist, "vscode-ipc-window.sock");
@@ -101,7 +108,7 @@ fn a_reloaded_window_counts_as_a_new_one() {
     use_and_close(&persist, tab("a"));
     assert_eq!(use_and_close(&persist, tab("b")), "app-2");
 
-    drop(window);
+    close(window);
 
     assert_eq!(use_and_close(&persist, tab("c")), "app-2");
 }

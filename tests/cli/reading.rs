@@ -80,11 +80,11 @@ fn a_cursor_from_an_ended_session_goes_on_after_it_is_started_again() {
 fn a_cursor_of_an_earlier_session_with_the_same_name_is_a_gap() {
     let instance = instance();
     instance.start("s", "echo old; cat");
-    instance.wait_output("s", "old");
+    instance.wait_output("s", "old\n");
     let old = since(&instance, &Value::Null, "");
     instance.ok("kill s");
     instance.start("s", "echo new; cat");
-    instance.wait_output("s", "new");
+    instance.wait_output("s", "new\n");
     let new = since(&instance, &old, "");
     assert_eq!((&new["gap"], &new["text"]), (&true.into(), &"new\n".into()));
 }

@@ -9,7 +9,11 @@ fn live_output_passes_through_untouched() {
     let persist = instance();
     let output = b"\x1b_Gf=100;AAAA\x1b\\\x1bPq#0~\x1b\\\x1b]52;c;aGk=\x07\x1b[4:3;58:5:1m\xff\xfe\0caf\xc3\xa9\x07\n\x1b[?9999h.";
     persist.write("output", output);
-    let terminal = persist.terminal("attach job -- sh -c 'stty raw; cat output; sleep 600'");
+    let script = format!("stty raw; printf ready; {AWAIT_GO}; cat output; sleep 600");
+    let terminal = persist.terminal(&format!("attach job -- sh -c '{script}'"));
+    terminal.wait_for("ready");
+
+    go(&persist);
 
     terminal.wait_raw(output);
 }

@@ -65,8 +65,10 @@ fn nothing_of_the_previous_run_is_left_when_the_next_starts() {
 fn later_launches_use_the_resume_command() {
     let persist = instance();
 
-    persist.ok("new agent --restart on-failure --resume 'echo resumed $PERSIST_SESSION | tee -a log; sleep 600' -- false");
-    persist.wait_output("agent", "resumed agent");
+    persist.ok(
+        "new agent --restart on-failure --resume 'echo resumed $PERSIST_SESSION >>log; sleep 600' -- false",
+    );
+    assert_eq!(persist.wait_file("log"), "resumed agent");
     persist.ok("restart agent");
 
     eventually("a second resume", || persist.wait_file("log").lines().count() == 2);

@@ -61,7 +61,7 @@ fn resizing_and_attaching_at_other_widths_lose_and_duplicate_nothing() {
     let lines: Vec<_> = (0..60).map(|n| format!("{n}:{}", "日本x".repeat(n))).collect();
     persist.write("lines", lines.join("\n") + "\nend\n");
     persist.start("job", "cat lines -");
-    let expected = persist.wait_output("job", "end");
+    let expected = persist.wait_output("job", "end\n");
 
     for (cols, rows) in [(31, 10), (200, 50), (7, 3), (80, 24)] {
         let mut terminal = attach(&persist, "job", cols, rows);

@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -24,7 +25,9 @@ function instance(t) {
   t.after(async () => {
     await Promise.all(clients.map((client) => client.close()));
     for (const { name } of JSON.parse(persist(".", "list", "--json"))) persist(".", "kill", name);
-    rmSync(root, { recursive: true, maxRetries: 10 });
+    // The supervisor goes with its socket, but may write a last file first.
+    await rm(join(root, "run"), { recursive: true, maxRetries: 10 });
+    await rm(root, { recursive: true, maxRetries: 10 });
   });
 
   async function connect(...options) {
@@ -61,10 +64,12 @@ test("an agent runs commands in a shell and reads them again", async (t) => {
   assert.equal((await call("read", { name: "sh", command: "greet" })).text, "hello world\n");
 
   const slow = { name: "sh", command: "cat", id: "slow" };
-  assert.equal((await call("run", { ...slow, timeout: 2 })).timed_out, true);
+  const first = call("run", slow);
+  await call("wait", { name: "sh", until: "match", pattern: "cat$", since: ran.cursor });
   await call("wait", { name: "sh", until: "input" });
+  assert.equal((await call("run", { ...slow, timeout: 0.1 })).timed_out, true);
   await call("keys", { name: "sh", keys: ["C-c"] });
-  assert.equal((await call("run", slow)).exit_code, 130);
+  assert.deepEqual([(await first).exit_code, (await call("run", slow)).exit_code], [130, 130]);
   await call("kill", { name: "sh" });
   assert.deepEqual(await names(), []);
 });
@@ -89,6 +94,7 @@ test("a cancelled run is never typed", async (t) => {
   const { call } = await connect();
   await call("create", { name: "sh" });
   await call("send", { name: "sh", text: "read", enter: true });
+  await call("wait", { name: "sh", until: "input" });
   await assert.rejects(call("run", { name: "sh", command: "touch ~/late" }, AbortSignal.timeout(300)));
   await call("status", { name: "sh" });
   await call("keys", { name: "sh", keys: ["Enter"] });

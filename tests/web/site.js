@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -106,7 +107,7 @@ export class Site {
     for (const { name } of JSON.parse(this.persist("list", "--json"))) this.persist("kill", name);
     const supervisor = Number(readFileSync(join(this.home, "run/persist/supervisor.pid"), "utf8"));
     process.kill(supervisor, "SIGKILL");
-    rmSync(this.home, { recursive: true, maxRetries: 10 });
+    await rm(this.home, { recursive: true, maxRetries: 10 });
     assert.deepEqual(this.#faults, []);
   }
 }

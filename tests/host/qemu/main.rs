@@ -28,7 +28,7 @@ fn limits_reach_the_scope_and_can_be_changed(dev: &User<Qemu>) {
 
     assert_eq!(limits(), "67108864\n20000 100000\n5");
     dev.wait_output("capped", "Resource temporarily unavailable");
-    let usage = dev.status("capped")["usage"].take();
+    let usage = dev.wait_until("capped", |status| status["usage"].is_object())["usage"].take();
     assert_eq!(usage["tasks"], 5);
     assert!(usage["memory_bytes"].as_u64() > Some(0) && usage["cpu_seconds"].as_f64() > Some(0.0), "{usage}");
 

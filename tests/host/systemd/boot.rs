@@ -87,7 +87,7 @@ fn a_launch_that_fails_at_boot_keeps_trying_and_keeps_its_declaration() {
 fn another_host_that_shares_the_home_folder_ignores_a_declaration_and_leaves_it_alone() {
     let mut host = Container::boot();
     host.user("dev").ok(&format!("new agent --boot -- {AGENT}"));
-    wait_runs(&host, "agent", 1);
+    host.user("dev").wait_output("agent", "run 1");
     let become_host = |host: &mut Container, id: &str| {
         host.root(&format!("echo {id} >/etc/machine-id"));
         host.reboot();

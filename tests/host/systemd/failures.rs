@@ -117,6 +117,7 @@ fn a_full_disk_stops_no_session_and_saving_resumes_when_there_is_room() {
     eventually("the output to be stored", || dev.is_stored(MARKS[0]));
     dev.wait_until("dev", |status| status["unsaved"] == false);
     dev.wait_until("fresh", |status| status["unsaved"] == false);
+    dev.wait_saved("dev", MARKS[0]);
 
     // The folder is in memory, so it is carried over the crash by hand.
     host.root("kill -STOP $(pgrep -x persistd); cd ~dev/.local; cp -a state kept; umount -l state; mv -T kept state");

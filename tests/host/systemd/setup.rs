@@ -78,10 +78,11 @@ fn undo_ends_no_session_and_warns_that_logout_now_will() {
     let host = Container::boot();
     let dev = host.user("dev");
     let terminal = dev.shell("dev");
+    let pid = dev.pid("dev");
 
     assert_contains!(dev.run("setup --undo").failed(0), "log out");
 
-    assert_eq!(terminal.run("echo $$"), dev.pid("dev").to_string());
+    assert_eq!(terminal.run("echo $$"), pid.to_string());
     dev.ok("kill dev");
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::process::{self, Signal};
 use crate::wait::tail;
-use crate::{PROMPT, Persist, eventually, eventually_some};
+use crate::{PROMPT, Persist, Run, eventually, eventually_some};
 
 /// A scratch `HOME` and `XDG_RUNTIME_DIR`, which make a separate persist with the direct launcher.
 ///
@@ -63,8 +63,13 @@ impl Instance {
 
     /// Writes an executable file under the home folder.
     pub fn write_program(&self, path: &str, contents: &str) -> PathBuf {
-        let path = self.write(path, contents);
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        // By another process: our children share our open files until they exec, and a file open for writing cannot run.
+        let path = self.home().join(path);
+        self.program("install")
+            .args(["-D", "/dev/stdin"])
+            .arg(&path)
+            .run_with_input(contents.as_bytes())
+            .ok();
         path
     }
 

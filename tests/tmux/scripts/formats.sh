@@ -5,6 +5,7 @@ mkdir 'a folder'
 t new -d -s fmt -n win -c "$HOME/a folder" 'exec sleep 600'
 t split-window -d -t fmt -c '#{session_path}' sleep 601
 await is %0 '#{pane_current_command}' sleep
+await is %1 '#{pane_current_command}' sleep
 t set -t fmt @owner 'agent one' \; set -p -t %0 @role lead \; set -g @template '#S!'
 t select-pane -t %1 -T 'the #S title'
 t list-panes -t fmt -F '#D #{pane_start_command}|#{pane_current_path}|#{@role}|#{@owner}|#{pane_active}'

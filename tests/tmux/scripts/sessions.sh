@@ -47,5 +47,5 @@ t kill-session -a -t next
 t new-window -t next: -P -F '#{window_id} #{pane_id}' cat
 tree
 t kill-server
-await gone next
+await no_server
 t new -d -s again -P -F '#{session_id} #{pane_id}' cat
