@@ -65,14 +65,12 @@ impl Connection {
             let address = Address::of(socket)?;
             UnixStream::connect(&address.path).await
         };
+        // Only these mean that nobody is there, the last that they left just now. A full backlog is a live, slow peer.
+        let absent =
+            [io::ErrorKind::ConnectionRefused, io::ErrorKind::NotFound, io::ErrorKind::ConnectionReset];
         match connect.await {
             Ok(stream) => Self::of_owner(stream),
-            // Only these mean that nobody is there. A full backlog is a live, slow peer.
-            Err(error)
-                if matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound) =>
-            {
-                Err(disconnected(error))
-            }
+            Err(error) if absent.contains(&error.kind()) => Err(disconnected(error)),
             Err(error) => Err(error).context(format!("cannot connect to {}", socket.display())),
         }
     }
