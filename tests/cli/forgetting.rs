@@ -13,7 +13,7 @@ fn with_secret() -> Instance {
     let persist = instance();
     persist.write("secret", format!("{SECRET}\n"));
     persist.start("other", &format!("{}; sleep 600", print_mark(KEPT)));
-    persist.start("job", "cat secret; seq 3000; cat secret; sleep 600");
+    persist.start("job", r"printf '\e]2;%s\a' $(<secret); cat secret; seq 3000; cat secret; sleep 600");
     persist.wait_saved("job", SECRET);
     persist.wait_saved("other", KEPT);
     persist.ok("restart job");

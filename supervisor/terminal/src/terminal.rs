@@ -193,9 +193,10 @@ impl Terminal {
         self.settle().read(select, ansi, max_bytes)
     }
 
-    /// Forgets the history and the primary screen, except for the cursor's line, which moves to the top.
+    /// Forgets the titles, the history and the primary screen, except for the cursor's line, which moves to the top.
     pub fn clear(&mut self) {
         self.settle().forget_text();
+        self.emulator.window.forget_titles();
         self.unsaved = true;
     }
 

@@ -36,6 +36,11 @@ impl Window {
         self.last_title_set.clone_from(&self.title);
     }
 
+    pub fn forget_titles(&mut self) {
+        (self.title, self.last_title_set) = (None, None);
+        self.title_stack.fill(None);
+    }
+
     pub fn push_title(&mut self) {
         if self.title_stack.len() == MAX_TITLE_DEPTH {
             self.title_stack.remove(0);
