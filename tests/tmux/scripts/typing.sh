@@ -5,7 +5,7 @@ t new -d -s raw 'stty raw -echo; printf "\033[?2004hready"; exec cat >received'
 await shows raw ready
 t send-keys -t raw 'some text' Enter C-m C-c C-u Escape Tab BTab BSpace Space Up PageDown DC F5 M-x ^a C-Left
 t send-keys -t raw Esc Return ctrl+c a-b x é -1 ';' send-keys -t raw -l -- -l Enter 'a\;'
-t send-keys -t raw -H 41 0a \; send-keys -t raw -N 3 z
+t send-keys -t raw -H 41 0a \; send-keys -t raw -N 3 z \; send-keys -t raw 0x42 0x03 0xzz
 t set-buffer $'one\ntwo' \; paste-buffer -t raw \; paste-buffer -r -t raw \; paste-buffer -p -d -t raw
 t show-buffer
 echo 'from a pipe' | t load-buffer -b named -

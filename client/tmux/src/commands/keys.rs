@@ -31,6 +31,10 @@ fn input(command: &Command, word: &str) -> Option<Input> {
     if command.has('H') {
         return u8::from_str_radix(word.trim_start_matches("0x"), 16).ok().map(|byte| raw(&[byte]));
     }
+    let coded = word.strip_prefix("0x").and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?));
+    if let Some(character) = coded.filter(|_| !command.has('l')) {
+        return Some(raw(character.to_string().as_bytes()));
+    }
     match key(word).filter(|_| !command.has('l')) {
         Some(key) => Some(Input::Key { key }),
         None => (!word.is_empty()).then(|| raw(word.as_bytes())),
