@@ -1,6 +1,6 @@
 //! `run`, and the record of commands. tests/suites/shells repeats the cases of `in_shell` in zsh and fish.
 
-use persist_testkit::{Instance, PROMPT, Persist, Run, assert_contains, eventually};
+use persist_testkit::{Instance, MARKS, PROMPT, Persist, Run, assert_contains, eventually};
 use serde_json::{Value, json};
 
 use crate::{AWAIT_GO, go, instance};
@@ -35,6 +35,12 @@ fn in_shell(shell: &str, rc: &str, alias: &str) {
     assert_eq!(result("seq 500").0, (1..=500).map(|n| format!("{n}\n")).collect::<String>());
     assert_eq!(result(&format!("echo {}", "é".repeat(300))).0, "é".repeat(300) + "\n");
     assert_eq!(result("no-such-command").1, Some(127));
+    assert_eq!(result("sleep 0 &").1, Some(0));
+    instance.ok("run s -- wait");
+    assert_eq!(result("echo \"wow!!\" 'a!b' hi!there").0, "wow!! a!b hi!there\n");
+    assert_eq!(result("echo 'one\r\ntwo!'\r\necho \"it's!$HOME\" | cut -c -5\r\n").0, "one\ntwo!\nit's!\n");
+    assert_ne!(result("true\necho \"unclosed").1, Some(0));
+    assert_eq!(run(&instance, " true")["line"], Value::Null);
     assert_contains!(instance.fails("run s -- 'echo \"unclosed'"), "incomplete");
     assert_eq!(
         instance.ok(r#"run s -- printf '%s|' 'a b' '$HOME' "it's" 'back\slash'"#),
@@ -53,18 +59,21 @@ fn in_shell(shell: &str, rc: &str, alias: &str) {
         instance.ok(&format!("read s --command {}", status["active_command"]["id"])),
         "answer\nanswer\n"
     );
+    terminal.enter(" head -n 1 # hidden");
+    let status = instance.wait_until("s", |status| status["active_command"].is_object());
+    assert_eq!(status["active_command"]["line"], Value::Null);
     assert_eq!(std::fs::read_to_string(rc).unwrap(), alias);
 }
 
 #[test]
 fn works_in_bash() {
-    in_shell("bash", ".bashrc", "alias greet='echo hello'; PROMPT_COMMAND=true");
+    in_shell("bash", ".bashrc", "alias greet='echo hello'; PROMPT_COMMAND='echo header'");
 }
 
 #[test]
 #[ignore = "needs zsh: tests/run shells"]
 fn works_in_zsh() {
-    in_shell("zsh", ".zshrc", "alias greet='echo hello'; setopt interactive_comments");
+    in_shell("zsh", ".zshrc", "alias greet='echo hello'; setopt interactive_comments; precmd_functions=()");
 }
 
 #[test]
@@ -90,8 +99,13 @@ fn the_shells_own_options_still_hold() {
 #[test]
 fn reading_the_start_up_file_again_keeps_the_hooks() {
     let instance = bash();
-    instance.ok("run s -- PROMPT_COMMAND=true");
-    assert_eq!(instance.ok("run s -- echo still"), "still\n");
+    for assignment in
+        ["PROMPT_COMMAND='echo header'", "export PS0=", r#"PROMPT_COMMAND="true; $PROMPT_COMMAND""#]
+    {
+        run(&instance, assignment);
+        let ran = run(&instance, "printenv PS0; echo still; (exit 5)");
+        assert_eq!((&ran["output"], &ran["exit_code"]), (&json!("still\n"), &json!(5)), "{assignment}");
+    }
 }
 
 #[test]
@@ -161,9 +175,32 @@ fn callers_that_arrive_together_each_get_their_own_output() {
 }
 
 #[test]
-fn a_command_that_ends_the_shell_gives_the_shells_status() {
+fn a_command_that_ends_the_shell_gives_its_status_and_a_start_can_follow_at_once() {
     let instance = bash();
-    assert_eq!(run(&instance, "exit 9")["exit_code"], 9);
+    for _ in 0..10 {
+        instance.bash("persist run s -- exit 9; [ $? = 9 ] && persist start s").run().ok();
+        instance.ok("wait s --prompt");
+    }
+}
+
+#[test]
+fn an_id_outlasts_a_crash_even_without_history() {
+    let instance = instance();
+    instance.ok("new s --no-history");
+    let once = format!("run s --json --id once -- 'echo x >> count; echo {}; (exit 3)'", MARKS[0]);
+    instance.run(&once).failed(3);
+    let cut_short = "run s --json --id sleeper -- sleep 600";
+    let _waiting = instance.terminal(cut_short);
+    eventually("both ids to be stored", || instance.is_stored("sleeper"));
+    instance.ok("set s --label saved");
+    instance.crash();
+
+    assert_contains!(instance.run(cut_short).stdout, r#""error":"the session ended while it ran""#);
+    instance.ok("start s");
+    let again: Value = serde_json::from_str(&instance.run(&once).stdout).unwrap();
+    assert_eq!((&again["exit_code"], &again["output"], &again["gap"]), (&json!(3), &json!(""), &json!(true)));
+    assert_eq!(instance.wait_file("count"), "x");
+    assert!(!instance.is_stored(MARKS[0]));
 }
 
 #[test]

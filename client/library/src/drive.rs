@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use persist_protocol::holder::{IfBusy, Input, MAX_SEND, Request, Response, Select};
-use persist_protocol::{CommandRecord, FaultKind, Key, Record, Result, SessionId};
+use persist_protocol::{CUT_SHORT, CommandRecord, FaultKind, Key, Record, Result, SessionId};
 
 use crate::client::Reached;
 use crate::info::{CommandInfo, RunInfo};
@@ -55,7 +55,8 @@ impl Client {
             return Err(FaultKind::Invalid.because("give a command line to run, of at most 1M"));
         }
         let if_busy = if options.refuse_if_busy { IfBusy::Refuse } else { IfBusy::Wait };
-        let finished = self.run_to_end(record, &id, line.trim_end_matches('\n'), if_busy);
+        let line = line.replace("\r\n", "\n");
+        let finished = self.run_to_end(record, &id, line.trim_end_matches(['\r', '\n']), if_busy);
         let (command, timed_out) = match crate::wait::within(options.timeout, finished).await {
             Some(finished) => (finished?.into(), false),
             None => (self.unfinished(record, &id).await?, true),
@@ -86,7 +87,12 @@ impl Client {
             Ok(Reached::Live(other)) => Err(other.unexpected()),
             Ok(Reached::Ended(record)) => {
                 let earlier = self.load(&record).await?.1.into_iter().rfind(|command| command.id == id);
-                earlier.ok_or_else(|| FaultKind::Ended.because(record.why_not_running()))
+                let mut earlier =
+                    earlier.ok_or_else(|| FaultKind::Ended.because(record.why_not_running()))?;
+                if earlier.finished.is_none() {
+                    (earlier.finished, earlier.failure) = (record.status.ended, Some(CUT_SHORT.to_owned()));
+                }
+                Ok(earlier)
             }
             Err(fault) if fault.kind == FaultKind::Disconnected => Err(fault.kind.because(format!(
                 "the session's holder went away; `--id {id}` joins the command if it started"
@@ -104,11 +110,15 @@ impl Client {
             );
             return Err(FaultKind::Timeout.because(message));
         }
+        let why = match status.active_command {
+            Some(_) => "is running a command",
+            None => "has a half-typed line, or has shown no prompt with persist's hooks",
+        };
         let ours =
             status.active_command.into_iter().chain(status.last_command).find(|command| command.id == id);
         ours.ok_or_else(|| {
             FaultKind::Timeout
-                .because(format!("timed out: the shell of '{}' is busy, and nothing was typed", record.name))
+                .because(format!("timed out: the shell of '{}' {why}, and nothing was typed", record.name))
         })
     }
 }

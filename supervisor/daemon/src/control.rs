@@ -254,11 +254,10 @@ impl Supervisor {
         self.tell(id, &holder::Request::Clear).await?;
         // A holder has sent what replaces the old text, unless the disk is full.
         if !self.record(id)?.status.state.is_live() || self.store_fault().is_some() {
-            let mut commands = self.text(id).await?.unwrap_or_default().commands;
-            commands.iter_mut().for_each(|command| command.line = None);
+            let kept = self.text(id).await?.unwrap_or_default().without_text();
             let mut registry = self.registry();
             registry.get(id)?.in_memory = None;
-            registry.changes.checkpoint(id, Saved { full: true, commands, ..Saved::default() });
+            registry.changes.checkpoint(id, Saved { full: true, ..kept });
         }
         let mut registry = self.registry();
         registry.changes.scrub();

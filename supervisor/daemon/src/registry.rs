@@ -154,7 +154,10 @@ impl Registry {
         }
         match report.saved {
             Some(saved) if record.spec.history.on_disk => self.changes.checkpoint(id, saved),
-            Some(saved) => entry.in_memory = Some(saved),
+            Some(saved) => {
+                self.changes.checkpoint(id, saved.without_text());
+                entry.in_memory = Some(saved).filter(|saved| !saved.screen.is_empty());
+            }
             None => {}
         }
         if !unchanged {

@@ -29,7 +29,24 @@ fi
 __persist_prompt() {
     local status=$?
     builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_id" "$status" >&2
+    __persist_mend
     return "$status"
+}
+
+# Runs before the user's own prompt commands, so that what they print is not taken for output.
+__persist_printed() {
+    local status=$?
+    builtin printf '\e]6973;%s;printed;\a' "$__persist_id" >&2
+    return "$status"
+}
+
+# Puts back what an assignment has replaced, as when .bashrc is read again.
+__persist_mend() {
+    [[ ${PS0-} == *__persist_started* ]] || PS0=${PS0-}'$(__persist_started)'
+    if [[ -n ${__persist_last-} && ${PROMPT_COMMAND[0]-} != *__persist_printed* ]]; then
+        PROMPT_COMMAND[0]=__persist_printed${PROMPT_COMMAND[0]:+;${PROMPT_COMMAND[0]}}
+    fi
+    builtin export -n PS0 PROMPT_COMMAND
 }
 
 # The newest history entry, which is not this command if the user's settings left this one out.
@@ -43,15 +60,14 @@ __persist_started() {
     builtin printf '\e]6973;%s;guess;%s\a' "$__persist_id" "${line//[[:cntrl:]]/ }"
 }
 
-PS0=${PS0-}'$(__persist_started)'
 if [[ -z $__persist_after ]] && ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-    # An element of its own survives a later PROMPT_COMMAND=..., as when .bashrc is read again.
-    PROMPT_COMMAND=("${PROMPT_COMMAND[@]:-:}" __persist_prompt)
+    # An element of its own survives a later PROMPT_COMMAND=..., and is given the command's status.
+    PROMPT_COMMAND=("${PROMPT_COMMAND[@]:-}" __persist_prompt) __persist_last=1
 else
     # An editor's script wraps the first element, and takes anything else for a command of the user's.
     PROMPT_COMMAND[0]=$'__persist_prompt\n'${PROMPT_COMMAND[0]-}
 fi
-builtin export -n PS0 PROMPT_COMMAND
+__persist_mend
 
 if [[ -r $__persist_after && -n ${VSCODE_SHELL_INTEGRATION-} ]]; then
     # A login profile may have replaced PATH, and the editor's command with it.

@@ -7,13 +7,17 @@ function __persist_prompt --on-event fish_prompt
 end
 
 function __persist_started --on-event fish_preexec
+    set -g __persist_generation $status_generation
     set -l lines (string sub --length 1500 -- $argv[1] | string replace -a '\\' '\\\\')
     set -l line (string join '\n' -- $lines | string replace -ra '[[:cntrl:]]' ' ')
     printf '\e]6973;%s;start;%s\a' $__persist_id "$line"
 end
 
 function __persist_ended --on-event fish_postexec
-    printf '\e]6973;%s;end;%s\a' $__persist_id $status
+    set -l code $status
+    # `set` and a background job have no status, and leave that of an earlier command.
+    set -q status_generation; and test $status_generation = "$__persist_generation"; and set code 0
+    printf '\e]6973;%s;end;%s\a' $__persist_id $code
 end
 
 if test -r "$PERSIST_SHELL_AFTER"

@@ -32,5 +32,14 @@ __persist_started() {
     builtin printf '\e]6973;%s;start;%s\a' "$__persist_id" "${line//[[:cntrl:]]/ }" >"$TTY"
 }
 
+# For start-up files that assign the whole array. A scheduled command runs just after the first prompt's hooks.
+__persist_mend() {
+    if [[ " ${precmd_functions[*]-} " != *' __persist_prompt '* ]]; then
+        precmd_functions+=(__persist_prompt)
+        __persist_prompt
+    fi
+}
+
 builtin typeset -ga precmd_functions preexec_functions
 precmd_functions+=(__persist_prompt)
+builtin sched +0 __persist_mend

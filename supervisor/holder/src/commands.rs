@@ -24,9 +24,18 @@ pub enum Phase {
 /// A mark from the hooks in `shell/`.
 #[derive(Debug, PartialEq)]
 pub enum Mark {
-    Start { line: String, certain: bool },
-    End { status: Option<i32> },
-    Prompt { status: Option<i32> },
+    Start {
+        line: String,
+        certain: bool,
+    },
+    /// The output is over, though the status is yet to come.
+    Printed,
+    End {
+        status: Option<i32>,
+    },
+    Prompt {
+        status: Option<i32>,
+    },
 }
 
 impl Mark {
@@ -37,6 +46,7 @@ impl Mark {
             || value.split("\\\\").map(|part| part.replace("\\n", "\n")).collect::<Vec<_>>().join("\\");
         match kind {
             "start" | "guess" => Some(Self::Start { line: line(), certain: kind == "start" }),
+            "printed" => Some(Self::Printed),
             "end" => Some(Self::End { status: value.parse().ok() }),
             "prompt" => Some(Self::Prompt { status: value.parse().ok() }),
             _ => None,
@@ -101,7 +111,7 @@ impl Commands {
     /// Records a line that `run` is about to type, and returns its id.
     pub fn submit(&mut self, id: Option<String>, line: &str, at: String, now: Timestamp) -> String {
         (self.phase, self.typed) = (Phase::Submitted, 0);
-        self.open(id, Some(line.chars().take(MAX_LINE).collect()), at, now)
+        self.open(id, is_open(line).then(|| line.chars().take(MAX_LINE).collect()), at, now)
     }
 
     /// Follows a mark that was printed at cursor `at`. `echoed` says whether a line is the one on the screen.
@@ -115,9 +125,13 @@ impl Commands {
                 if let Some(submitted) = self.active_mut() {
                     submitted.from = at;
                 } else {
-                    // A leading space is how shell users keep a line out of the record.
-                    let keep = !line.is_empty() && !line.starts_with(' ') && (certain || echoed(&line));
+                    let keep = is_open(&line) && (certain || echoed(&line));
                     self.open(None, keep.then_some(line), at, now);
+                }
+            }
+            (Mark::Printed, _) => {
+                if let Some(record) = self.active_mut() {
+                    record.to = Some(at);
                 }
             }
             (Mark::End { status }, _) => self.end(status, at, now, Phase::Starting),
@@ -138,7 +152,8 @@ impl Commands {
     /// Closes the active command, with its exit code or with the reason that it has none.
     pub fn finish(&mut self, outcome: Result<i32, &str>, at: String, now: Timestamp) {
         let Some(record) = self.active_mut() else { return };
-        (record.finished, record.to) = (Some(now), Some(at));
+        record.finished = Some(now);
+        record.to.get_or_insert(at);
         (record.exit_code, record.failure) = (outcome.ok(), outcome.err().map(str::to_owned));
         let event = EventKind::CommandFinished { id: record.id.clone(), exit_code: record.exit_code };
         self.events.push(event);
@@ -189,6 +204,11 @@ impl Commands {
         self.changed_from.get_or_insert(record.number);
         Some(record)
     }
+}
+
+/// A leading space is how shell users keep a line out of the record.
+fn is_open(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with(' ')
 }
 
 pub const CTRL_C: u8 = 0x03;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use persist_protocol::holder::{IfBusy, Input, Response, Until};
 use persist_protocol::{
-    CommandRecord, EventKind, FaultKind, Key, KeyCode, KeyModes, Result, Timestamp, WaitReason,
+    CommandRecord, EventKind, FaultKind, Key, KeyCode, KeyModes, Result, State, Timestamp, WaitReason,
 };
 use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::commands::Phase;
 use crate::session::{Holder, Session};
+use crate::shell;
 use crate::watcher::QUIET;
 
 /// How long input waits for a shell's first prompt before it is typed anyway.
@@ -206,7 +207,10 @@ pub async fn run(
 ) -> Result<CommandRecord> {
     let id = until(holder, |session| start(session, id.as_deref(), line, if_busy, &event)).await?;
     until(holder, |session| {
-        Ok(session.commands.find(&id).filter(|found| found.finished.is_some()).cloned().into())
+        // Of a command that ended the session, the caller hears only after the supervisor has.
+        let goes_on = session.program.is_some() || session.record.status.state == State::Restarting;
+        let is_known = goes_on || session.over.is_some();
+        Ok(session.commands.find(&id).filter(|found| found.finished.is_some() && is_known).cloned().into())
     })
     .await
 }
@@ -244,12 +248,13 @@ fn start(
     }
     let pasting = session.terminal.modes().bracketed_paste;
     // fish drops a pasted tab, and would run another line than the one that was given.
-    let pastable = if session.record.spec.launch.program() == "fish" { "\n" } else { "\n\t" };
+    let program = session.record.spec.launch.program();
+    let pastable = if program == "fish" { "\n" } else { "\n\t" };
     if line.contains(|c: char| c.is_control() && !(pasting && pastable.contains(c))) {
         return Err(FaultKind::Invalid
             .because("this shell would take the line's control characters for keys; remove them"));
     }
-    session.type_in(&Input::Text { text: line.to_owned() })?;
+    session.type_in(&Input::Text { text: shell::verbatim(&program, line).into() })?;
     session.type_in(&Input::Key { key: Key::ENTER })?;
     let at = session.terminal.end().to_string();
     let id = session.commands.submit(id.map(str::to_owned), line, at, Timestamp::now());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use persist_protocol::{EventKind, Exit, State, Timestamp};
+use persist_protocol::{CUT_SHORT, EventKind, Exit, State, Timestamp};
 
 use crate::commands::Phase;
 use crate::session::Session;
@@ -18,7 +18,7 @@ impl Session {
         let oom = self.last_oom_kill.take().is_some_and(|seen| seen.elapsed() < DYING)
             && (killed || exit.code == Some(128 + libc::SIGKILL));
         self.refresh();
-        self.finish_command(exit.status().ok_or(startup::CUT_SHORT));
+        self.finish_command(exit.status().ok_or(CUT_SHORT));
         self.commands.phase = Phase::Unhooked;
         self.program = None;
         self.flush_input();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use persist_protocol::holder::Parting;
 use persist_protocol::supervisor::{Assignment, Cause};
-use persist_protocol::{Context, Exit, Launcher, Listener, Paths, Result, SessionName, State};
+use persist_protocol::{CUT_SHORT, Context, Exit, Launcher, Listener, Paths, Result, SessionName, State};
 use persist_system::Grace;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
@@ -198,7 +198,7 @@ async fn wind_down(holder: &Holder, enclosure: &Enclosure) {
         }
         session.refresh();
         session.winding_down = true;
-        session.finish_command(Err(startup::CUT_SHORT));
+        session.finish_command(Err(CUT_SHORT));
         session.commands.phase = Phase::Unhooked;
         // In case we are not given the time to finish.
         session.save();

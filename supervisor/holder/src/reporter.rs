@@ -75,16 +75,17 @@ impl Session {
 
     fn checkpoint(&mut self) -> Option<Saved> {
         // What cannot go to disk still goes to the supervisor's memory at the end, so that it can be read.
-        let memory_only = self.unreported.store_down || !self.record.spec.history.on_disk;
-        if self.unreported.forget || (memory_only && self.record.status.state.is_live()) {
+        let is_live = self.record.status.state.is_live();
+        if self.unreported.forget || (self.unreported.store_down && is_live) {
             return None;
         }
-        let full = std::mem::take(&mut self.unreported.full_due)
-            || memory_only
-            || !self.record.status.state.is_live();
+        let full = std::mem::take(&mut self.unreported.full_due) || !is_live;
         let (first_command, commands) = self.commands.checkpoint(full);
-        let saved =
-            Saved { first_command, commands, ..persist_transcript::checkpoint(&mut self.terminal, full) };
+        let saved = if is_live && !self.record.spec.history.on_disk {
+            Saved { first_command, commands, ..Saved::default() }.without_text()
+        } else {
+            Saved { first_command, commands, ..persist_transcript::checkpoint(&mut self.terminal, full) }
+        };
         (!saved.screen.is_empty() || !saved.commands.is_empty()).then_some(saved)
     }
 
@@ -235,7 +236,9 @@ pub fn leave_in_inbox(holder: &Holder) {
     let mut session = holder.session();
     session.save();
     let mut report = session.next_report();
-    report.saved.take_if(|_| !session.record.spec.history.on_disk);
+    if !session.record.spec.history.on_disk {
+        report.saved = report.saved.as_ref().map(Saved::without_text);
+    }
     let record = session.record.for_disk();
     report.status = record.status.clone();
     let words = frame::to_bytes(&LastWords { record, report });

@@ -182,17 +182,9 @@ impl Session {
                 .lines()
                 .any(|shown| shown.strip_suffix(line.trim_end()).is_some_and(|prompt| prompt.ends_with(' ')))
         };
-        // bash gives the history entry after one space of its own.
-        let mark = match mark {
-            Mark::Start { line, certain: false } => {
-                Mark::Start { line: line.strip_prefix(' ').unwrap_or(&line).to_owned(), certain: false }
-            }
-            Mark::Prompt { .. } => {
-                self.prompted = Some(at);
-                mark
-            }
-            other => other,
-        };
+        if matches!(mark, Mark::Prompt { .. }) {
+            self.prompted = Some(at);
+        }
         self.commands.mark(mark, at.to_string(), Timestamp::now(), echoed);
         self.bare_prompt = None;
         if self.is_waiting(WaitReason::Blocked) {

@@ -3,6 +3,7 @@
 //! The hooks, in `shell/`, print `OSC 6973` marks around each command, which terminals ignore. If the launch has
 //! `PERSIST_SHELL_AFTER`, they source that file last: that is how an editor's own integration gets in.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -21,6 +22,22 @@ pub fn hook(launch: &mut Launch, folder: &Path) -> io::Result<bool> {
         "fish" => fish(launch, &options, folder),
         _ => Ok(false),
     }
+}
+
+/// What to type at `program`'s prompt so that it runs `line` as a script would, and as one command.
+///
+/// At a prompt, bash and zsh replace `!` and a leading `^` with text from their history. bash also runs a pasted
+/// block piece by piece, and would wait for the rest of an incomplete last piece.
+pub fn verbatim<'a>(program: &str, line: &'a str) -> Cow<'a, str> {
+    let recalls =
+        line.split('!').skip(1).any(|after| after.starts_with(|c: char| !c.is_whitespace() && c != '='))
+            || line.contains("!!")
+            || line.lines().any(|line| line.starts_with('^'));
+    if program == "fish" || !(recalls || (program == "bash" && line.contains('\n'))) {
+        return line.into();
+    }
+    let hidden = if line.starts_with(' ') { " " } else { "" };
+    format!("{hidden}eval '{}'", line.replace('\'', r"'\''")).into()
 }
 
 /// Whether `option` is a cluster such as `-il`, of only the given letters.

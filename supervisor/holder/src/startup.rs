@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use persist_protocol::{EventKind, Launch, OsText, Record, Result, Size, State, Timestamp, private_dir};
+use persist_protocol::{
+    CUT_SHORT, EventKind, Launch, OsText, Record, Result, Size, State, Timestamp, private_dir,
+};
 use persist_system::{SESSION_ID_VAR, SESSION_VAR};
 
 use crate::commands::Phase;
@@ -12,8 +14,6 @@ use crate::program::Program;
 use crate::session::{Holder, Session};
 use crate::{links, shell};
 
-/// Why a command has no exit code, when its session ended under it.
-pub const CUT_SHORT: &str = "the session ended while it ran";
 pub const UNSTARTED: &str = "the command could not be started";
 
 /// Makes the record agree with a restored terminal, and then gives both the size that the starter wants.

@@ -30,6 +30,6 @@ pub use name::{Host, SessionId, SessionName};
 pub use os_text::OsText;
 pub use paths::{Paths, RuntimeDir, private_dir, write_private};
 pub use record::{Exit, Launcher, Place, Record, State, Status};
-pub use saved::{Block, CommandRecord, Saved};
+pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
 pub use time::Timestamp;

@@ -23,6 +23,21 @@ pub struct Saved {
     pub commands: Vec<CommandRecord>,
 }
 
+impl Saved {
+    /// What is stored with `--no-history`, and after `clear`: enough that no command's id runs twice.
+    pub fn without_text(&self) -> Self {
+        // A cursor holds a checksum of the text before it.
+        let bare = |command: &CommandRecord| CommandRecord {
+            line: None,
+            from: String::new(),
+            to: None,
+            ..command.clone()
+        };
+        let commands = self.commands.iter().map(bare).collect();
+        Self { full: self.full, first_command: self.first_command, commands, ..Self::default() }
+    }
+}
+
 impl fmt::Debug for Saved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Saved")
@@ -40,6 +55,9 @@ pub struct Block {
     pub bytes: Vec<u8>,
 }
 
+/// Why a command has no exit code, when its session ended under it.
+pub const CUT_SHORT: &str = "the session ended while it ran";
+
 /// One command of the session's shell, typed by a person or by `run`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandRecord {
@@ -49,7 +67,7 @@ pub struct CommandRecord {
     pub started: Timestamp,
     pub finished: Option<Timestamp>,
     pub exit_code: Option<i32>,
-    /// Cursors around the output.
+    /// Cursors around the output. `from` is empty if the output is not stored.
     pub from: String,
     pub to: Option<String>,
     /// Why a finished command has no exit code.

@@ -68,6 +68,9 @@ pub fn read(
                 FaultKind::Invalid.because(format!("no command {id:?}; `persist status` shows the latest"))
             };
             let record = command(id).ok_or_else(unknown)?;
+            if record.from.is_empty() {
+                return Ok(Text { cursor: terminal.end().to_string(), gap: true, ..Text::default() });
+            }
             let from = cursor(since.as_ref().unwrap_or(&record.from))?;
             record
                 .to

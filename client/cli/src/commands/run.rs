@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use persist_client::{Client, RunOptions, command_line};
-use persist_protocol::{FaultKind, Result, units};
+use persist_protocol::{CUT_SHORT, FaultKind, Result, units};
 
 use crate::options::{Existing, TextOptions};
 use crate::output::{self, Output};
@@ -24,7 +24,7 @@ pub struct Run {
     no_wait: bool,
     #[command(flatten)]
     text: TextOptions,
-    /// One argument is typed as it is; several are quoted as words
+    /// One argument is the line as it is; several are quoted as words
     #[arg(last = true, required = true, value_name = "CMDLINE")]
     words: Vec<String>,
 }
@@ -59,8 +59,7 @@ impl Run {
             (Some(code), _) => Ok(code as u8),
             _ if ran.timed_out => Err(FaultKind::Timeout
                 .because(format!("timed out; it is still running, and `--id {id}` joins it"))),
-            (None, cause) => Err(FaultKind::Failed
-                .because(cause.unwrap_or_else(|| "the session ended while it ran".to_owned()))),
+            (None, cause) => Err(FaultKind::Failed.because(cause.unwrap_or_else(|| CUT_SHORT.to_owned()))),
         }
     }
 }
