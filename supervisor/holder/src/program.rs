@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::enclosure::Enclosure;
 use crate::launcher::Waiting;
-use crate::pty::Pty;
+use crate::pty::{Pty, has_unread};
 
 pub struct Program {
     pub pid: u32,
@@ -72,14 +72,17 @@ impl Program {
         self.pty.foreground().and_then(Process::find).or_else(|| self.foreground().into_iter().next())
     }
 
-    /// Whether a foreground process is waiting for the terminal, and we have seen all that it printed first.
+    /// Whether a foreground process has taken all input and waits for more, and we have seen all that it printed first.
     pub fn is_blocked(&self) -> bool {
         // Where the kernel will not say, a terminal set up for a password or for single keys is the best sign.
         let guess = |process: &Process| process.sleeping && !self.pty.echoes();
         let waits = |process: &Process| {
             blocked::on_terminal(process.pid, self.pty.path()).unwrap_or_else(|| guess(process))
         };
-        self.foreground().iter().any(waits) && !self.pty.has_unread_output()
+        // In this order, so that nothing can be on its way from one look to the next.
+        !self.slave.as_ref().is_some_and(has_unread)
+            && self.foreground().iter().any(waits)
+            && !has_unread(&*self.pty)
     }
 }
 

@@ -55,11 +55,6 @@ impl Pty {
         Ok(rustix::io::read(&self.master, buffer)?)
     }
 
-    pub fn has_unread_output(&self) -> bool {
-        let ready = rustix::event::poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&Timespec::default()));
-        ready.is_ok_and(|ready| ready > 0)
-    }
-
     pub fn resize(&self, size: Size) {
         _ = termios::tcsetwinsize(
             self,
@@ -90,6 +85,12 @@ impl AsFd for Pty {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.master.as_fd()
     }
+}
+
+/// For either side of a pty. Asking also makes the kernel deliver what it has been putting off.
+pub fn has_unread(side: impl AsFd) -> bool {
+    let ready = rustix::event::poll(&mut [PollFd::new(&side, PollFlags::IN)], Some(&Timespec::default()));
+    ready.is_ok_and(|ready| ready > 0)
 }
 
 /// Writes what fits without blocking, and returns how much that was.
