@@ -213,20 +213,21 @@ impl Supervisor {
             return Ok(());
         }
         self.registry().require_free(&to, Some(id))?;
+        spec.auto_named = false;
+        // The holder uses the name only in messages, so the rename stands even if it does not hear of it.
+        _ = self.tell(id, &holder::Request::Update { name: to.clone(), spec: Box::new(spec) }).await;
+        // Again, for another session may have taken it meanwhile.
+        self.registry().require_free(&to, Some(id))?;
         if self.launchers.is_declared(&from) {
             self.launchers.declare(&to, true)?;
             self.launchers.declare(&from, false)?;
         }
-        spec.auto_named = false;
         self.registry().update(id, Some(EventKind::Renamed { from }), |record| {
             (record.name, record.spec.auto_named) = (to.clone(), false);
             if let Some(place) = record.place.as_mut().filter(|_| !record.status.state.is_live()) {
                 place.instance = to.clone();
             }
-        })?;
-        // The holder uses the name only in messages, so the rename stands even if it does not hear of it.
-        _ = self.tell(id, &holder::Request::Update { name: to, spec: Box::new(spec) }).await;
-        Ok(())
+        })
     }
 
     pub async fn set(&self, id: SessionId, change: Change) -> Result<()> {

@@ -252,7 +252,7 @@ async fn conclude_if_stopping(holder: &Holder) -> bool {
 }
 
 /// Returns whether the supervisor confirmed the report in time.
-async fn await_receipt(holder: &Holder, ticket: u64) -> bool {
+pub async fn await_receipt(holder: &Holder, ticket: u64) -> bool {
     let hurried = holder.session().stop == Some(Stop::Signalled);
     let settled = holder.until(|session| {
         let received = session.unreported.is_received(ticket);

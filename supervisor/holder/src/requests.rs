@@ -10,7 +10,7 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout};
 
 use crate::session::{Holder, Stop};
-use crate::{drive, viewer};
+use crate::{drive, lifecycle, viewer};
 
 pub async fn accept(holder: Rc<Holder>, listener: Listener, links: mpsc::Sender<Connection>) {
     loop {
@@ -119,8 +119,13 @@ async fn update(holder: &Holder, name: SessionName, spec: Spec) -> Result<()> {
     if let Some(enclosure) = enclosure {
         enclosure.change_limits(limits, spec.limits).await?;
     }
-    let record = &mut holder.session().record;
-    (record.name, record.spec) = (name, spec);
+    let ticket = {
+        let session = &mut *holder.session();
+        (session.record.name, session.record.spec) = (name, spec);
+        session.report()
+    };
+    // What has happened so far comes before the change in the event log.
+    lifecycle::await_receipt(holder, ticket).await;
     Ok(())
 }
 
