@@ -97,6 +97,15 @@ fn the_shells_own_options_still_hold() {
 }
 
 #[test]
+fn the_users_prompt_sees_the_statuses_of_the_command() {
+    let instance = instance();
+    instance.write(".bashrc", r#"PROMPT_COMMAND='PS1="[$? ${PIPESTATUS[*]}]"'"#);
+    instance.ok("new s");
+    run(&instance, "false | (exit 3)");
+    instance.wait_output("s", "[3 1 3]");
+}
+
+#[test]
 fn reading_the_start_up_file_again_keeps_the_hooks() {
     let instance = bash();
     for assignment in

@@ -43,8 +43,9 @@ __persist_printed() {
 # Puts back what an assignment has replaced, as when .bashrc is read again.
 __persist_mend() {
     [[ ${PS0-} == *__persist_started* ]] || PS0=${PS0-}'$(__persist_started)'
-    if [[ -n ${__persist_last-} && ${PROMPT_COMMAND[0]-} != *__persist_printed* ]]; then
-        PROMPT_COMMAND[0]=__persist_printed${PROMPT_COMMAND[0]:+;${PROMPT_COMMAND[0]}}
+    if [[ -n ${__persist_last-} && -n ${PROMPT_COMMAND[0]-} && ${PROMPT_COMMAND[0]} != *__persist_printed* ]]; then
+        # A plain call in front would replace the PIPESTATUS that the user's prompt may show.
+        PROMPT_COMMAND[0]=$'case $(__persist_printed) in *)\n'${PROMPT_COMMAND[0]}$'\nesac'
     fi
     builtin export -n PS0 PROMPT_COMMAND
 }
