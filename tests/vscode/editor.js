@@ -33,7 +33,7 @@ export class Editor {
     if (!(await this.page.locator(".part.panel").isVisible())) await this.page.keyboard.press("Control+Backquote");
   }
 
-  /** A test that builds on those before it. If it fails it leaves a picture of the window, and the rest are skipped. */
+  /** A test that builds on those before it. If it fails it shows the window, and the rest are skipped. */
   step(body) {
     return async (test) => {
       if (this.failed) return test.skip("an earlier step failed");
@@ -43,7 +43,9 @@ export class Editor {
         this.failed = true;
         const picture = path.join(tmpdir(), `persist-${test.name.replace(/\W+/g, "-")}.png`);
         await this.page.screenshot({ path: picture });
-        test.diagnostic(`the window is in ${picture}`);
+        await this.page.locator("#status\\.notifications").click({ timeout: 5000 }).catch(() => undefined);
+        const text = await this.page.locator("body").innerText();
+        test.diagnostic(`the window is in ${picture}, and with its notifications says: ${text.replace(/\s+/g, " ")}`);
         throw error;
       }
     };

@@ -131,7 +131,7 @@ impl Commands {
             }
             (Mark::Printed, _) => {
                 if let Some(record) = self.active_mut() {
-                    record.to = Some(at);
+                    record.to.get_or_insert(at);
                 }
             }
             (Mark::End { status }, _) => self.end(status, at, now, Phase::Starting),
