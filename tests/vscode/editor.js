@@ -119,8 +119,11 @@ export class Editor {
   /** Types a line at the prompt. */
   async enter(line) {
     await this.focus();
-    await this.waitForText(/\$$/);
+    const before = await this.waitForText(/\$$/);
     await this.page.keyboard.type(line);
+    // Until the echo comes, this prompt would pass for the next.
+    const squeeze = (text) => text.replace(/\s/g, "");
+    await eventually("the echo", async () => squeeze((await this.text()).slice(before.length)).includes(squeeze(line)));
     await this.page.keyboard.press("Enter");
     await eventually("the line to be taken", async () => !(await this.text()).endsWith(line));
   }
