@@ -58,15 +58,25 @@ fn a_remote_ssh_server_gets_the_profile_and_the_desktop_beside_it_does_not() {
 fn with_no_server_the_desktop_gets_it_and_keeps_its_shell() {
     let persist = instance();
     assert_contains!(persist.fails("setup vscode"), "--settings");
-    let mine = json!({ DEFAULT: "login", PROFILES: { "login": { "path": "/bin/zsh", "args": ["-l"] } } });
+    let mine = json!({ DEFAULT: "login", PROFILES: { "login": { "path": ["/nowhere/zsh", "/bin/sh"], "args": ["-l"], "env": { "A": "1" } } } });
     persist.write(LOCAL, mine.to_string());
 
     persist.ok("setup vscode");
 
-    assert_eq!(
-        settings(&persist, LOCAL)[PROFILES]["persist"]["args"],
-        json!(["shell", "--", "/bin/zsh", "-l"])
-    );
+    let ours = &settings(&persist, LOCAL)[PROFILES]["persist"];
+    assert_eq!((&ours["args"], &ours["env"]["A"]), (&json!(["shell", "--", "/bin/sh", "-l"]), &json!("1")));
+}
+
+#[test]
+fn a_profile_of_the_users_own_with_our_name_is_neither_taken_over_nor_removed() {
+    let persist = instance();
+    let mine = json!({ DEFAULT: "persist", PROFILES: { "persist": { "path": "persist", "args": ["attach", "dev"] } } });
+    persist.write(REMOTE, mine.to_string());
+
+    assert_contains!(persist.fails("setup vscode"), "rename it");
+    persist.ok("setup vscode --undo");
+
+    assert_eq!(settings(&persist, REMOTE), mine);
 }
 
 #[test]

@@ -7,8 +7,9 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use persist_protocol::{Result, toml_file};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::settings::on_path;
 use crate::tab::WORKSPACE_VAR;
 
 const NAME: &str = "persist";
@@ -78,17 +79,23 @@ impl Document {
         value(&self.settings, DEFAULT) == Some(json!(NAME))
     }
 
+    /// Whether the profile with our name does something else than ours, and so is the user's own.
+    pub fn is_name_taken(&self) -> bool {
+        let profile = &value(&self.settings, PROFILES).unwrap_or_default()[NAME];
+        profile.is_object() && profile["args"][0] != "shell"
+    }
+
     /// Adds the profile, or points the one that is there at `program`. Tasks and the debugger get `plain_shell`.
     pub fn install(&self, program: &str, plain_shell: &str, changes: &mut Changes) {
-        let args: Vec<Value> =
-            [json!("shell")].into_iter().chain(self.chosen_shell().unwrap_or_default()).collect();
+        let (shell, mut env) = self.chosen_shell().unwrap_or_default();
+        let args = [vec![json!("shell")], shell].concat();
         let profiles = property(&self.settings, PROFILES)
             .unwrap_or_else(|| self.settings.append(PROFILES, input(&json!({}))))
             .object_value_or_set();
         match property(&profiles, NAME).and_then(|ours| ours.object_value()) {
             Some(ours) => set(&ours, "path", &json!(program)),
             None => {
-                let env = json!({ WORKSPACE_VAR: "${workspaceFolder}" });
+                env.insert(WORKSPACE_VAR.to_owned(), json!("${workspaceFolder}"));
                 set(&profiles, NAME, &json!({ "path": program, "args": args, "env": env }));
             }
         }
@@ -106,6 +113,9 @@ impl Document {
 
     /// Removes the profile, and puts back each setting that the user has not changed since.
     pub fn uninstall(&self, changes: &Changes) {
+        if self.is_name_taken() {
+            return;
+        }
         let unrecorded = (DEFAULT.to_owned(), Change { before: None, after: json!(NAME) });
         for (key, Change { before, after }) in changes.clone().into_iter().chain([unrecorded]) {
             let unchanged =
@@ -126,16 +136,23 @@ impl Document {
         }
     }
 
-    /// The arguments that keep the user on the shell of their default profile, if that is a shell.
-    fn chosen_shell(&self) -> Option<Vec<Value>> {
+    /// The arguments and variables that keep the user on the shell of their default profile, if that is a shell.
+    fn chosen_shell(&self) -> Option<(Vec<Value>, Map<String, Value>)> {
         let name = value(&self.settings, DEFAULT)?;
         let profile = value(&self.settings, PROFILES).unwrap_or_default()[name.as_str()?].clone();
-        let program = profile.get("path").unwrap_or(&name).as_str()?;
+        let program = match profile.get("path").unwrap_or(&name) {
+            // VS Code takes the first that there is.
+            Value::Array(paths) => {
+                paths.iter().filter_map(Value::as_str).find(|path| on_path(path).next().is_some())
+            }
+            path => path.as_str(),
+        }?;
+        let env = profile["env"].as_object().cloned().unwrap_or_default();
         let args = profile["args"].as_array().cloned().unwrap_or_default();
         let is_shell = ["bash", "zsh", "fish", "sh", "nu", "pwsh"].contains(&program.rsplit('/').next()?);
         // `bash -c "tmux attach"` is the thing that we replace.
         let only_options = args.iter().all(|arg| arg.as_str().is_some_and(|arg| arg.starts_with('-')));
-        (is_shell && only_options).then(|| [vec![json!("--"), json!(program)], args].concat())
+        (is_shell && only_options).then(|| ([vec![json!("--"), json!(program)], args].concat(), env))
     }
 }
 

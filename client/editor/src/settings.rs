@@ -6,7 +6,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, Fault, Paths, Result, private_dir, write_private};
+use persist_protocol::{Context, Fault, FaultKind, Paths, Result, private_dir, write_private};
 use persist_system::inherit;
 
 use crate::profile::{Changes, Document};
@@ -100,6 +100,11 @@ impl SettingsFile {
     /// Returns whether the file changed.
     pub fn install(&self, paths: &Paths) -> Result<bool> {
         let (document, mut journal) = (self.read()?, Journal::load(paths));
+        if document.is_name_taken() {
+            let file = self.path.display();
+            return Err(FaultKind::Exists
+                .because(format!("{file} has a profile 'persist' of your own; rename it first")));
+        }
         let before = document.text();
         add_profile(&document, journal.0.entry(self.path.display().to_string()).or_default())?;
         // First, so that whatever is written can be undone.
@@ -149,7 +154,7 @@ fn add_profile(document: &Document, changes: &mut Changes) -> Result<()> {
 }
 
 /// The files that `program`, a bare name or an absolute path, can mean.
-fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
     let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     folders
         .into_iter()
