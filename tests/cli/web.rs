@@ -254,6 +254,8 @@ fn oversized_and_malformed_input_reaches_no_session() {
     assert_eq!(closing_code(&mut socket), None);
     assert!(!server.ask(&input, &format!(r#"{{"text":"{huge}"}}"#)).contains("204 No Content"));
     assert_contains!(server.ask(&input, r#"{"text":"x","keys":["Bogus"]}"#), "400", "is not a key");
+    assert_contains!(server.ask(&input, r#"{"txt":"x"}"#), "422", r#"{"error":"#);
+    assert_contains!(server.ask(&input.replace("POST", "GET"), ""), "405", r#"{"error":"#);
 
     assert_eq!(status(&server.ask(&input, r#"{"text":"fine","keys":["Enter"]}"#)), 204);
     assert!(!instance.wait_output("dev", "fine").contains('x'));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
@@ -27,6 +28,9 @@ pub fn router(site: &Arc<Site>) -> Router {
         .route("/sessions/{id}/terminal", get(terminal::open))
         .route("/watch", get(watch::open))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .method_not_allowed_fallback(async || {
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "that is the wrong method")
+        })
         .layer(DefaultBodyLimit::max(MAX_MESSAGE))
         .layer(from_fn_with_state(site.clone(), guard::logged_in));
     Router::new()
@@ -88,8 +92,9 @@ struct Typing {
 async fn input(
     State(site): State<Arc<Site>>,
     Path(id): Path<String>,
-    Json(Typing { text, keys }): Json<Typing>,
+    typing: Result<Json<Typing>, JsonRejection>,
 ) -> Result<StatusCode, Refusal> {
+    let Json(Typing { text, keys }) = typing.map_err(|why| Refusal::new(why.status(), why.body_text()))?;
     if site.settings.read_only {
         return Err(Refusal::new(StatusCode::FORBIDDEN, READ_ONLY));
     }
