@@ -62,6 +62,15 @@ fn top_puts_the_waiting_first_previews_attaches_and_comes_back() {
 }
 
 #[test]
+fn top_ends_without_a_crash_when_its_terminal_hangs_up() {
+    let instance = two_sessions();
+    let mut top = instance.terminal("top");
+    top.wait_for("Enter attach");
+    top.hang_up();
+    assert!(top.wait_exit() <= 1);
+}
+
+#[test]
 fn attach_with_no_name_offers_a_picker() {
     let instance = two_sessions();
     let picker = instance.terminal("attach");

@@ -62,6 +62,11 @@ impl Client {
         Self { view, ..self }
     }
 
+    /// For work behind a screen that a notice would garble.
+    pub fn quiet(&self) -> Self {
+        Self { notice: Arc::new(|_| {}), ..self.clone() }
+    }
+
     /// Read when it is needed, so that a mistake in the file does not stop `list` or `kill`.
     pub fn config(&self) -> Result<Config> {
         Config::load(&self.paths)

@@ -5,10 +5,12 @@ mod preview;
 mod view;
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
 use persist_client::Client;
 use persist_protocol::{Context, Result, SessionName};
+use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
 use crate::board::{Board, Choice};
@@ -23,8 +25,7 @@ pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<O
     let doing = "cannot use this terminal";
     let mut board = Board::new(selected.map(ToString::to_string));
     board.update(client.list(true).await?.sessions, Instant::now());
-    let mut terminal = ratatui::try_init().context(doing)?;
-    let _restore = Restore;
+    let mut screen = Screen(ManuallyDrop::new(ratatui::try_init().context(doing)?));
     let mut refreshed = Instant::now();
     loop {
         if refreshed.elapsed() >= REFRESH {
@@ -36,7 +37,8 @@ pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<O
             Some(row) => Preview::fetch(client, &row.session).await,
             None => None,
         };
-        terminal
+        screen
+            .0
             .draw(|frame| view::draw(frame, &board, preview.as_ref(), &client.paths.home))
             .context(doing)?;
         let mut event = None;
@@ -59,10 +61,12 @@ fn next_event() -> io::Result<Option<Event>> {
     event::poll(KEY_WAIT)?.then(event::read).transpose()
 }
 
-struct Restore;
+/// The terminal is never dropped: if it has hung up, ratatui would panic in reporting that to it.
+struct Screen(ManuallyDrop<DefaultTerminal>);
 
-impl Drop for Restore {
+impl Drop for Screen {
     fn drop(&mut self) {
+        _ = self.0.show_cursor();
         _ = ratatui::try_restore();
     }
 }

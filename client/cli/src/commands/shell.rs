@@ -101,7 +101,7 @@ async fn show(client: &Client, mut record: Record) -> Result<u8> {
         let was_live = record.status.state.is_live();
         let outcome = tokio::select! {
             outcome = console::attach(client, &record, terms) => outcome?,
-            Ok(never) = mirror(client, &record) => match never {},
+            Ok(never) = mirror(client.quiet(), &record) => match never {},
         };
         let Outcome::Ended(status) = outcome else { return Ok(0) };
         if is_shell || (was_live && status.state == State::Stopped) {
@@ -119,7 +119,7 @@ async fn show(client: &Client, mut record: Record) -> Result<u8> {
 }
 
 /// Takes on the name and directory of the session's foreground program, which the editor looks for in its tab's.
-async fn mirror(client: &Client, record: &Record) -> Result<std::convert::Infallible> {
+async fn mirror(client: Client, record: &Record) -> Result<std::convert::Infallible> {
     let mut events = client.events(None, Some(record.name.clone()));
     record.status.foreground.as_deref().and_then(tab::set_title);
     loop {

@@ -27,8 +27,9 @@ pub async fn pick(client: &Client, selected: Option<&SessionName>) -> Result<Opt
             .because("choosing a session needs a terminal; `persist list` gives their names"));
     }
     let mut signals = Signals::new().context("cannot handle signals")?;
+    let client = client.quiet();
     tokio::select! {
-        chosen = persist_top::choose(client, selected) => chosen,
+        chosen = persist_top::choose(&client, selected) => chosen,
         _ = signals.next() => Ok(None),
     }
 }
