@@ -188,6 +188,7 @@ fn a_carryon_file_is_read_where_there_is_no_other() {
     assert_eq!(persist.names(), ["shop-Dev-Server", "shop-left", "shop-right"]);
     persist.wait_output("shop-Dev-Server", "serving from api");
     assert_eq!(persist.status("shop-right")["command"][0], "/bin/sh");
+    assert_contains!(run_in(&persist, "shop", "read Dev-Server").ok(), "serving");
 }
 
 #[test]

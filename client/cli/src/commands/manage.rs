@@ -158,12 +158,15 @@ pub struct Prune {
 impl Prune {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let Self { session, older_than, interrupted, dry_run } = self;
-        let only = match session {
-            Some(name) => Some(client.find(&name).await?.id),
+        let only = match &session {
+            Some(name) => Some(client.find(name).await?.id),
             None => None,
         };
         let older_than = older_than.unwrap_or_default();
         let pruned = client.prune(supervisor::Prune { older_than, interrupted, dry_run, only }).await?;
+        if let Some(name) = session.filter(|_| pruned.is_empty()) {
+            client.notify(&format!("'{name}' is one that prune spares (see `persist prune --help`); `persist kill {name}` removes it"));
+        }
         let verb = if dry_run { "would remove" } else { "removed" };
         output.show(&pruned, |all| {
             all.iter().map(|session| format!("{verb} {} ({})\n", session.name, session.state)).collect()

@@ -72,7 +72,7 @@ pub enum Command {
     Clear(Existing),
     /// Forget the sessions that have ended, and idle editor shells
     ///
-    /// Never touches a session that is busy, attached or declared for boot.
+    /// Never touches a session that is busy, attached, or declared: for boot, with a restart policy or by a project.
     Prune(manage::Prune),
     /// Start the sessions that the project's .persist.toml declares
     Up(project::Up),

@@ -60,7 +60,11 @@ fn describe(UpInfo { name, action, differs, .. }: &UpInfo) -> (String, anstyle::
 }
 
 pub async fn down(client: &Client, output: Output) -> Result<()> {
-    let stopped = client.down(&project_file()?).await?;
+    let file = project_file()?;
+    let stopped = client.down(&file).await?;
+    if stopped.is_empty() {
+        client.notify(&format!("no session that `persist up` started from {} is running", file.display()));
+    }
     output.show(&stopped, |stopped| {
         let mut table = Table::default();
         for session in stopped {

@@ -57,7 +57,11 @@ pub(crate) fn file_in(folder: &Path) -> Option<PathBuf> {
 pub(crate) fn by_short_name<'a>(records: &'a [Record], name: &str) -> Option<&'a Record> {
     let cwd = std::env::current_dir().ok()?;
     let root = cwd.ancestors().find(|folder| file_in(folder).is_some())?;
-    records.iter().find(|record| declared_name(record, root) == Some(name))
+    let called =
+        |is: &dyn Fn(&str) -> bool| records.iter().find(|record| declared_name(record, root).is_some_and(is));
+    // "Dev Server" is no session's name, and is typed as Dev-Server.
+    called(&|declared| declared == name)
+        .or_else(|| called(&|declared| SessionName::derive(declared).as_str() == name))
 }
 
 fn declared_name<'a>(record: &'a Record, root: &Path) -> Option<&'a str> {

@@ -60,7 +60,7 @@ impl Client {
                     (outcome.action, outcome.differs) =
                         (Action::Running, self.differences(&record, declared, &spec).await?);
                 }
-                _ if dry_run => {}
+                _ if dry_run => records.push(Record::new(name, spec)),
                 known => match self.bring_up(name, known, spec, declared.boot).await {
                     Ok(record) => records.push(record),
                     Err(fault) => (outcome.action, outcome.error) = (Action::Failed, Some(fault.message)),
