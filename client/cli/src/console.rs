@@ -9,6 +9,7 @@ use std::time::Duration;
 use persist_client::{Client, phrase};
 use persist_protocol::holder::{Attach, Control};
 use persist_protocol::{Context, Record, Result, Size, Status};
+use persist_system::tty;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 use rustix::termios::{self, OptionalActions, Termios};
@@ -49,8 +50,8 @@ pub async fn attach(client: &Client, record: &Record, terms: Attach) -> Result<O
     let doing = "cannot use this terminal";
     let mut signals = Signals::new().context(doing)?;
     let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
-    let terms =
-        Attach { size: size(), mute: !(io::stdin().is_terminal() && io::stdout().is_terminal()), ..terms };
+    let mute = !(io::stdin().is_terminal() && io::stdout().is_terminal());
+    let terms = Attach { size: size(), mute, cooked: tty::modes(io::stdin()), ..terms };
     let _raw = RawMode::enter().context(doing)?;
     let (input, mut input_relay) = input().context(doing)?;
     let (output, output_relay) = output().context(doing)?;

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use persist_protocol::holder::{Attach, Control, EDITOR_VAR, NONCE_VAR, Parting, Response};
 use persist_protocol::{Connection, Context, EventKind, FaultKind, Result, Timestamp};
-use persist_system::memory;
+use persist_system::{memory, tty};
 use tokio::io::Interest;
 use tokio::time::Instant;
 
@@ -31,6 +31,7 @@ pub async fn serve(holder: &Holder, connection: &mut Connection, terms: Attach) 
     if holder.session().viewers.count() >= MAX_CLIENTS {
         return Err(FaultKind::Busy.because("the session has its limit of 128 clients; see `persist detach`"));
     }
+    let (cooked, raw) = (terms.cooked, tty::modes(&input));
     connection.send(&Response::Attached).await?;
     let mut keyboard = Keyboard::new(terms.detach_key);
     let id = arrive(&mut holder.session(), connection.peer_pid().unwrap_or(0), terms, output);
@@ -64,11 +65,12 @@ pub async fn serve(holder: &Holder, connection: &mut Connection, terms: Attach) 
             break;
         }
     }
-    let (why, release) = depart(&mut holder.session(), id);
     if client_gone {
-        // Killed outright, it cannot put its terminal right, but we can.
+        // Killed outright, it cannot put its terminal right, but we can, unless its shell has already set modes anew.
+        _ = cooked.filter(|_| tty::modes(&input) == raw).map(|modes| tty::set_modes(&input, modes));
         _ = pty::write_some(&*output, persist_terminal::RESET);
     }
+    let (why, release) = depart(&mut holder.session(), id);
     Ok(Response::Detached { why, release })
 }
 

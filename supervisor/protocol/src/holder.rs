@@ -142,6 +142,8 @@ pub struct Attach {
     pub links: Links,
     /// The editor's tab gets this in place of the session's own [`NONCE_VAR`]. It is never stored.
     pub nonce: Option<OsText>,
+    /// The terminal's input, output, control and local flags before the client made it raw.
+    pub cooked: Option<[u32; 4]>,
 }
 
 /// Tells a terminal that follows the session's size what that is. It goes with the output, to stay in order with it,

@@ -15,6 +15,7 @@ pub mod memory;
 mod private_socket;
 pub mod process;
 mod reactor;
+pub mod tty;
 mod unit_files;
 
 pub use group::{Grace, Group};
