@@ -140,6 +140,48 @@ fn a_killed_client_gives_its_terminal_back_to_the_shell_around_it() {
 }
 
 #[test]
+fn a_killed_clients_terminal_is_cooked_again_without_a_shells_help() {
+    let persist = instance();
+    let terminal = Terminal::spawn(persist.bash("persist attach job -- cat; exec sleep 600"));
+    let client =
+        persist.wait_until("job", |status| status["clients"] == 1)["client_pids"][0].as_i64().unwrap();
+    assert!(!terminal.is_cooked());
+
+    process::kill(client as i32);
+
+    eventually("the terminal to be cooked", || terminal.is_cooked());
+}
+
+#[test]
+fn a_session_that_would_not_keep_the_secret_asked_for_is_refused() {
+    let persist = instance();
+    persist.ok("new dev");
+
+    for state in ["running", "stopped"] {
+        assert_contains!(persist.fails("attach dev --no-history"), "writes its history to disk");
+        assert_contains!(persist.fails("attach dev --private"), "is not private");
+        assert_eq!(persist.status("dev")["state"], state);
+        persist.ok("stop dev");
+    }
+}
+
+#[test]
+fn a_command_given_for_an_ended_session_takes_the_old_ones_place_if_the_user_agrees() {
+    let persist = instance();
+    persist.ok("new job --resume 'echo resumed' -- echo one");
+    persist.wait_state("job", "exited");
+    let terminal =
+        persist.terminal("attach job --label new --resume 'echo later' -- sh -c 'echo $((1 + 1))nd; cat'");
+
+    terminal.wait_for("in place of `echo one`?");
+    terminal.enter("y");
+
+    assert!(!terminal.wait_for("2nd").contains("resumed"));
+    let status = persist.status("job");
+    assert!(status["label"] == "new" && status["resume"] == "echo later", "{status}");
+}
+
+#[test]
 fn a_short_commands_output_and_status_pass_through() {
     let persist = instance();
     for (n, (ending, status)) in

@@ -103,7 +103,7 @@ fn a_crashed_command_runs_again_only_if_the_user_confirms() {
         let mut declined = persist.terminal("attach job");
         assert_contains!(declined.wait_for("[y/N]"), "run 1");
         declined.enter(refusal);
-        declined.wait_exit();
+        assert_eq!(declined.wait_exit(), 1);
     }
     persist.command("attach job").run_with_input(b"y\n");
     persist.terminal("attach job --read-only").wait_exit();

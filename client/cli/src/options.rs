@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use persist_client::{Client, DEFAULT_MAX_BYTES, Format};
 use persist_protocol::supervisor::Change;
 use persist_protocol::{
@@ -35,8 +35,8 @@ pub struct Settings {
     /// The folder that the session belongs to [default: the editor's, the project's or the git root]
     #[arg(long, value_name = "DIR")]
     workspace: Option<OsString>,
-    /// Launch the command again when it ends: no, on-failure or always
-    #[arg(long, value_name = "WHEN")]
+    /// Launch the command again when it ends
+    #[arg(long, value_name = "WHEN", ignore_case = true, value_parser = policy())]
     restart: Option<Restart>,
     /// The command line for every launch after the first, such as 'claude --continue'
     #[arg(long, value_name = "CMDLINE")]
@@ -56,6 +56,10 @@ pub struct Settings {
     /// Hide the session from MCP and the web page
     #[arg(long)]
     private: bool,
+}
+
+fn policy() -> impl TypedValueParser<Value = Restart> {
+    PossibleValuesParser::new(Restart::ALL.map(Restart::as_str)).try_map(|name| name.parse())
 }
 
 /// To a [`Change`], zero is no limit.
@@ -109,7 +113,7 @@ pub struct Creation {
     #[arg(long)]
     no_history: bool,
     #[command(flatten)]
-    settings: Settings,
+    pub settings: Settings,
     /// The command [default: your shell]
     #[arg(last = true, value_name = "CMD", help_heading = None)]
     pub command: Vec<OsString>,
@@ -132,6 +136,18 @@ impl Creation {
         spec.history.on_disk = !self.no_history;
         self.settings.change()?.apply(&mut spec);
         Ok((spec, self.settings.boot))
+    }
+
+    /// Refuses a session that would not keep a secret as these options ask.
+    pub fn require_secrecy_of(&self, Record { name, spec, .. }: &Record) -> Result<()> {
+        let lack = if self.no_history && spec.history.on_disk {
+            format!("writes its history to disk; choose another name, or `persist kill {name}` first")
+        } else if self.settings.private && !spec.private {
+            format!("is not private; `persist set {name} --private` makes it so")
+        } else {
+            return Ok(());
+        };
+        Err(FaultKind::Exists.because(format!("session '{name}' already exists, and {lack}")))
     }
 }
 

@@ -157,6 +157,8 @@ pub enum Restart {
 }
 
 impl Restart {
+    pub const ALL: [Self; 3] = [Self::No, Self::OnFailure, Self::Always];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::No => "no",
@@ -170,11 +172,12 @@ impl FromStr for Restart {
     type Err = Fault;
 
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let mut all = [Self::No, Self::OnFailure, Self::Always].into_iter();
-        all.find(|policy| policy.as_str().eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
-            FaultKind::Invalid
-                .because(format!("{text:?} is not a restart policy: use no, on-failure or always"))
-        })
+        Self::ALL.into_iter().find(|policy| policy.as_str().eq_ignore_ascii_case(text.trim())).ok_or_else(
+            || {
+                FaultKind::Invalid
+                    .because(format!("{text:?} is not a restart policy: use no, on-failure or always"))
+            },
+        )
     }
 }
 

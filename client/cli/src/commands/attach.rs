@@ -2,8 +2,8 @@
 
 use clap::Args;
 use persist_client::{Client, command_line};
-use persist_protocol::supervisor::Start;
-use persist_protocol::{FaultKind, Record, Result, SessionName, State, Status, holder};
+use persist_protocol::supervisor::{Change, Start};
+use persist_protocol::{FaultKind, Launch, Record, Result, SessionName, State, Status, holder};
 
 use crate::console::{self, Outcome};
 use crate::options::Creation;
@@ -60,35 +60,25 @@ impl Attach {
         };
         let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
         let (mut record, created) = self.find_or_create(name, client, start.clone()).await?;
+        if !created {
+            self.creation.require_secrecy_of(&record)?;
+        }
         if created {
             // Even if it has already ended, this shows its output and gives its status.
         } else if record.status.state.is_live() {
             client.refuse_loop(&record).await?;
-            if self.creation != Creation::default() {
-                client.notify(&format!(
-                    "'{}' is already running, so the options for a new session do not apply",
-                    record.name
-                ));
-            }
+            self.warn_of_options(&record, client, "is already running");
         } else if record.spec.launch.plain_shell && self.creation.command.is_empty() && !self.read_only {
+            self.warn_of_options(&record, client, "already exists");
             record = client.start(&record, start).await?.record;
         } else {
             output::raw(&client.paint_ended(&record, console::size(), self.reconnect).await?);
-            if !self.confirm(&record).await {
+            let Some(restarted) = self.run_again(&record, client, start).await? else {
                 client.notify(&record.why_not_running());
-                return Ok(if record.status.state == State::Exited {
-                    exit_status(&record.status)
-                } else {
-                    0
-                });
-            }
-            let given =
-                (!self.creation.command.is_empty()).then(|| self.creation.spec(client)).transpose()?;
-            record = client
-                .start(&record, Start { launch: given.map(|(spec, _)| Box::new(spec.launch)), ..start })
-                .await?
-                .record;
-            terms.redraw = true;
+                let exited = record.status.state == State::Exited;
+                return Ok(if exited { exit_status(&record.status) } else { u8::from(!self.read_only) });
+            };
+            (record, terms.redraw) = (restarted, true);
         }
         Ok(match console::attach(client, &record, terms).await? {
             Outcome::Detached => {
@@ -127,19 +117,50 @@ impl Attach {
         }
     }
 
-    /// Asks before a command is run again. One that finished by itself is only shown, unless a command was given.
-    async fn confirm(&self, record: &Record) -> bool {
-        let given = &self.creation.command;
-        if self.read_only || (record.status.state == State::Exited && given.is_empty()) {
-            return false;
+    fn warn_of_options(&self, record: &Record, client: &Client, why: &str) {
+        if self.creation != Creation::default() {
+            client.notify(&format!("'{}' {why}, so the options for a new session do not apply", record.name));
         }
-        let words: Vec<String> = match given.is_empty() {
-            true => record.spec.launch.command.iter().map(ToString::to_string).collect(),
-            false => given.iter().map(|word| word.display().to_string()).collect(),
-        };
-        let line = record.spec.resume.clone().unwrap_or_else(|| command_line(&words));
+    }
+
+    /// Asks before a command is run again. One that finished by itself is only shown, unless a command was given,
+    /// which then takes its place with all its options.
+    async fn run_again(&self, record: &Record, client: &Client, start: Start) -> Result<Option<Record>> {
         let (name, state) = (&record.name, record.status.state);
-        console::confirm(&format!("Session '{name}' is {state}. Run `{line}` again?")).await
+        if self.read_only || (state == State::Exited && self.creation.command.is_empty()) {
+            return Ok(None);
+        }
+        let given = (!self.creation.command.is_empty()).then(|| self.creation.spec(client)).transpose()?;
+        let launch = given.map(|(spec, _)| Box::new(spec.launch));
+        let line = |launch: &Launch| {
+            command_line(&launch.command.iter().map(ToString::to_string).collect::<Vec<_>>())
+        };
+        let (mut change, mut later_resume) = (self.creation.settings.change()?, None);
+        let question = match &launch {
+            Some(new) if new.command != record.spec.launch.command => {
+                // A resume command would run instead of the new one, so it is set only afterwards.
+                later_resume = change.resume.replace(String::new());
+                format!("Run `{}` in place of `{}`?", line(new), line(&record.spec.launch))
+            }
+            _ => {
+                let resume = launch.as_ref().and(change.resume.clone()).or(record.spec.resume.clone());
+                format!("Run `{}` again?", resume.unwrap_or_else(|| line(&record.spec.launch)))
+            }
+        };
+        if launch.is_none() {
+            self.warn_of_options(record, client, "already exists");
+        }
+        if !console::confirm(&format!("Session '{name}' is {state}. {question}")).await {
+            return Ok(None);
+        }
+        if launch.is_some() {
+            client.set(record, change).await?;
+        }
+        let started = client.start(record, Start { launch, ..start }).await?.record;
+        if later_resume.is_some() {
+            client.set(record, Change { resume: later_resume, ..Change::default() }).await?;
+        }
+        Ok(Some(started))
     }
 }
 
