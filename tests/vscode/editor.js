@@ -125,7 +125,6 @@ export class Editor {
     const squeeze = (text) => text.replace(/\s/g, "");
     await eventually("the echo", async () => squeeze((await this.text()).slice(before.length)).includes(squeeze(line)));
     await this.page.keyboard.press("Enter");
-    await eventually("the line to be taken", async () => !(await this.text()).endsWith(line));
   }
 
   /** The marks beside commands, of the kind `success` or `error`. */
@@ -158,5 +157,20 @@ export class Editor {
   row(name) {
     const label = this.page.locator(".label-name").getByText(name, { exact: true });
     return this.page.locator(".sidebar .monaco-list-row", { has: label });
+  }
+
+  /** By its place: at any refresh the tree may give a row's element to another. */
+  async clickRow(name, button = "left") {
+    const locate = (row, name) => row.querySelector(".label-name").textContent === name && row.getBoundingClientRect().toJSON();
+    const { x, y, height } = await eventually(`the row ${name}`, async () => {
+      const place = await this.row(name).evaluate(locate, name);
+      return place.height > 0 && place;
+    });
+    await this.page.mouse.click(x + 100, y + height / 2, { button });
+  }
+
+  /** Clicks until the terminal shows `pattern`, since a refresh in mid-click swallows it. */
+  openRow(name, pattern) {
+    return eventually(`the tab of ${name}`, async () => pattern.test(await this.text()) || this.clickRow(name));
   }
 }

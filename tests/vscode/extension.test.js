@@ -58,10 +58,9 @@ test("killing an idle tab ends its session, and a busy one's is a click away", e
   await editor.command("Terminal: Kill the Active Terminal Instance");
   await eventually("the idle session to go", () => !names().includes("shop-3"));
 
-  await editor.row("shop-2").getByText("detached · echo second job; sleep 600").click();
-  await editor.waitForText(/^second job$/m);
-  await editor.row("shop-1").click();
-  await editor.waitForText(/^first job$/m);
+  await editor.row("shop-2").getByText("detached · echo second job; sleep 600").waitFor();
+  await editor.openRow("shop-2", /^second job$/m);
+  await editor.openRow("shop-1", /^first job$/m);
   assert.equal(await editor.tabs.count(), 2);
 }));
 
@@ -107,7 +106,7 @@ test("the sidebar follows a session started from the command line", editor.step(
 
 test("a session's menu restarts, associates, renames and kills it", editor.step(async () => {
   const choose = async (name, item) => {
-    await editor.row(name).click({ button: "right" });
+    await editor.clickRow(name, "right");
     await editor.menu(item);
   };
   await choose("build", "Restart Session");
