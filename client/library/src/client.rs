@@ -95,10 +95,21 @@ impl Client {
         }
     }
 
+    /// A session whose holder does not answer would otherwise pass for idle and detached.
+    pub(crate) fn note_silence(&self, Summary { record, silent, .. }: &Summary) {
+        if *silent && self.view.shows(record) {
+            self.notify(&format!(
+                "'{}' does not answer, so its clients and what it is doing are not known",
+                record.name
+            ));
+        }
+    }
+
     pub(crate) async fn ask_about(&self, request: &supervisor::Request) -> Result<Summary> {
         match self.ask(request).await? {
             supervisor::Response::Session { session, warnings } => {
                 warnings.iter().for_each(|warning| self.notify(warning));
+                self.note_silence(&session);
                 Ok(*session)
             }
             other => Err(other.unexpected()),

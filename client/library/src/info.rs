@@ -169,7 +169,7 @@ pub struct EventInfo {
 }
 
 impl From<Summary> for SessionInfo {
-    fn from(Summary { record, live, boot, unsaved }: Summary) -> Self {
+    fn from(Summary { record, live, boot, unsaved, .. }: Summary) -> Self {
         let unit = record.instance().map(SessionName::unit);
         let Record { id, name, spec, created, place, status, .. } = record;
         let (history_lines, holder_version) =

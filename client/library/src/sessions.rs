@@ -51,6 +51,7 @@ impl Client {
         match self.ask(request).await? {
             Response::Sessions { sessions, cursor, warnings } => {
                 warnings.iter().for_each(|warning| self.notify(warning));
+                sessions.iter().for_each(|session| self.note_silence(session));
                 Ok(Snapshot { sessions: self.in_view(sessions).map(Into::into).collect(), cursor })
             }
             other => Err(other.unexpected()),

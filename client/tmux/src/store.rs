@@ -92,7 +92,9 @@ impl<'a> Store<'a> {
             };
         }
         let Some(server) = self.servers.get_mut(&note.socket) else { return Ok(()) };
-        server.summaries.insert(note.pane.0, Summary { record, live: None, boot: false, unsaved: false });
+        server
+            .summaries
+            .insert(note.pane.0, Summary { record, live: None, silent: false, boot: false, unsaved: false });
         server.sessions.extend([note.session]);
         server.windows.extend([note.window]);
         server.panes.extend([note.pane]);

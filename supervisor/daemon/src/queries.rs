@@ -19,7 +19,7 @@ const PATIENCE_IN_LIST: Duration = Duration::from_secs(2);
 impl Supervisor {
     pub fn summary(&self, record: Record) -> Summary {
         let boot = self.launchers.is_declared(&record.name);
-        Summary { record, live: None, boot, unsaved: self.store_fault().is_some() }
+        Summary { record, live: None, silent: false, boot, unsaved: self.store_fault().is_some() }
     }
 
     /// Adds what only the holder knows. The state stays the registry's, so that it agrees with the event log.
@@ -36,6 +36,10 @@ impl Supervisor {
                     known.status = status;
                 }
                 summary.live = Some(*live);
+            } else {
+                // It may just have ended.
+                summary.silent =
+                    self.registry().get(known.id).is_ok_and(|now| now.record.status.state.is_live());
             }
         }
         summary
@@ -104,18 +108,6 @@ impl Supervisor {
             )
         });
         unsaved.into_iter().chain(store::set_aside_notices(&self.paths)).collect()
-    }
-
-    /// Also names the inspected sessions whose holders did not answer, which would pass for idle and detached.
-    pub fn warnings_about(&self, sessions: &[Summary]) -> Vec<String> {
-        let is_running = |id| self.registry().get(id).is_ok_and(|entry| entry.record.status.state.is_live());
-        let silent = sessions.iter().filter(|session| {
-            session.live.is_none() && session.record.status.state.is_live() && is_running(session.record.id)
-        });
-        let notices = silent.map(|Summary { record, .. }| {
-            format!("'{}' does not answer, so its clients and what it is doing are not known", record.name)
-        });
-        self.warnings().into_iter().chain(notices).collect()
     }
 
     pub fn health(&self) -> Health {

@@ -46,8 +46,7 @@ async fn respond(supervisor: &Rc<Supervisor>, request: Request) -> Result<Respon
     let changed: SessionId = match request {
         Request::List { usage } => {
             let (sessions, cursor) = supervisor.summaries(usage).await;
-            let warnings = supervisor.warnings_about(&sessions);
-            return Ok(Response::Sessions { sessions, cursor, warnings });
+            return Ok(Response::Sessions { sessions, cursor, warnings: supervisor.warnings() });
         }
         Request::Records => {
             let (records, cursor) = supervisor.records();
@@ -56,8 +55,7 @@ async fn respond(supervisor: &Rc<Supervisor>, request: Request) -> Result<Respon
         }
         Request::Describe { session, usage } => {
             let session = Box::new(supervisor.describe(id(&session)?, usage).await?);
-            let warnings = supervisor.warnings_about(std::slice::from_ref(&session));
-            return Ok(Response::Session { session, warnings });
+            return Ok(Response::Session { session, warnings: supervisor.warnings() });
         }
         Request::Find { session } => {
             let session = Box::new(supervisor.summary(supervisor.find(id(&session)?).await?));

@@ -164,6 +164,9 @@ pub struct Summary {
     pub record: Record,
     /// `None` if the session has ended, or its holder was not asked or did not answer.
     pub live: Option<Live>,
+    /// The holder was asked, and did not answer in time.
+    #[serde(default)]
+    pub silent: bool,
     pub boot: bool,
     pub unsaved: bool,
 }
