@@ -74,6 +74,17 @@ export class Editor {
     await eventually(`${count} tabs`, async () => assert.equal(await this.tabs.count(), count) ?? true);
   }
 
+  /** A slow window may be up before it has found its profiles, and until then its terminals are plain shells. */
+  waitForProfile(name) {
+    return eventually(`the profile ${name}`, async () => {
+      await this.command("Create New Terminal (With Profile)");
+      await this.page.getByPlaceholder("Select the terminal profile").waitFor({ timeout: 5000 });
+      const isListed = await this.page.locator(".quick-input-list .label-name").getByText(name, { exact: true }).count();
+      await this.page.keyboard.press("Escape");
+      return isListed;
+    });
+  }
+
   async newTerminal(profile) {
     const before = await this.tabs.count();
     await this.command(profile ? "Create New Terminal (With Profile)" : "Terminal: Create New Terminal");

@@ -24,6 +24,7 @@ export function testSurvival(machine, editor, comeBack) {
   }
 
   test("two tabs are two sessions, with decorations and titles", editor.step(async () => {
+    await editor.waitForProfile("persist");
     await editor.newTerminal();
     // VS Code relaunches a tab that opened before its git extension had a say, unless it has been typed in.
     await eventually("git's variables", () => machine.variables("shop-1").includes("GIT_ASKPASS="));
