@@ -114,12 +114,16 @@ export class Editor {
 
   /** Brings up the tab whose text matches, and returns that text. */
   findTab(pattern) {
+    const endings = [];
     let turn = 0;
     return eventually(`a tab with ${pattern}`, async () => {
-      await this.tabs.nth(turn++ % (await this.tabs.count())).click();
+      const index = turn++ % (await this.tabs.count());
+      await this.tabs.nth(index).click();
       await this.focus();
       const text = await this.text();
-      return pattern.test(text) && text;
+      endings[index] = text.slice(-200);
+      assert.ok(pattern.test(text), `the tabs end with ${JSON.stringify(endings)}`);
+      return text;
     });
   }
 
