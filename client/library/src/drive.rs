@@ -6,7 +6,7 @@ use persist_protocol::holder::{IfBusy, Input, MAX_SEND, Request, Response, Selec
 use persist_protocol::{CUT_SHORT, CommandRecord, FaultKind, Key, Record, Result, SessionId};
 
 use crate::client::Reached;
-use crate::info::{CommandInfo, RunInfo};
+use crate::info::{CommandInfo, RunInfo, SessionInfo};
 use crate::{Client, Format};
 
 const MAX_ID: usize = 128;
@@ -102,14 +102,15 @@ impl Client {
     }
 
     async fn unfinished(&self, record: &Record, id: &str) -> Result<CommandInfo> {
-        let status = self.status(record).await?;
-        if status.state.is_live() && status.holder_version.is_none() {
+        let summary = self.describe(record).await?;
+        if summary.silent {
             let message = format!(
                 "timed out: '{}' does not answer; `--id {id}` joins the command if it started",
                 record.name
             );
             return Err(FaultKind::Timeout.because(message));
         }
+        let status = SessionInfo::from(summary);
         let why = match status.active_command {
             Some(_) => "is running a command",
             None => "has a half-typed line, or has shown no prompt with persist's hooks",

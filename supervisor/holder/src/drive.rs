@@ -254,7 +254,7 @@ fn start(
         return Err(FaultKind::Invalid
             .because("this shell would take the line's control characters for keys; remove them"));
     }
-    session.type_in(&Input::Text { text: shell::verbatim(&program, line).into() })?;
+    session.type_in(&Input::Text { text: shell::verbatim(&program, line) })?;
     session.type_in(&Input::Key { key: Key::ENTER })?;
     let at = session.terminal.end().to_string();
     let id = session.commands.submit(id.map(str::to_owned), line, at, Timestamp::now());

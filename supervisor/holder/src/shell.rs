@@ -3,7 +3,6 @@
 //! The hooks, in `shell/`, print `OSC 6973` marks around each command, which terminals ignore. If the launch has
 //! `PERSIST_SHELL_AFTER`, they source that file last: that is how an editor's own integration gets in.
 
-use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -28,16 +27,15 @@ pub fn hook(launch: &mut Launch, folder: &Path) -> io::Result<bool> {
 ///
 /// At a prompt, bash and zsh replace `!` and a leading `^` with text from their history. bash also runs a pasted
 /// block piece by piece, and would wait for the rest of an incomplete last piece.
-pub fn verbatim<'a>(program: &str, line: &'a str) -> Cow<'a, str> {
-    let recalls =
-        line.split('!').skip(1).any(|after| after.starts_with(|c: char| !c.is_whitespace() && c != '='))
-            || line.contains("!!")
-            || line.lines().any(|line| line.starts_with('^'));
+pub fn verbatim(program: &str, line: &str) -> String {
+    let names_event = |after: &str| after.starts_with(|c: char| !c.is_whitespace() && c != '=');
+    let recalls = line.match_indices('!').any(|(at, _)| names_event(&line[at + 1..]))
+        || line.lines().any(|line| line.starts_with('^'));
     if program == "fish" || !(recalls || (program == "bash" && line.contains('\n'))) {
-        return line.into();
+        return line.to_owned();
     }
     let hidden = if line.starts_with(' ') { " " } else { "" };
-    format!("{hidden}eval '{}'", line.replace('\'', r"'\''")).into()
+    format!("{hidden}eval '{}'", line.replace('\'', r"'\''"))
 }
 
 /// Whether `option` is a cluster such as `-il`, of only the given letters.
