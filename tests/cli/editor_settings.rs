@@ -58,13 +58,16 @@ fn a_remote_ssh_server_gets_the_profile_and_the_desktop_beside_it_does_not() {
 fn with_no_server_the_desktop_gets_it_and_keeps_its_shell() {
     let persist = instance();
     assert_contains!(persist.fails("setup vscode"), "--settings");
-    let mine = json!({ DEFAULT: "login", PROFILES: { "login": { "path": ["/nowhere/zsh", "/bin/sh"], "args": ["-l"], "env": { "A": "1" } } } });
-    persist.write(LOCAL, mine.to_string());
 
-    persist.ok("setup vscode");
+    for (path, shell) in [(json!("/bin/zsh"), "/bin/zsh"), (json!(["/nowhere/zsh", "/bin/sh"]), "/bin/sh")] {
+        let login = json!({ "path": path, "args": ["-l"], "env": { "A": "1" } });
+        persist.write(LOCAL, json!({ DEFAULT: "login", PROFILES: { "login": login } }).to_string());
 
-    let ours = &settings(&persist, LOCAL)[PROFILES]["persist"];
-    assert_eq!((&ours["args"], &ours["env"]["A"]), (&json!(["shell", "--", "/bin/sh", "-l"]), &json!("1")));
+        persist.ok("setup vscode");
+
+        let ours = &settings(&persist, LOCAL)[PROFILES]["persist"];
+        assert_eq!((&ours["args"], &ours["env"]["A"]), (&json!(["shell", "--", shell, "-l"]), &json!("1")));
+    }
 }
 
 #[test]

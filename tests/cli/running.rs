@@ -190,6 +190,7 @@ fn a_command_that_ends_the_shell_gives_its_status_and_a_start_can_follow_at_once
         instance.bash("persist run s -- exit 9; [ $? = 9 ] && persist start s").run().ok();
         instance.ok("wait s --prompt");
     }
+    assert_eq!(run(&instance, "exit 9")["exit_code"], 9);
 }
 
 #[test]
