@@ -74,3 +74,22 @@ fn a_broken_file_does_not_keep_the_user_from_running_sessions() {
     persist.wait_output("job", "working");
     persist.ok("kill job");
 }
+
+#[test]
+fn a_mistake_blocks_no_work_on_a_running_session_and_the_other_settings_hold() {
+    let persist = instance();
+    persist.start("job", "trap 'echo interrupted $((++n))' INT; echo ready; while :; do read -r; done");
+    persist.wait_output("job", "ready");
+
+    for (round, mistake) in ["colour = 'red'", "history_lines = 'many'", "not toml"].into_iter().enumerate() {
+        persist.configure(&format!("detach_key = 'C-]'\n{mistake}\n"));
+        let keys = persist.run("keys job C-c");
+        assert_contains!(keys.stderr, "config.toml:2");
+        keys.ok();
+
+        let mut terminal = persist.terminal("attach job");
+        terminal.wait_for(&format!("interrupted {}", round + 1));
+        terminal.send("\x1d");
+        assert_eq!(terminal.wait_exit(), 0);
+    }
+}

@@ -72,6 +72,15 @@ impl Client {
         Config::load(&self.paths)
     }
 
+    /// The settings for work on sessions that exist, which a mistake in the file must not block. It is reported,
+    /// and the rest of the file applies.
+    pub fn usable_config(&self) -> Config {
+        self.config().unwrap_or_else(|fault| {
+            self.notify(&format!("{fault}; going on without that"));
+            Config::load_valid_parts(&self.paths)
+        })
+    }
+
     pub fn notify(&self, message: &str) {
         (self.notice)(message);
     }

@@ -41,6 +41,19 @@ impl Config {
         toml_file::read(&path)?.map_or_else(|| Ok(Self::default()), |text| toml_file::parse(&path, &text))
     }
 
+    /// The settings on those lines of the file that are valid, and the defaults for the rest.
+    pub fn load_valid_parts(paths: &Paths) -> Self {
+        let text = toml_file::read(&paths.config_file()).ok().flatten().unwrap_or_default();
+        let whole = text.parse::<toml::Table>();
+        let by_line =
+            |_| text.lines().filter_map(|line| line.parse::<toml::Table>().ok()).flatten().collect();
+        let mut settings: toml::Table = whole.unwrap_or_else(by_line);
+        settings.retain(|key, value| {
+            toml::Table::from_iter([(key.to_owned(), value.clone())]).try_into::<Self>().is_ok()
+        });
+        settings.try_into().unwrap_or_default()
+    }
+
     pub fn history(&self) -> History {
         History { lines: self.history_lines, bytes: self.history_bytes, on_disk: true }
     }

@@ -50,16 +50,15 @@ impl Attach {
     }
 
     async fn join(&self, name: &SessionName, client: &Client) -> Result<u8> {
-        let (detach_key, links) = (client.config()?.detach_key, client.links());
+        let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
+        let (mut record, created) = self.find_or_create(name, client, start.clone()).await?;
         let mut terms = holder::Attach {
             read_only: self.read_only,
             redraw: self.reconnect,
-            detach_key,
-            links,
+            detach_key: client.usable_config().detach_key,
+            links: client.links(),
             ..holder::Attach::default()
         };
-        let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
-        let (mut record, created) = self.find_or_create(name, client, start.clone()).await?;
         if !created {
             self.creation.require_secrecy_of(&record)?;
         }

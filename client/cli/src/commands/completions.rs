@@ -60,6 +60,6 @@ fn sessions() -> Vec<CompletionCandidate> {
 }
 
 fn hosts() -> Vec<CompletionCandidate> {
-    let config = Paths::discover().and_then(|paths| Config::load(&paths)).unwrap_or_default();
+    let config = Paths::discover().map(|paths| Config::load_valid_parts(&paths)).unwrap_or_default();
     config.hosts.iter().map(|host| CompletionCandidate::new(host.as_str())).collect()
 }

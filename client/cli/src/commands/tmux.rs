@@ -52,7 +52,7 @@ impl persist_tmux::Console for Terminal<'_> {
     }
 
     async fn attach(&self, record: &Record, read_only: bool) -> Result<bool> {
-        let (detach_key, links) = (self.0.config()?.detach_key, self.0.links());
+        let (detach_key, links) = (self.0.usable_config().detach_key, self.0.links());
         let terms = Attach { read_only, detach_key, links, ..Attach::default() };
         Ok(matches!(console::attach(self.0, record, terms).await?, Outcome::Ended(_)))
     }
