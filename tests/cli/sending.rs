@@ -1,8 +1,8 @@
 //! `send` and `keys`.
 
-use persist_testkit::{Instance, Persist, Run, assert_contains};
+use persist_testkit::{Instance, Persist, Run, assert_contains, process};
 
-use crate::instance;
+use crate::{AWAIT_GO, go, instance};
 
 /// A program that sets `modes`, reads `count` raw bytes, and leaves them in the file `got`.
 fn listener(modes: &str, count: usize) -> Instance {
@@ -100,4 +100,22 @@ fn an_ended_session_takes_no_input() {
     instance.ok("new done -- true");
     instance.ok("wait done --exit");
     assert_contains!(instance.fails("send done x"), "has ended", "persist start done");
+}
+
+#[test]
+fn a_send_that_was_cancelled_is_not_typed_later() {
+    let instance = instance();
+    instance.write(".bashrc", AWAIT_GO);
+    instance.ok("new slow");
+    let holder = instance.holder_pid("slow");
+    let mut send = instance.command("send slow 'touch cancelled' --enter").spawn().unwrap();
+    process::wait_for_answer(send.id() as i32, holder);
+
+    send.kill().unwrap();
+    send.wait().unwrap();
+    go(&instance);
+
+    instance.ok("send slow 'echo later > done' --enter");
+    instance.wait_file("done");
+    assert!(!instance.home().join("cancelled").exists());
 }

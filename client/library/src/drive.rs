@@ -30,6 +30,16 @@ impl Client {
 
     /// Returns the cursor from just before the input, after which any answer to it comes.
     pub async fn send(&self, record: &Record, input: Vec<Input>) -> Result<String> {
+        self.send_input(record, None, input).await
+    }
+
+    /// Like `send`, for input that may be repeated. A repeat of `id` types nothing, and gets the first one's cursor.
+    pub async fn send_once(&self, record: &Record, id: &str, input: Vec<Input>) -> Result<String> {
+        check_id(id)?;
+        self.send_input(record, Some(id.to_owned()), input).await
+    }
+
+    async fn send_input(&self, record: &Record, id: Option<String>, input: Vec<Input>) -> Result<String> {
         let size = |input: &Input| match input {
             Input::Text { text } => text.len(),
             Input::Raw { bytes } => bytes.len(),
@@ -38,7 +48,8 @@ impl Client {
         if input.iter().map(size).sum::<usize>() > MAX_SEND {
             return Err(FaultKind::Invalid.because("the text is over the limit of 16M; send it in parts"));
         }
-        let request = Request::Send { input, by: self.by.clone(), enter_delay: self.config()?.enter_delay };
+        let enter_delay = self.usable_config().enter_delay;
+        let request = Request::Send { input, by: self.by.clone(), enter_delay, id };
         match self.ask_holder(record, &request).await?.live()? {
             Response::Sent { cursor } => Ok(cursor),
             other => Err(other.unexpected()),
@@ -48,9 +59,7 @@ impl Client {
     /// Runs `line` in the session's shell. A timeout is an error only if the line was never typed.
     pub async fn run(&self, record: &Record, line: &str, options: RunOptions) -> Result<RunInfo> {
         let id = options.id.unwrap_or_else(|| format!("run-{}", SessionId::random()));
-        if !(1..=MAX_ID).contains(&id.len()) || id.contains(char::is_control) {
-            return Err(FaultKind::Invalid.because("a command's id is 1 to 128 bytes of text"));
-        }
+        check_id(&id)?;
         if line.trim().is_empty() || line.len() > 1 << 20 {
             return Err(FaultKind::Invalid.because("give a command line to run, of at most 1M"));
         }
@@ -122,6 +131,13 @@ impl Client {
                 .because(format!("timed out: the shell of '{}' {why}, and nothing was typed", record.name))
         })
     }
+}
+
+fn check_id(id: &str) -> Result<()> {
+    if !(1..=MAX_ID).contains(&id.len()) || id.contains(char::is_control) {
+        return Err(FaultKind::Invalid.because("an id is 1 to 128 bytes of text"));
+    }
+    Ok(())
 }
 
 impl CommandInfo {

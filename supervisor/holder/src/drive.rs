@@ -22,6 +22,9 @@ const MAX_BUFFERED_LINE: usize = 4095;
 /// Input takes a moment to reach the program, which until then still looks idle.
 const DELIVERY: Duration = Duration::from_millis(5);
 
+/// How many ids of input are remembered.
+const KEPT_IDS: usize = 1000;
+
 /// The pause after a key that would otherwise take the next one with it.
 const BREAK: Duration = Duration::from_millis(100);
 /// How much longer an interrupted shell may take to listen again.
@@ -150,6 +153,7 @@ pub async fn send(
     holder: &Holder,
     inputs: &[Input],
     enter_delay: Duration,
+    id: Option<String>,
     event: EventKind,
 ) -> Result<String> {
     // Keys go at once, so that Ctrl-C can break a start-up that hangs or a program that does not read.
@@ -169,6 +173,15 @@ pub async fn send(
         .await
         .map_err(|_| FaultKind::Busy.because("the program is not reading; nothing was sent"))??;
     let cursor = holder.session().terminal.end().to_string();
+    if let Some(id) = id {
+        let session = &mut *holder.session();
+        if let Some((_, cursor)) = session.sent.iter().find(|(known, _)| *known == id) {
+            return Ok(cursor.clone());
+        }
+        inputs.iter().try_for_each(|input| session.encode(input).map(drop))?;
+        session.sent.drain(..session.sent.len().saturating_sub(KEPT_IDS - 1));
+        session.sent.push_back((id, cursor.clone()));
+    }
     let (mut after_text, mut after_break) = (false, false);
     for input in inputs {
         // Shells and line-reading programs cannot mistake Enter for part of a paste.

@@ -48,11 +48,22 @@ async fn converse(
                     connection.receive::<Control>().await?;
                 }
             }
-            // A caller that has given up must not have its command typed later.
-            request @ (Request::Run { .. } | Request::Wait { .. }) => tokio::select! {
-                response = respond(&holder, request, pid) => response,
-                () = connection.abandoned() => return Ok(()),
-            },
+            // A caller that has given up must not have its input typed later.
+            request @ (Request::Run { .. } | Request::Send { .. } | Request::Wait { .. }) => {
+                let id = if let Request::Send { id, .. } = &request { id.clone() } else { None };
+                let mut response = std::pin::pin!(respond(&holder, request, pid));
+                tokio::select! {
+                    biased;
+                    () = connection.abandoned() => {
+                        // A repeat of input that has begun will be told that all of it was typed.
+                        if holder.session().sent.iter().any(|(known, _)| Some(known) == id.as_ref()) {
+                            response.await?;
+                        }
+                        return Ok(());
+                    }
+                    response = &mut response => response,
+                }
+            }
             request => respond(&holder, request, pid).await,
         };
         connection.send(&response.unwrap_or_else(|fault| Response::Fault { fault })).await?;
@@ -81,8 +92,9 @@ async fn respond(holder: &Holder, request: Request, pid: Option<u32>) -> Result<
                 .map(Response::Ran);
         }
         Request::Wait { until } => return drive::wait(holder, until).await,
-        Request::Send { input, by, enter_delay } => {
-            let cursor = drive::send(holder, &input, enter_delay, EventKind::InputSent { by, pid }).await?;
+        Request::Send { input, by, enter_delay, id } => {
+            let cursor =
+                drive::send(holder, &input, enter_delay, id, EventKind::InputSent { by, pid }).await?;
             return Ok(Response::Sent { cursor });
         }
         Request::Detach => {

@@ -104,6 +104,8 @@ pub struct Session {
     pub over: Option<Parting>,
     /// Requests in progress, which the holder answers before it exits.
     pub serving: usize,
+    /// The ids of the latest input that had one, each with the cursor from before it.
+    pub sent: VecDeque<(String, String)>,
     /// Where the shell's last prompt began.
     prompted: Option<Cursor>,
     /// The prompt's line before anybody typed on it.
@@ -137,6 +139,7 @@ impl Session {
             winding_down: false,
             over: None,
             serving: 0,
+            sent: VecDeque::new(),
             prompted: None,
             bare_prompt: None,
             input: VecDeque::new(),

@@ -36,6 +36,9 @@ pub enum Request {
         input: Vec<Input>,
         by: String,
         enter_delay: Duration,
+        /// Input with an id that the holder has seen is not typed again.
+        #[serde(default)]
+        id: Option<String>,
     },
     /// Types a line into the shell and answers when it has finished.
     Run {

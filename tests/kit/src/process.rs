@@ -51,3 +51,22 @@ pub(crate) fn with_environment(text: &[u8]) -> Vec<i32> {
     })
     .collect()
 }
+
+/// Waits until `client` has asked `server` all that it is going to, and only waits for the answer: each is asleep,
+/// and the client has not woken up between two looks.
+#[track_caller]
+pub fn wait_for_answer(client: i32, server: i32) {
+    let asleep = |pid| field(pid, "State").is_some_and(|state| state.starts_with('S'));
+    let has_socket = || {
+        let files = fs::read_dir(format!("/proc/{client}/fd")).into_iter().flatten().flatten();
+        files
+            .flat_map(|file| fs::read_link(file.path()))
+            .any(|to| to.to_string_lossy().starts_with("socket:"))
+    };
+    let mut still = (None, 0);
+    eventually("the request to arrive", || {
+        let wakes = field(client, "voluntary_ctxt_switches").filter(|_| asleep(client) && asleep(server));
+        still = (wakes.clone(), if wakes.is_some() && wakes == still.0 { still.1 + 1 } else { 0 });
+        still.1 >= 8 && has_socket()
+    });
+}
