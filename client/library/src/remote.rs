@@ -2,17 +2,28 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use persist_protocol::{Context, FaultKind, Host, Result};
+use tokio::time::sleep;
 
 use crate::Client;
 use crate::info::SessionInfo;
 
 /// ssh's own status for a failure.
 pub const SSH_FAILED: i32 = 255;
-const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long `list --all-hosts` gives a host to answer at all, and then to log us in and list its sessions.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+
+const OPTIONS: [&str; 3] = [
+    // A shared connection that is open is used. One that we opened would keep our options for all who share it.
+    "-oControlMaster=no",
+    // ssh also limits each step of a login to the product of these, so that is as long as sshd's own limit.
+    "-oServerAliveInterval=10",
+    "-oServerAliveCountMax=12",
+];
 
 /// Runs persist with the PATH of a login, which a non-interactive shell lacks and new sessions should have.
 /// One line with no single quote, so that any login shell passes it on.
@@ -23,21 +34,27 @@ const RUNNER: &str = concat!(
     r#"echo "persist: persist is not installed on $0; install it there" >&2; exit 127"#,
 );
 
-/// ssh to `host`, giving up on a link that has been dead for about six seconds.
 pub fn ssh(host: &Host, options: &[&str]) -> Command {
     let mut ssh = Command::new("ssh");
-    ssh.args(options).args(["-oServerAliveInterval=2", "-oServerAliveCountMax=2", "--", host.as_str()]);
+    ssh.args(options).args(OPTIONS).args(["--", host.as_str()]);
     ssh
 }
 
-/// `persist ARGUMENTS` on `host`, where they arrive as they are here.
-pub fn persist(host: &Host, options: &[&str], arguments: &[OsString]) -> Result<Command> {
+/// `persist ARGUMENTS` on `host`, where they arrive as they are here. `prelude` is shell code that runs there first,
+/// and like [`RUNNER`] is one line with no single quote.
+pub fn persist(host: &Host, options: &[&str], prelude: &str, arguments: &[OsString]) -> Result<Command> {
     let words = arguments.iter().map(|word| word.as_bytes());
     let rest = shlex::bytes::try_join([host.as_str().as_bytes()].into_iter().chain(words))
         .context("cannot quote that")?;
     let mut ssh = ssh(host, options);
-    ssh.arg(format!("exec sh -c '{RUNNER}'")).arg(OsString::from_vec(rest));
+    ssh.arg(format!("exec sh -c '{prelude}{RUNNER}'")).arg(OsString::from_vec(rest));
     Ok(ssh)
+}
+
+/// Runs ssh to its end with no input, and ends it if the future is dropped.
+pub async fn output(ssh: Command) -> Result<Output> {
+    let mut ssh = tokio::process::Command::from(ssh);
+    ssh.stdin(Stdio::null()).kill_on_drop(true).output().await.context("cannot run ssh")
 }
 
 impl Client {
@@ -49,14 +66,15 @@ impl Client {
 }
 
 async fn list(host: &Host) -> Result<Vec<SessionInfo>> {
+    let connect_timeout = format!("-oConnectTimeout={}", CONNECT_TIMEOUT.as_secs());
     // Several password prompts at once would be of no use.
-    let ssh =
-        persist(host, &["-T", "-oBatchMode=yes", "-oConnectTimeout=5"], &["list".into(), "--json".into()])?;
-    let mut ssh = tokio::process::Command::from(ssh);
-    let output =
-        tokio::time::timeout(LIST_TIMEOUT, ssh.stdin(Stdio::null()).kill_on_drop(true).output()).await;
-    let output =
-        output.map_err(|_| FaultKind::Timeout.because("no answer in 10s"))?.context("cannot run ssh")?;
+    let options = ["-T", "-oBatchMode=yes", &connect_timeout];
+    let output = tokio::select! {
+        output = output(persist(host, &options, "", &["list".into(), "--json".into()])?) => output?,
+        waited = list_deadline(host) => {
+            return Err(FaultKind::Timeout.because(format!("no answer in {}s", waited.as_secs())));
+        }
+    };
     // A start-up file may print something first.
     let last_line = |bytes: &[u8]| {
         String::from_utf8_lossy(bytes).trim_end().lines().last().unwrap_or_default().to_owned()
@@ -65,4 +83,14 @@ async fn list(host: &Host) -> Result<Vec<SessionInfo>> {
         return Err(FaultKind::Disconnected.because(last_line(&output.stderr)));
     }
     serde_json::from_str(&last_line(&output.stdout)).context("its answer is not a list of sessions")
+}
+
+/// Waits as long as `host` may take. A shared connection has no login to wait for, and its link may be dead.
+async fn list_deadline(host: &Host) -> Duration {
+    sleep(CONNECT_TIMEOUT).await;
+    let shared = async { output(ssh(host, &["-Ocheck"])).await.is_ok_and(|check| check.status.success()) };
+    tokio::select! {
+        true = shared => CONNECT_TIMEOUT,
+        () = sleep(LIST_TIMEOUT - CONNECT_TIMEOUT) => LIST_TIMEOUT,
+    }
 }

@@ -1,8 +1,13 @@
 //! `persist --host`, from a scratch instance on this machine to the test host's sshd.
 
+use std::thread;
+use std::time::Duration;
+
 use persist_testkit::host::{Container, Host, binaries};
-use persist_testkit::{Instance, PROMPT, Persist, Run, Terminal, assert_contains};
+use persist_testkit::{Instance, PROMPT, Persist, Run, Terminal, assert_contains, eventually};
 use serde_json::Value;
+
+const SHARING: &str = "ControlMaster auto\nControlPath ${HOME}/shared\nControlPersist yes";
 
 /// An instance whose `ssh` is the real one in the test host's network, where `box` is the test host.
 struct Laptop(Instance);
@@ -10,14 +15,16 @@ struct Laptop(Instance);
 impl Laptop {
     fn new(host: &Container, ssh_config: &str) -> Self {
         let instance = Instance::new(&binaries()[0]);
+        let ssh = host.ssh();
+        let words = [ssh.get_program()].into_iter().chain(ssh.get_args()).map(|word| word.to_str().unwrap());
+        // In the file, the harness's options reach a jump host too, and give way to persist's and the test's.
+        let (options, words): (Vec<_>, Vec<_>) = words.partition(|word| word.starts_with("-o"));
+        let options = options.iter().map(|option| &option[2..]).collect::<Vec<_>>().join("\n");
         let config = format!(
-            "Host box\nHostName 127.0.0.1\nUser dev\n{ssh_config}\nHost closed\nHostName 127.0.0.1\nPort 1\n"
+            "Host box\nUser dev\n{ssh_config}\nHost closed\nPort 1\nHost *\nHostName 127.0.0.1\n{options}\n"
         );
         let config = instance.write("ssh_config", config);
-        let ssh = host.ssh();
-        let words =
-            [ssh.get_program()].into_iter().chain(ssh.get_args()).map(|word| format!("'{}'", word.display()));
-        let line = words.collect::<Vec<_>>().join(" ");
+        let line = words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ");
         instance.write_program(
             "bin/ssh",
             &format!("#!/bin/sh\nPATH=${{PATH#*:}} exec {line} -F {} \"$@\"\n", config.display()),
@@ -27,6 +34,10 @@ impl Laptop {
 
     fn command(&self, line: &str) -> std::process::Command {
         self.0.bash(&format!("PATH=~/bin:$PATH exec {line}"))
+    }
+
+    fn attach(&self) -> Terminal {
+        Terminal::spawn(self.command("persist --host box attach dev"))
     }
 }
 
@@ -73,8 +84,7 @@ fn all_hosts_are_listed_and_the_unreachable_one_is_marked() {
     );
 }
 
-fn survives_a_cut(host: &Container, laptop: &Laptop) {
-    let mut terminal = Terminal::spawn(laptop.command("persist --host box attach dev"));
+fn survives_a_cut(host: &Container, mut terminal: Terminal) {
     terminal.wait_for(PROMPT);
     terminal.enter("echo before$((1)); until [ -e go ]; do sleep 0.1; done; echo during$((2))");
     terminal.wait_for("before1");
@@ -94,14 +104,135 @@ fn survives_a_cut(host: &Container, laptop: &Laptop) {
 #[ignore = "needs root: run `tests/run systemd`"]
 fn attach_notices_a_dead_link_and_repaints_when_it_is_back() {
     let host = Container::boot();
-    survives_a_cut(&host, &Laptop::new(&host, ""));
+    let laptop = Laptop::new(&host, "");
+    survives_a_cut(&host, laptop.attach());
 }
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
 fn attach_does_so_too_over_a_shared_connection() {
     let host = Container::boot();
-    let laptop = Laptop::new(&host, "ControlMaster auto\nControlPath ${HOME}/shared\nControlPersist yes");
+    let laptop = Laptop::new(&host, SHARING);
     laptop.command("ssh box true").run().ok();
-    survives_a_cut(&host, &laptop);
+    survives_a_cut(&host, laptop.attach());
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_shared_connection_is_used_but_never_opened() {
+    let host = Container::boot();
+    let laptop = Laptop::new(&host, &format!("{SHARING}\nLogLevel INFO"));
+    laptop.0.configure("hosts = ['box']");
+    let use_box = || {
+        laptop.command("persist --host box list").run().ok();
+        assert_contains!(laptop.command("persist list --all-hosts").run().ok(), "dev", "running");
+        let mut terminal = laptop.attach();
+        terminal.wait_for(PROMPT);
+        terminal.detach();
+        assert!(!terminal.text().contains("closed"), "{}", terminal.text());
+    };
+    host.user("dev").ok("new dev");
+
+    use_box();
+    laptop.command("ssh -O check box").run().failed(255);
+
+    laptop.command("ssh box true").run().ok();
+    host.root("rm ~dev/.ssh/authorized_keys");
+    use_box();
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_slow_login_shows_its_banner_and_works_for_every_command_and_on_a_reconnect() {
+    let host = Container::boot();
+    host.user("dev").ok("new dev");
+    // sshd is silent both before it accepts the key and after.
+    host.root(
+        "printf '%s required pam_exec.so /bin/sleep 7\\n' account session >>/etc/pam.d/sshd
+         echo 'Approve this on your phone' >/etc/banner
+         echo 'Banner /etc/banner' >>/etc/ssh/sshd_config; systemctl restart ssh",
+    );
+    let laptop = Laptop::new(&host, "LogLevel INFO");
+    laptop.0.configure("hosts = ['box']");
+
+    let attached = thread::scope(|scope| {
+        for line in ["persist --host box list", "persist list --all-hosts"] {
+            let mut list = laptop.command(line);
+            scope.spawn(move || assert_contains!(list.run().ok(), "running"));
+        }
+        let [mut list, attached] = ["list", "attach dev"]
+            .map(|line| Terminal::spawn(laptop.command(&format!("persist --host box {line}"))));
+        attached.wait_for("Approve this on your phone");
+        assert_eq!(list.wait_exit(), 0);
+        assert_contains!(list.text(), "Approve this on your phone", "running");
+        assert!(!list.text().contains("closed"), "{}", list.text());
+        attached
+    });
+    survives_a_cut(&host, attached);
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn top_gives_the_terminal_back_when_the_link_dies() {
+    let host = Container::boot();
+    host.user("dev").ok("new dev");
+    let laptop = Laptop::new(&host, "");
+    let mut top = Terminal::spawn(laptop.command("persist --host box top"));
+    top.wait_for("running");
+
+    host.root("ip link set lo down");
+
+    assert_eq!(top.wait_exit(), 255);
+    assert_contains!(top.text(), "lost the link to box");
+    assert!(top.is_cooked() && !top.screen().alternate_screen());
+}
+
+/// A laptop that reaches `box` through a jump host, which is the same sshd.
+fn behind_a_jump_host(host: &Container, jump_config: &str) -> Laptop {
+    Laptop::new(host, &format!("ProxyJump jump\nHost jump\nUser other\n{jump_config}"))
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_reconnect_waits_for_a_person_at_a_jump_hosts_prompt() {
+    let host = Container::boot();
+    host.root("echo other:sesame | chpasswd");
+    let laptop = behind_a_jump_host(&host, "BatchMode no\nPubkeyAuthentication no");
+    let terminal = laptop.attach();
+    terminal.wait_for("password:");
+    terminal.enter("sesame");
+    terminal.wait_for(PROMPT);
+
+    host.root("kill $(pgrep -u dev -x sshd)");
+    terminal.wait_text("the second prompt", |text| {
+        text.split_once("lost the link").is_some_and(|(_, rest)| rest.contains("password:"))
+    });
+    // The person's slowness is what is tested.
+    thread::sleep(Duration::from_secs(8));
+    assert_eq!(terminal.count_raw("password:"), 2, "{}", terminal.text());
+    terminal.enter("sesame");
+
+    host.user("dev").ok("run dev -- 'echo back$((1))'");
+    terminal.wait_for("back1");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_reconnect_starts_afresh_while_packets_to_a_jump_host_vanish() {
+    let host = Container::boot();
+    let laptop = behind_a_jump_host(&host, "");
+    let terminal = laptop.attach();
+    terminal.wait_for(PROMPT);
+
+    host.root("tc qdisc add dev lo root pfifo limit 0");
+    // Left alone, the first attempt would last two minutes, with ever longer pauses between its packets.
+    let mut attempts = std::collections::HashSet::new();
+    eventually("a second attempt", || {
+        attempts.extend(host.root("ss -Htn state syn-sent").lines().map(str::to_owned));
+        attempts.len() >= 2
+    });
+    host.root("tc qdisc del dev lo root");
+
+    host.user("dev").ok("run dev -- 'echo back$((1))'");
+    terminal.wait_for("back1");
 }

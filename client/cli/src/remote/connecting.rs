@@ -1,0 +1,80 @@
+//! When to give up on a reconnection and start afresh: soon if the network is silent, and late if a login is slow.
+
+use std::collections::HashMap;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use persist_client::remote;
+use persist_protocol::Host;
+use persist_system::process;
+use tokio::time::sleep;
+
+use super::terminal::Ending;
+
+const SHORTEST: Duration = Duration::from_secs(5);
+const LONGEST: Duration = Duration::from_secs(120);
+/// Longer than [`SHORTEST`], after which ssh tries a host's next address.
+const UNREACHABLE_AFTER: Duration = Duration::from_secs(6);
+
+/// ssh's `ConnectTimeout`, which lasts until the server's greeting.
+#[derive(Clone, Copy)]
+pub enum ConnectTimeout {
+    Direct(Duration),
+    /// The whole login at a jump host comes before the greeting, and may wait for a person.
+    Proxied,
+}
+
+impl ConnectTimeout {
+    pub async fn of(host: &Host) -> Self {
+        let is_proxy = |line: &[u8]| line.starts_with(b"proxyjump ") || line.starts_with(b"proxycommand ");
+        match remote::output(remote::ssh(host, &["-G"])).await {
+            Ok(config) if !config.stdout.split(|&byte| byte == b'\n').any(is_proxy) => Self::Direct(SHORTEST),
+            _ => Self::Proxied,
+        }
+    }
+
+    pub fn option(self) -> String {
+        let limit = if let Self::Direct(limit) = self { limit } else { LONGEST };
+        format!("-oConnectTimeout={}", limit.as_secs())
+    }
+
+    /// The limit for the next attempt. One that ran out may have been too short for a busy server.
+    pub fn after(self, ending: &Ending, lasted: Duration) -> Self {
+        match (self, ending) {
+            (Self::Proxied, _) => self,
+            (Self::Direct(limit), Ending::NotConnected) if lasted >= limit => {
+                Self::Direct(LONGEST.min(limit * 2))
+            }
+            _ => Self::Direct(SHORTEST),
+        }
+    }
+}
+
+/// Returns when ssh or its proxy has waited too long for a TCP connection. The kernel would go on for minutes, with
+/// pauses so long that it misses the network's return.
+pub async fn until_unreachable(ssh: u32) {
+    let mut since = HashMap::new();
+    loop {
+        sleep(Duration::from_millis(250)).await;
+        let proxies = process::descendants(ssh).into_iter().map(|proxy| proxy.pid);
+        for socket in proxies.chain([ssh]).flat_map(connecting_sockets) {
+            if since.entry(socket).or_insert_with(Instant::now).elapsed() >= UNREACHABLE_AFTER {
+                return;
+            }
+        }
+    }
+}
+
+/// The process's sockets that are in the state SYN-SENT, by the names that its descriptors have.
+fn connecting_sockets(pid: u32) -> Vec<String> {
+    let folder = format!("/proc/{pid}/fd");
+    let open: Vec<_> =
+        process::numbered(&folder).flat_map(|fd| fs::read_link(format!("{folder}/{fd}"))).collect();
+    let tables = ["tcp", "tcp6"].map(|table| fs::read_to_string(format!("/proc/{pid}/net/{table}")));
+    let connecting = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, _, _, "02", _, _, _, _, _, inode, ..] => Some(format!("socket:[{inode}]")),
+        _ => None,
+    };
+    let sockets = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(connecting);
+    sockets.filter(|socket| open.iter().any(|path| path.as_os_str() == socket.as_str())).collect()
+}
