@@ -41,7 +41,7 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
     // With a terminal there, output is coloured and fitted as it is here, and Ctrl-C ends the command.
     if terminal && io::stderr().is_terminal() && command != "mcp" {
         // These take over the screen, which a dead link would leave frozen.
-        let prelude = if ["", "top", "shell"].contains(&&*command) { heartbeat::SCRIPT } else { "" };
+        let prelude = if ["", "top", "shell", "tmux"].contains(&&*command) { heartbeat::SCRIPT } else { "" };
         let mut signals = Signals::new().context("cannot handle signals")?;
         let ssh = Ssh::spawn(remote::persist(host, &["-t"], prelude, &arguments)?)?;
         let ending = ssh.finish(&mut signals).await?;
@@ -54,8 +54,8 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
     // ssh would otherwise swallow the input of a script's loop.
     let reads =
         attach || ["mcp", "tmux"].contains(&&*command) || arguments.iter().any(|word| word == "--stdin");
-    let options: &[&str] = if reads { &["-T"] } else { &["-T", "-n"] };
-    Err(remote::persist(host, options, "", &arguments)?.exec()).context("cannot run ssh")
+    let options: Vec<_> = remote::NO_TERMINAL.into_iter().chain((!reads).then_some("-n")).collect();
+    Err(remote::persist(host, &options, "", &arguments)?.exec()).context("cannot run ssh")
 }
 
 /// Attaches, and attaches again whenever the link is lost. The subcommand is at `at` in the arguments.

@@ -17,13 +17,18 @@ pub const SSH_FAILED: i32 = 255;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
-const OPTIONS: [&str; 3] = [
+const OPTIONS: [&str; 4] = [
+    // ssh refuses our command if its configuration has one too, such as `tmux new -A`.
+    "-oRemoteCommand=none",
     // A shared connection that is open is used. One that we opened would keep our options for all who share it.
     "-oControlMaster=no",
     // ssh also limits each step of a login to the product of these, so that is as long as sshd's own limit.
     "-oServerAliveInterval=10",
     "-oServerAliveCountMax=12",
 ];
+
+/// For output that a program reads: what ssh's `LocalCommand` prints would be mixed into it.
+pub const NO_TERMINAL: [&str; 2] = ["-T", "-oPermitLocalCommand=no"];
 
 /// Runs persist with the PATH of a login, which a non-interactive shell lacks and new sessions should have.
 /// One line with no single quote, so that any login shell passes it on.
@@ -59,16 +64,17 @@ pub async fn output(ssh: Command) -> Result<Output> {
 
 impl Client {
     /// The sessions of each host in config.toml, or why it did not give them. All are asked at once.
-    pub async fn list_hosts(&self) -> Result<Vec<(Host, Result<Vec<SessionInfo>>)>> {
+    pub async fn list_hosts(&self) -> Vec<(Host, Result<Vec<SessionInfo>>)> {
         let ask = async |host: Host| (host.clone(), list(&host).await);
-        Ok(futures_util::future::join_all(self.config()?.hosts.into_iter().map(ask)).await)
+        futures_util::future::join_all(self.usable_config().hosts.into_iter().map(ask)).await
     }
 }
 
 async fn list(host: &Host) -> Result<Vec<SessionInfo>> {
     let connect_timeout = format!("-oConnectTimeout={}", CONNECT_TIMEOUT.as_secs());
-    // Several password prompts at once would be of no use.
-    let options = ["-T", "-oBatchMode=yes", &connect_timeout];
+    // Several password prompts at once would be of no use, and a poll must not take the ports that a login forwards.
+    let options =
+        [&NO_TERMINAL[..], &["-oBatchMode=yes", "-oClearAllForwardings=yes", &connect_timeout]].concat();
     let output = tokio::select! {
         output = output(persist(host, &options, "", &["list".into(), "--json".into()])?) => output?,
         waited = list_deadline(host) => {

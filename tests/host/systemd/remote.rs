@@ -84,6 +84,41 @@ fn all_hosts_are_listed_and_the_unreachable_one_is_marked() {
     );
 }
 
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn an_unknown_key_in_config_toml_on_either_machine_blocks_nothing() {
+    let host = Container::boot();
+    let laptop = Laptop::new(&host, "");
+    host.user("dev").ok("new dev");
+    host.user("dev").sh("mkdir -p .config/persist; echo 'colour = 1' >.config/persist/config.toml");
+    laptop.0.configure("colour = 1\nhosts = ['box']");
+
+    let listed = laptop.command("persist list --all-hosts").run();
+    assert_contains!(listed.stderr, "config.toml:1");
+    assert_contains!(listed.ok(), "box", "dev", "running");
+    laptop.command("persist --host box send dev --enter 'echo sent$((1))'").run().ok();
+    laptop.attach().wait_for("sent1");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn what_ssh_is_configured_to_do_at_a_login_does_not_get_in_the_way() {
+    let host = Container::boot();
+    host.user("dev").ok("new dev");
+    let at_login =
+        "RemoteCommand tmux new -A\nRequestTTY force\nPermitLocalCommand yes\nLocalCommand echo hello";
+    let laptop = Laptop::new(&host, at_login);
+
+    let listed = laptop.command("persist --host box list --json").run().ok();
+    assert_eq!(serde_json::from_str::<Value>(&listed).unwrap()[0]["name"], "dev");
+    laptop.attach().wait_for(PROMPT);
+
+    // sshd has this port, as another login would have a forwarded one.
+    let laptop = Laptop::new(&host, "LocalForward 127.0.0.1:22 127.0.0.1:1\nExitOnForwardFailure yes");
+    laptop.0.configure("hosts = ['box']");
+    assert_contains!(laptop.command("persist list --all-hosts").run().ok(), "dev", "running");
+}
+
 fn survives_a_cut(host: &Container, mut terminal: Terminal) {
     terminal.wait_for(PROMPT);
     terminal.enter("echo before$((1)); until [ -e go ]; do sleep 0.1; done; echo during$((2))");

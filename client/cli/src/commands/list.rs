@@ -38,9 +38,9 @@ enum Listed {
 impl List {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let (own, others) = tokio::join!(client.list(false), async {
-            if self.all_hosts { client.list_hosts().await } else { Ok(Vec::new()) }
+            if self.all_hosts { client.list_hosts().await } else { Vec::new() }
         });
-        let (own, others) = (own?.sessions, others?);
+        let own = own?.sessions;
         if output.json && !self.all_hosts {
             output::json(&own);
             return Ok(());
