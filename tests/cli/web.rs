@@ -262,6 +262,41 @@ fn oversized_and_malformed_input_reaches_no_session() {
 }
 
 #[test]
+fn input_with_an_id_is_typed_once_even_across_a_restart_and_its_outcome_outlives_the_session() {
+    let instance = instance();
+    instance.start("dev", "read a; read b; read c; echo got $a,$b,$c");
+    let route = format!("POST /api/sessions/{}/input", id(&instance, "dev"));
+    let answer = |server: &Server, id: &str, text: &str| {
+        status(&server.ask(&route, &format!(r#"{{"id":"{id}","text":"{text}","keys":["Enter"]}}"#)))
+    };
+
+    assert_eq!(answer(&Server::start(&instance, ""), "1", "one"), 204);
+    let server = Server::start(&instance, "");
+    for (id, text) in [("1", "one"), ("2", "two"), ("2", "two"), ("3", "two")] {
+        assert_eq!(answer(&server, id, text), 204);
+    }
+
+    instance.ok("wait dev --exit");
+    assert_contains!(instance.ok("read dev"), "got one,two,two");
+    assert_eq!(["3", "4", ""].map(|id| answer(&server, id, "two")), [204, 409, 400]);
+}
+
+#[test]
+fn a_mistake_in_config_toml_blocks_neither_the_server_nor_its_input() {
+    let instance = instance();
+    instance.start("dev", "while read -r line; do echo got $line; done");
+    let route = format!("POST /api/sessions/{}/input", id(&instance, "dev"));
+    instance.configure("colour = 'red'");
+    let server = Server::start(&instance, "");
+
+    for body in [r#"{"text":"one","keys":["Enter"]}"#, r#"{"id":"1","text":"two","keys":["Enter"]}"#] {
+        assert_eq!(status(&server.ask(&route, body)), 204);
+    }
+
+    assert_contains!(instance.wait_output("dev", "got two"), "got one");
+}
+
+#[test]
 fn any_other_address_is_tls_only_and_keeps_its_certificate() {
     let instance = instance();
 

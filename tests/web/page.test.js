@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { join } from "node:path";
 import { after, test } from "node:test";
 
+import { button, names, open, photograph, row, shows } from "./page.js";
 import { DESKTOP, PHONE, Site, eventually, launch } from "./site.js";
 
 const browser = await launch();
@@ -36,26 +36,6 @@ function populate(site) {
   site.start("api", titled("cargo run", "sleep 600"), { workspace: "code/shop" });
   site.start("build", titled("cargo build --release", "true"), { workspace: "code/shop" });
   site.start("migrate", AGENT, { workspace: "code/shop", options: ["--size", "110x32"] });
-}
-
-const row = (page, name) => page.locator(".session", { has: page.getByText(name, { exact: true }) });
-const names = (page) => page.locator(".session strong").allTextContents();
-const shows = (page, text) => page.locator("#stage").getByText(text).filter({ visible: true }).first().waitFor();
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-
-async function open(site, device, name) {
-  const page = await site.visit(device);
-  await row(page, name).click();
-  return page;
-}
-
-async function photograph(page, name) {
-  if (!process.env.SCREENSHOTS) return;
-  for (const colorScheme of ["dark", "light"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.waitForTimeout(300);
-    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`) });
-  }
 }
 
 /** What a page gets from a WebSocket of its own making: the code that closes it. */

@@ -89,7 +89,7 @@ export class Site {
   }
 
   /** A new browser on the page, by default through the link with the token. */
-  async visit(device, fragment = `#token=${this.token}`) {
+  async visit(device, fragment = `#token=${this.token}`, url = this.url) {
     const context = await this.browser.newContext({ ...device, ignoreHTTPSErrors: true });
     this.#contexts.push(context);
     context.setDefaultTimeout(PATIENCE);
@@ -97,7 +97,7 @@ export class Site {
     page.on("pageerror", (error) => this.#faults.push(error.stack));
     page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && this.#faults.push(message.text()));
     page.on("request", (request) => request.url().includes("//127.0.0.1:") || this.#faults.push(request.url()));
-    await page.goto(this.url + fragment);
+    await page.goto(url + fragment);
     return page;
   }
 

@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use persist_client::info::SessionInfo;
-use persist_protocol::holder::Input;
 use persist_protocol::{Fault, FaultKind, Record, Result, SessionId};
-use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Site, guard, page, terminal, watch};
+use crate::{Site, guard, input, page, terminal, watch};
 
 /// For a request's body, and for a message on a WebSocket.
 pub const MAX_MESSAGE: usize = 1 << 20;
@@ -24,7 +21,7 @@ pub const READ_ONLY: &str = "this server is read-only";
 pub fn router(site: &Arc<Site>) -> Router {
     let data = Router::new()
         .route("/sessions", get(sessions))
-        .route("/sessions/{id}/input", post(input))
+        .route("/sessions/{id}/input", post(input::post))
         .route("/sessions/{id}/terminal", get(terminal::open))
         .route("/watch", get(watch::open))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
@@ -40,14 +37,21 @@ pub fn router(site: &Arc<Site>) -> Router {
         .with_state(site.clone())
 }
 
+#[derive(Clone)]
 pub struct Refusal {
     status: StatusCode,
     reason: String,
+    /// It is certain that no request with this id has typed anything, or ever will.
+    never_typed: bool,
 }
 
 impl Refusal {
     pub fn new(status: StatusCode, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into() }
+        Self { status, reason: reason.into(), never_typed: false }
+    }
+
+    pub fn never_typed(self, never_typed: bool) -> Self {
+        Self { never_typed, ..self }
     }
 }
 
@@ -65,42 +69,25 @@ impl From<Fault> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({ "error": self.reason }))).into_response()
+        let mut body = json!({ "error": self.reason });
+        if self.never_typed {
+            body["never_typed"] = true.into();
+        }
+        (self.status, Json(body)).into_response()
     }
 }
 
 impl Site {
     /// Routes name a session by its id, so that an answer cannot reach another that has taken its name.
     pub(crate) async fn session(&self, id: &str) -> Result<Record> {
-        let missing = |_| FaultKind::NotFound.because("that is no session's id; /api/sessions lists them");
-        self.client.find(id.parse::<SessionId>().map_err(missing)?).await
+        self.client.find(session_id(id)?).await
     }
+}
+
+pub fn session_id(id: &str) -> Result<SessionId> {
+    id.parse().map_err(|_| FaultKind::NotFound.because("that is no session's id; /api/sessions lists them"))
 }
 
 async fn sessions(State(site): State<Arc<Site>>) -> Result<Json<Vec<SessionInfo>>, Refusal> {
     Ok(Json(site.client.list(false).await?.sessions))
-}
-
-/// Text, and then named keys.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Typing {
-    text: String,
-    keys: Vec<String>,
-}
-
-async fn input(
-    State(site): State<Arc<Site>>,
-    Path(id): Path<String>,
-    typing: Result<Json<Typing>, JsonRejection>,
-) -> Result<StatusCode, Refusal> {
-    let Json(Typing { text, keys }) = typing.map_err(|why| Refusal::new(why.status(), why.body_text()))?;
-    if site.settings.read_only {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, READ_ONLY));
-    }
-    let text = (!text.is_empty()).then_some(Ok(Input::Text { text }));
-    let keys = keys.iter().map(|name| name.parse().map(|key| Input::Key { key }));
-    let input = text.into_iter().chain(keys).collect::<Result<_>>()?;
-    site.client.send(&site.session(&id).await?, input).await?;
-    Ok(StatusCode::NO_CONTENT)
 }

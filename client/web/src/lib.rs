@@ -6,6 +6,7 @@
 mod address;
 mod api;
 mod guard;
+mod input;
 mod listener;
 pub mod page;
 mod settings;
@@ -18,7 +19,7 @@ mod watch;
 
 use std::future::pending;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use persist_client::{Client, View};
 use persist_protocol::{Context, FaultKind, Paths, Result, private_dir};
@@ -37,6 +38,7 @@ struct Site {
     settings: Settings,
     token: Token,
     failures: guard::Failures,
+    outcomes: Mutex<input::Outcomes>,
 }
 
 /// Serves until a signal says to stop. `ready` is called once connections are accepted.
@@ -58,7 +60,13 @@ pub async fn serve(
     let _published = address.publish(&paths, settings.listen.ip(), port)?;
 
     let client = client.with_view(View { hide_private: true, ..View::default() });
-    let site = Arc::new(Site { client, settings, token, failures: guard::Failures::default() });
+    let site = Arc::new(Site {
+        client,
+        settings,
+        token,
+        failures: guard::Failures::default(),
+        outcomes: Mutex::default(),
+    });
     let rotations = site.token.follow()?;
     let accepting = listener::run(socket, identity.map(|identity| identity.acceptor), api::router(&site));
     ready(address)?;

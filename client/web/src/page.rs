@@ -47,6 +47,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/link.ts",
     "src/list.css",
     "src/list.ts",
+    "src/outbox.ts",
     "src/palette.ts",
     "src/reader.ts",
     "src/screen.ts",

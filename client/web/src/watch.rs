@@ -28,6 +28,7 @@ struct Overview {
     machine: String,
     home: String,
     read_only: bool,
+    epoch: String,
     sessions: Vec<Entry>,
 }
 
@@ -52,10 +53,12 @@ async fn follow(site: Arc<Site>, page: Outgoing) -> Result<Goodbye> {
     let mut shown = String::new();
     loop {
         let snapshot = site.client.list(false).await?;
+        let epoch = site.outcomes.lock().unwrap().epoch();
         let overview = Overview {
             machine: machine_name(),
             home: site.client.paths.home.display().to_string(),
             read_only: site.settings.read_only,
+            epoch,
             sessions: join_all(snapshot.sessions.into_iter().map(|session| entry(&site, session))).await,
         };
         let text = serde_json::to_string(&overview).context("cannot describe the sessions")?;

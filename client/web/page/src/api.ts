@@ -9,12 +9,20 @@ export const token = {
   forget: (): void => localStorage.removeItem(TOKEN),
 };
 
+const NO_CONTENT = 204;
+const TOO_LARGE = 413;
+
 export class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    reason: string,
-  ) {
-    super(reason);
+  /** The server's own answer, which a repeat would get too. A proxy's says only that something went wrong on the way. */
+  readonly isFinal: boolean;
+  readonly neverTyped: boolean;
+  readonly status: number;
+
+  constructor({ status, statusText }: Response, body: { error?: string; never_typed?: boolean }) {
+    super(body.error ?? statusText);
+    this.status = status;
+    this.neverTyped = body.never_typed === true || status === TOO_LARGE;
+    this.isFinal = this.neverTyped || body.error !== undefined;
   }
 }
 
@@ -28,16 +36,16 @@ export function explain(error: unknown): string {
   return `${reason.charAt(0).toUpperCase()}${reason.slice(1).replaceAll("`", "")}.`;
 }
 
-async function request(path: string, secret: string | null, body?: object): Promise<void> {
+async function request(path: string, secret: string | null, body?: object, timeoutMs = 20_000): Promise<void> {
   const response = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
     headers: { Authorization: `Bearer ${encodeURIComponent(secret ?? "")}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
-    signal: AbortSignal.timeout(20_000),
+    signal: AbortSignal.timeout(Math.ceil(timeoutMs)),
   });
-  if (response.ok) return;
-  const { error } = (await response.json().catch(() => ({}))) as { error?: string };
-  throw new Refusal(response.status, error ?? response.statusText);
+  // Chromium reads an answer that was cut before its status as 200, so for input only the server's own status will do.
+  if (body ? response.status === NO_CONTENT : response.ok) return;
+  throw new Refusal(response, (await response.json().catch(() => ({}))) as object);
 }
 
 /** Rejects unless the server takes the token. */
@@ -47,11 +55,14 @@ export function check(secret = token.get()): Promise<void> {
 
 export interface Typing {
   text?: string;
-  keys?: string[];
+  keys: string[];
 }
 
-export function type(sessionId: string, typing: Typing): Promise<void> {
-  return request(`sessions/${sessionId}/input`, token.get(), typing);
+/** The server types an id's input once. `withdraw` asks what became of it, and keeps it from being typed any more. */
+export type Input = { id: string; epoch: string } & (Typing | { withdraw: boolean });
+
+export function type(sessionId: string, input: Input, timeoutMs: number): Promise<void> {
+  return request(`sessions/${sessionId}/input`, token.get(), input, timeoutMs);
 }
 
 export function openSocket(path: string): WebSocket {

@@ -18,7 +18,7 @@ import { Viewer } from "./viewer";
 const AWAY_MS = 10_000;
 
 const list = new List();
-const composer = new Composer((failure) => viewer?.sent(failure));
+const composer = new Composer((arrived) => viewer?.sent(arrived));
 let watch: Link | undefined;
 let overview: Overview | undefined;
 let viewer: Viewer | undefined;
@@ -30,10 +30,12 @@ function enter(): void {
   watch = new Link("watch", {
     message(data) {
       overview = JSON.parse(data as string) as Overview;
+      composer.epoch = overview.epoch;
       part("offline").hidden = true;
       render();
     },
     lost(reason) {
+      composer.epoch = undefined;
       part("offline").textContent = reason || "Reconnecting…";
       part("offline").hidden = false;
     },

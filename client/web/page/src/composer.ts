@@ -1,18 +1,20 @@
 // The row of keys and the text box. The server encodes what they send, for the modes that the program has set.
 
-import { explain, type, type Typing } from "./api";
+import type { Typing } from "./api";
 import { isPressed, part, setPressed } from "./dom";
+import { Outbox } from "./outbox";
 
 export class Composer {
   private readonly box = part<HTMLTextAreaElement>("text");
   private readonly ctrl = part("ctrl");
   private readonly drafts = new Map<string, string>();
+  private readonly outboxes = new Map<string, Outbox>();
   private sessionId?: string;
-  /** Requests go one at a time, so that keys keep their order. */
-  private queue = Promise.resolve(true);
+  /** The server's, while the page is connected to it. */
+  epoch?: string;
 
-  /** `sent` gets the reason for a failure, or else an empty string. */
-  constructor(private readonly sent: (failure: string) => void) {
+  /** `changed` is called when the note may have changed, and is told if input has just arrived. */
+  constructor(private readonly changed: (arrived: boolean) => void) {
     for (const button of part("composer").querySelectorAll("button")) {
       // Taking the focus would close the soft keyboard.
       button.addEventListener("mousedown", (event) => event.preventDefault());
@@ -25,9 +27,16 @@ export class Composer {
     });
     part("reply").addEventListener("submit", (event) => this.submit(event));
     this.box.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && !event.shiftKey && !event.isComposing) this.submit(event);
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      if (event.repeat) event.preventDefault();
+      else this.submit(event);
     });
     this.box.addEventListener("input", (event) => this.typed(event as InputEvent));
+  }
+
+  /** What became of the open session's latest input, unless it simply arrived. */
+  get note(): string {
+    return this.outboxes.get(this.sessionId ?? "")?.note ?? "";
   }
 
   /** Each session keeps its own unsent text. */
@@ -64,17 +73,17 @@ export class Composer {
     void this.send({ text, keys: ["Enter"] }).then((arrived) => {
       if (arrived) return;
       if (sessionId === this.sessionId) this.write(text + this.box.value);
-      else this.drafts.set(sessionId, text);
+      else this.drafts.set(sessionId, text + (this.drafts.get(sessionId) ?? ""));
     });
   }
 
-  private send(typing: Typing): Promise<boolean> {
+  private async send(typing: Typing): Promise<boolean> {
     const sessionId = this.sessionId ?? "";
-    return (this.queue = this.queue.then(async () => {
-      const failure = await type(sessionId, typing).then(() => "", explain);
-      this.sent(failure);
-      return !failure;
-    }));
+    const outbox = this.outboxes.get(sessionId) ?? new Outbox(sessionId, () => this.changed(false));
+    this.outboxes.set(sessionId, outbox);
+    const arrived = await outbox.send(typing, this.epoch);
+    this.changed(arrived && sessionId === this.sessionId);
+    return arrived;
   }
 
   private write(text: string): void {

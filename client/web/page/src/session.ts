@@ -18,6 +18,8 @@ export interface Overview {
   machine: string;
   home: string;
   read_only: boolean;
+  /** Sent back with input, so that the server can tell whether it would remember an earlier try. */
+  epoch: string;
   sessions: Session[];
 }
 

@@ -23,8 +23,6 @@ export class Viewer {
   private goodbye?: Goodbye;
   /** What is wrong with the connection. */
   private trouble = "";
-  /** Why the last reply did not arrive. It outlasts a reconnection, which sends nothing again. */
-  private unsent = "";
   /** Unset until the user chooses. */
   private wantsWrap?: boolean;
   /** The size to go back to, while the user has resized the session to this window. */
@@ -89,11 +87,10 @@ export class Viewer {
     if (this.goodbye === undefined) this.link.connect();
   }
 
-  /** After the composer has sent something, or failed to. */
-  sent(failure: string): void {
-    this.unsent = failure && `Not sent. ${failure}`;
+  /** When there is news of the composer's input. */
+  sent(arrived: boolean): void {
     this.showNote();
-    if (!failure) this.showLatest();
+    if (arrived) this.showLatest();
   }
 
   private listenToTerminal(): void {
@@ -148,7 +145,7 @@ export class Viewer {
   }
 
   private showNote(): void {
-    const text = this.unsent || this.trouble;
+    const text = this.composer.note || this.trouble;
     part("note").hidden = !text;
     part("note-text").textContent = text;
     part("rejoin").hidden = this.goodbye !== Goodbye.Detached;

@@ -1,0 +1,145 @@
+//! Typing into a session. Input with an id is typed once, and every repeat is told what became of it.
+//!
+//! The holder keeps the once-only rule. The outcomes are kept here too, since a reply often ends its session, and the
+//! holder with it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use persist_protocol::holder::Input;
+use persist_protocol::{FaultKind, Result, SessionId};
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use crate::Site;
+use crate::api::{READ_ONLY, Refusal, session_id};
+
+const MAX_ID: usize = 128;
+const KEPT_OUTCOMES: usize = 10_000;
+
+/// Text, and then named keys.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Typing {
+    id: Option<String>,
+    text: String,
+    keys: Vec<String>,
+    /// The page's own: the [`Outcomes::epoch`] from before it first sent this.
+    epoch: Option<String>,
+    /// The page's own: if this has not arrived yet, it must never be typed.
+    withdraw: bool,
+}
+
+impl Typing {
+    fn input(self) -> Result<Vec<Input>> {
+        let text = (!self.text.is_empty()).then_some(Ok(Input::Text { text: self.text }));
+        let keys = self.keys.iter().map(|name| name.parse().map(|key| Input::Key { key }));
+        text.into_iter().chain(keys).collect()
+    }
+}
+
+/// `None` while the input is on its way.
+type Outcome = Option<Result<(), Refusal>>;
+
+pub struct Outcomes {
+    epoch: String,
+    latest: VecDeque<((SessionId, String), watch::Receiver<Outcome>)>,
+}
+
+impl Default for Outcomes {
+    fn default() -> Self {
+        Self { epoch: new_epoch(), latest: VecDeque::new() }
+    }
+}
+
+impl Outcomes {
+    /// Changes whenever outcomes are forgotten, as they are by a restart. Within one epoch, an unknown id is new.
+    pub fn epoch(&self) -> String {
+        self.epoch.clone()
+    }
+
+    /// The outcome for `key`, and the means to settle it if it is not known yet.
+    fn find(
+        &mut self,
+        key: (SessionId, String),
+    ) -> (watch::Receiver<Outcome>, Option<watch::Sender<Outcome>>) {
+        if let Some((_, outcome)) = self.latest.iter().rfind(|(known, _)| *known == key) {
+            return (outcome.clone(), None);
+        }
+        if self.latest.len() == KEPT_OUTCOMES {
+            self.latest.drain(..KEPT_OUTCOMES / 2);
+            self.epoch = new_epoch();
+        }
+        let (settle, outcome) = watch::channel(None);
+        self.latest.push_back((key, outcome.clone()));
+        (outcome, Some(settle))
+    }
+}
+
+fn new_epoch() -> String {
+    SessionId::random().to_string()
+}
+
+pub async fn post(
+    State(site): State<Arc<Site>>,
+    Path(session): Path<String>,
+    typing: Result<Json<Typing>, JsonRejection>,
+) -> Result<StatusCode, Refusal> {
+    let Json(typing) = typing.map_err(|why| Refusal::new(why.status(), why.body_text()))?;
+    if site.settings.read_only {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, READ_ONLY));
+    }
+    match typing.id.clone() {
+        Some(id) => type_once(site, session_id(&session)?, id, typing).await?,
+        None => {
+            let input = typing.input()?;
+            site.client.send(&site.session(&session).await?, input).await?;
+        }
+    }
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn type_once(site: Arc<Site>, session: SessionId, id: String, typing: Typing) -> Result<(), Refusal> {
+    if !(1..=MAX_ID).contains(&id.len()) {
+        return Err(FaultKind::Invalid.because("an id is 1 to 128 bytes of text").into());
+    }
+    let (is_new, (mut outcome, settle)) = {
+        let mut outcomes = site.outcomes.lock().unwrap();
+        (typing.epoch.as_ref() == Some(&outcomes.epoch), outcomes.find((session, id.clone())))
+    };
+    if let Some(settle) = settle {
+        // In a task, so that a connection that drops cannot part the text from its Enter.
+        tokio::spawn(async move { settle.send(Some(deliver(&site, session, &id, typing, is_new).await)) });
+    }
+    let outcome = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+    outcome.unwrap_or_else(|| Err(FaultKind::Failed.because("the input was cut short").into()))
+}
+
+/// Unless `is_new`, an earlier server may have typed this, so a refusal does not say that it was never typed.
+async fn deliver(
+    site: &Site,
+    session: SessionId,
+    id: &str,
+    typing: Typing,
+    is_new: bool,
+) -> Result<(), Refusal> {
+    let untouched = |fault| Refusal::from(fault).never_typed(is_new);
+    if typing.withdraw {
+        let why = if is_new { "the connection was down for too long" } else { "the server has restarted" };
+        return Err(untouched(FaultKind::Busy.because(why)));
+    }
+    let input = typing.input().map_err(untouched)?;
+    let record = site.client.find(session).await.map_err(untouched)?;
+    if !record.status.state.is_live() {
+        return Err(untouched(FaultKind::Ended.because(record.why_not_running())));
+    }
+    match site.client.send_once(&record, id, input).await {
+        Ok(_) => Ok(()),
+        Err(fault) if matches!(fault.kind, FaultKind::Busy | FaultKind::Invalid) => Err(untouched(fault)),
+        Err(fault) => Err(fault.into()),
+    }
+}

@@ -1,0 +1,86 @@
+// A TCP relay on loopback between the browser and the server, which breaks the connection at a chosen step of a send.
+
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+
+export class Relay {
+  /** The input requests that it has seen, as they were sent. */
+  requests = [];
+  /** While it is down, every connection is cut as soon as it speaks. */
+  isDown = false;
+  #sockets = new Set();
+  #fault;
+
+  static async start(t, target) {
+    const relay = new Relay();
+    const server = createServer((browser) => relay.#join(browser, connect(new URL(target).port, "127.0.0.1")));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    relay.url = `http://127.0.0.1:${server.address().port}/`;
+    t.after(() => {
+      server.close();
+      relay.#cutAll();
+    });
+    return relay;
+  }
+
+  /** Breaks the next send at one of `STEPS`, and resolves when it has. With `stayDown`, the whole network goes too. */
+  breakAt(step, { stayDown = false } = {}) {
+    return new Promise((done) => (this.#fault = { step, stayDown, done }));
+  }
+
+  #cutAll() {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #join(browser, server) {
+    for (const [socket, other] of [[browser, server], [server, browser]]) {
+      this.#sockets.add(socket);
+      socket.on("error", () => undefined).on("close", () => other.end(() => other.destroy()));
+    }
+    let request = "";
+    let answer = (bytes) => browser.write(bytes);
+    server.on("data", (bytes) => answer(bytes));
+    browser.on("data", (bytes) => {
+      if (this.isDown) return browser.destroy();
+      if (!request && !bytes.toString().startsWith("POST ")) return server.write(bytes);
+      request += bytes;
+      if (!request.endsWith("}")) return;
+      const [whole, fault] = [request, this.#fault];
+      [request, this.#fault] = ["", undefined];
+      this.requests.push(whole);
+      if (!fault) return server.write(whole);
+      const cut = () => {
+        browser.destroy();
+        this.isDown = fault.stayDown;
+        if (this.isDown) this.#cutAll();
+        fault.done();
+      };
+      STEPS[fault.step]({ whole, browser, server, cut, onAnswer: (act) => (answer = act), done: fault.done });
+    });
+  }
+}
+
+export const STEPS = {
+  "before the request": ({ cut }) => cut(),
+  "within the request": ({ whole, server, cut }) => server.write(whole.slice(0, -5), cut),
+  "after the request": ({ whole, server, cut, onAnswer }) => {
+    onAnswer(() => undefined);
+    server.write(whole, cut);
+  },
+  "before the answer": ({ whole, server, cut, onAnswer }) => {
+    onAnswer(cut);
+    server.write(whole);
+  },
+  "within the answer": ({ whole, browser, server, cut, onAnswer }) => {
+    onAnswer((bytes) => browser.write(bytes.subarray(0, 7), cut));
+    server.write(whole);
+  },
+  "by a proxy's error": ({ whole, browser, server, done, onAnswer }) => {
+    onAnswer(() => browser.end("HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", done));
+    server.write(whole);
+  },
+  "by silence": ({ whole, server, done, onAnswer }) => {
+    onAnswer(done);
+    server.write(whole);
+  },
+};
