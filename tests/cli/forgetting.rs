@@ -3,7 +3,7 @@
 use persist_testkit::process::{self, Signal};
 use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark};
 
-use crate::instance;
+use crate::{AWAIT_GO, go, instance};
 
 const SECRET: &str = MARKS[0];
 const KEPT: &str = MARKS[1];
@@ -83,9 +83,28 @@ fn clear_works_on_an_ended_session() {
 }
 
 #[test]
+fn cleared_history_does_not_come_back_from_a_report_left_in_the_inbox() {
+    let persist = instance();
+    persist.write("secret", format!("{SECRET}\n"));
+    persist.start("job", &format!("{AWAIT_GO}; cat secret"));
+    let (holder, supervisor) = (persist.holder_pid("job"), persist.supervisor_pid());
+    process::signal(supervisor, Signal::STOP);
+    go(&persist);
+    process::wait_gone(holder);
+    process::signal(supervisor, Signal::CONT);
+    persist.wait_output("job", SECRET);
+
+    persist.ok("clear job");
+    persist.stop_supervisor();
+
+    assert_eq!(persist.read("job").trim(), "");
+    eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
+}
+
+#[test]
 fn kill_forgets_the_command_line_and_the_environment_too() {
     let persist = instance();
-    persist.command(&format!("new job -- sh -c 'sleep 600' {SECRET}")).env("TOKEN", KEPT).run().ok();
+    persist.command(&format!("new job -- sh -c 'sleep 600' {SECRET}")).env("PLAIN", KEPT).run().ok();
     assert!(persist.is_stored(SECRET) && persist.is_stored(KEPT));
 
     persist.ok("kill job");

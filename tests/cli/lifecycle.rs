@@ -102,7 +102,7 @@ fn every_command_fails_on_an_unknown_session_and_names_it() {
 fn stop_and_kill_end_double_forked_processes_too() {
     for verb in ["stop", "kill"] {
         let persist = instance();
-        persist.start("job", &format!("{DAEMONIZE}; sleep 600"));
+        persist.start("job --stop-timeout 1s", &format!("{DAEMONIZE}; sleep 600"));
         let (main, daemon, holder) =
             (persist.pid("job"), pid_in(&persist, "daemon"), persist.holder_pid("job"));
 

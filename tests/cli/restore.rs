@@ -187,3 +187,13 @@ fn a_shutdown_that_signals_everything_at_once_erases_no_shell_and_loses_no_outpu
     assert_eq!(persist.status("dev")["state"], "interrupted");
     assert_contains!(persist.read("dev"), "final 42");
 }
+
+#[test]
+fn a_directory_that_was_deleted_keeps_its_name() {
+    let persist = instance();
+    persist.ok("new s");
+    for (name, then) in [("build", "rmdir ../build"), ("old (deleted)", "true")] {
+        persist.ok(&format!("run s -- 'mkdir ~/\"{name}\"; cd ~/\"{name}\"; {then}'"));
+        assert_eq!(persist.status("s")["cwd"], persist.home().join(name).to_str().unwrap());
+    }
+}

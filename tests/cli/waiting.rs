@@ -27,6 +27,26 @@ fn earlier_output_matches_and_the_cursor_leads_to_the_next_match() {
 }
 
 #[test]
+fn a_match_is_looked_for_in_the_current_run() {
+    for again in ["restart s", "keys s Enter"] {
+        let instance = instance();
+        instance.start(
+            "s --restart always",
+            &format!("echo >> runs; {AWAIT_GO}; rm go; echo port $(wc -l < runs); read"),
+        );
+        go(&instance);
+        assert_eq!(instance.json(r"wait s --match 'port \d+' --json")["match"], "port 1");
+        instance.ok(again);
+        eventually("the second run", || std::fs::read(instance.home().join("runs")).unwrap().len() == 2);
+
+        instance.run(r"wait s --match 'port \d+' --timeout 0.2").failed(124);
+        go(&instance);
+        assert_eq!(instance.json(r"wait s --match 'port \d+' --json")["match"], "port 2");
+        assert_eq!(instance.json(r"wait s --match 'port \d+' --since 0 --json")["match"], "port 1");
+    }
+}
+
+#[test]
 fn a_match_may_be_split_between_two_writes() {
     let instance = instance();
     instance.start("s", &format!("printf listen; {AWAIT_GO}; echo ing; cat"));

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
@@ -41,6 +42,9 @@ pub struct Settings {
     /// The command line for every launch after the first, such as 'claude --continue'
     #[arg(long, value_name = "CMDLINE")]
     resume: Option<String>,
+    /// How long its processes get to end by themselves when it is stopped [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = units::stop_timeout)]
+    stop_timeout: Option<Duration>,
     /// Limit memory, such as 4G, or 'none'
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| limit(text, units::bytes))]
     memory_max: Option<u64>,
@@ -89,6 +93,7 @@ impl Settings {
                 cpu_quota: self.cpu_quota,
                 tasks_max: self.tasks_max,
             },
+            stop_timeout: self.stop_timeout,
             private: self.private.then_some(true),
             boot: self.boot.then_some(true),
             ..Change::default()
@@ -131,7 +136,7 @@ impl Creation {
     /// The spec, and whether the session starts at boot.
     pub fn spec(&self, client: &Client) -> Result<(Spec, bool)> {
         let mut spec = client.spec(self.command.iter().map(OsText::from).collect(), self.cwd.as_deref())?;
-        spec.launch.env.extend(self.env.iter().cloned());
+        self.env.iter().cloned().for_each(|(name, value)| spec.launch.give(name, value));
         spec.size = self.size.or_else(crate::console::size).unwrap_or_default();
         spec.history.on_disk = !self.no_history;
         self.settings.change()?.apply(&mut spec);

@@ -122,7 +122,7 @@ impl Client {
         let status = SessionInfo::from(summary);
         let why = match status.active_command {
             Some(_) => "is running a command",
-            None => "has a half-typed line, or has shown no prompt with persist's hooks",
+            None => "has a half-typed line, or has shown no prompt yet",
         };
         let ours =
             status.active_command.into_iter().chain(status.last_command).find(|command| command.id == id);

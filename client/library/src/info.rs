@@ -48,6 +48,10 @@ pub struct SessionInfo {
     pub restarts: u32,
     pub resume: Option<String>,
     pub boot: bool,
+    /// How many seconds its processes get to end by themselves when it is stopped.
+    pub stop_timeout: f64,
+    /// The processes that the last stop left running: daemons that others use, and those that it could not end.
+    pub left_running: Vec<u32>,
     pub limits: LimitsInfo,
     pub usage: Option<UsageInfo>,
     pub oom_kills: u64,
@@ -201,6 +205,14 @@ impl From<Summary> for SessionInfo {
             restarts: status.restarts,
             resume: spec.resume,
             boot,
+            stop_timeout: spec.stop_timeout.as_secs_f64(),
+            left_running: status
+                .survivors
+                .spared
+                .iter()
+                .chain(&status.survivors.unkillable)
+                .map(|process| process.pid)
+                .collect(),
             limits: LimitsInfo {
                 memory_max: limits.memory_max,
                 cpu_quota: limits.cpu_quota,

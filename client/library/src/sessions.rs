@@ -1,11 +1,12 @@
 //! Listing, making and changing sessions.
 
 use std::path::Path;
+use std::time::Duration;
 
 use persist_editor::Install;
 use persist_protocol::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
-use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary};
-use persist_protocol::{Context, OsText, Record, Result, SessionName, Size, Spec};
+use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
+use persist_protocol::{Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;
@@ -105,22 +106,83 @@ impl Client {
 
     /// Does nothing to a session that is running.
     pub async fn start(&self, record: &Record, start: Start) -> Result<Summary> {
-        self.prepare().await?;
-        self.ask_about(&Request::Start { session: record.id.into(), start }).await
+        self.launch(record, start, |session, start| Request::Start { session, start }).await
     }
 
     pub async fn restart(&self, record: &Record, start: Start) -> Result<Summary> {
+        self.launch(record, start, |session, start| Request::Restart { session, start }).await
+    }
+
+    /// The session takes its secrets from this process.
+    async fn launch(
+        &self,
+        record: &Record,
+        start: Start,
+        request: fn(Target, Start) -> Request,
+    ) -> Result<Summary> {
         self.prepare().await?;
-        self.ask_about(&Request::Restart { session: record.id.into(), start }).await
+        let start = Start { secrets: inherit::secrets(&record.spec.launch), ..start };
+        let started = self.await_stop(record, request(record.id.into(), start)).await?;
+        let Record { name, spec, .. } = &started.record;
+        let missing: Vec<String> = spec.launch.missing_secrets().map(ToString::to_string).collect();
+        if !missing.is_empty() {
+            self.notify(&format!(
+                "'{name}' runs without {}, since secrets are not stored; `persist restart {name}` takes them from its own environment",
+                missing.join(", ")
+            ));
+        }
+        Ok(started)
     }
 
     pub async fn stop(&self, record: &Record) -> Result<SessionInfo> {
-        self.change(Request::Stop { session: record.id.into() }).await
+        self.end(record, Request::Stop { session: record.id.into() }).await
     }
 
-    /// Stops the session and forgets it.
+    /// Stops the session without waiting long, and forgets it.
     pub async fn kill(&self, record: &Record) -> Result<SessionInfo> {
-        self.change(Request::Kill { session: record.id.into() }).await
+        self.end(record, Request::Kill { session: record.id.into() }).await
+    }
+
+    async fn end(&self, record: &Record, request: Request) -> Result<SessionInfo> {
+        let ended = self.await_stop(record, request).await?;
+        let Survivors { spared, unkillable } = &ended.record.status.survivors;
+        for process in spared {
+            self.notify(&format!(
+                "left {process} running, since it serves clients outside '{}'",
+                record.name
+            ));
+        }
+        for process in unkillable {
+            self.notify(&format!(
+                "could not end {process} of '{}'; if it is root's, use `sudo kill {}`",
+                record.name, process.pid
+            ));
+        }
+        Ok(ended.into())
+    }
+
+    /// Makes a request that may have to wait for the session's processes to end, and says which if it does.
+    async fn await_stop(&self, record: &Record, request: Request) -> Result<Summary> {
+        let Record { name, spec, .. } = record;
+        let explain = async {
+            let mut explained = matches!(request, Request::Kill { .. });
+            while !explained {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                let awaited = self.quiet().describe(record).await.map(|now| now.awaited).unwrap_or_default();
+                if !awaited.is_empty() {
+                    let awaited: Vec<String> = awaited.iter().take(5).map(ToString::to_string).collect();
+                    let (awaited, limit) =
+                        (awaited.join(", "), humantime::format_duration(spec.stop_timeout));
+                    self.notify(&format!("'{name}': waiting up to {limit} for {awaited} to end; `persist kill {name}` does not wait"));
+                    explained = true;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            answer = self.ask_about(&request) => answer,
+            never = explain => never,
+        }
     }
 
     pub async fn rename(&self, record: &Record, to: SessionName) -> Result<SessionInfo> {

@@ -40,7 +40,8 @@ pub(crate) async fn within<T>(limit: Option<Duration>, work: impl Future<Output 
 }
 
 impl Client {
-    /// `since` is where a match may begin. For the other conditions but `Exit`, output must first pass it.
+    /// `since` is where a match may begin, by default the start of the current run.
+    /// For the other conditions but `Exit`, output must first pass it.
     pub async fn wait(
         &self,
         record: &Record,
@@ -51,7 +52,8 @@ impl Client {
         let wait = async {
             let until = match condition {
                 Condition::Match(regex) => {
-                    return self.search(record, &regex, since.as_deref().unwrap_or("0")).await;
+                    let since = since.as_deref().or(record.status.run_start.as_deref());
+                    return self.search(record, &regex, since.unwrap_or("0")).await;
                 }
                 Condition::Exit => return self.await_holder(record, Until::Exit).await,
                 Condition::Idle(quiet) => Until::Idle { quiet },

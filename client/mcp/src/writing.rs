@@ -30,7 +30,7 @@ impl Server {
                 Some(Command::Words(words)) => words.iter().map(OsText::from).collect(),
             };
             let mut spec = self.client.spec(command, new.cwd.as_deref().map(Path::new))?;
-            new.env.iter().for_each(|(name, value)| spec.launch.set_var(name, value));
+            new.env.iter().for_each(|(name, value)| spec.launch.give(name, value));
             // Wherever it runs, its maker must be able to see it.
             spec.workspace = self.workspace.clone().unwrap_or(spec.workspace);
             spec.restart = new.restart.as_deref().unwrap_or("no").parse()?;

@@ -39,11 +39,11 @@ impl Call<'_> {
         launch.plain_shell = words.is_empty();
         for (name, value) in server.environment.iter().chain(&server.sessions[&place.session].environment) {
             match value {
-                Some(value) => launch.set_var(name, value),
+                Some(value) => launch.give(name, value),
                 None => _ = launch.remove_var(name),
             }
         }
-        assignments(command).for_each(|(name, value)| launch.set_var(name, value));
+        assignments(command).for_each(|(name, value)| launch.give(name, value));
         launch.set_var("SHELL", shell);
         launch.set_var("TMUX", format!("{},{},{}", self.socket, server.pid, place.session));
         launch.set_var("TMUX_PANE", format!("%{}", place.pane));

@@ -92,9 +92,10 @@ impl<'a> Store<'a> {
             };
         }
         let Some(server) = self.servers.get_mut(&note.socket) else { return Ok(()) };
-        server
-            .summaries
-            .insert(note.pane.0, Summary { record, live: None, silent: false, boot: false, unsaved: false });
+        server.summaries.insert(
+            note.pane.0,
+            Summary { record, live: None, silent: false, boot: false, awaited: Vec::new(), unsaved: false },
+        );
         server.sessions.extend([note.session]);
         server.windows.extend([note.window]);
         server.panes.extend([note.pane]);

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use persist_protocol::supervisor::{Change, Prune, Start, Summary};
 use persist_protocol::{
-    Connection, EventKind, FaultKind, Record, Result, Saved, SessionId, SessionName, Spec, State, Timestamp,
-    holder,
+    Connection, EventKind, FaultKind, Record, Result, Saved, SessionId, SessionName, Spec, State, Survivors,
+    Timestamp, holder, looks_secret,
 };
-use persist_system::process;
+use persist_system::process::{self, Process};
 use rustix::process::Signal;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::holders::socket_of;
-use crate::registry::Stage;
+use crate::registry::{Entry, Stage};
 use crate::service::Supervisor;
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -77,6 +77,7 @@ impl Supervisor {
         drop(self.commit());
         let started = self.launch(id, start).await;
         let declared = started.and_then(|()| if boot { self.launchers.declare(&name, true) } else { Ok(()) });
+        self.store_secrets_for_boot(id);
         if declared.is_err() {
             _ = self.halt(id, false).await;
             self.forget(id);
@@ -101,12 +102,31 @@ impl Supervisor {
         self.launch(id, start).await
     }
 
-    async fn launch(&self, id: SessionId, start: Start) -> Result<()> {
+    /// A session that starts at boot has no caller to take its secrets from.
+    pub fn store_secrets_for_boot(&self, id: SessionId) {
+        let mut registry = self.registry();
+        let Ok(Entry { record: Record { name, spec, .. }, .. }) = registry.get(id) else { return };
+        if spec.launch.unstored.len() > spec.launch.missing_secrets().count()
+            && self.launchers.is_declared(name)
+        {
+            _ = registry.update(id, None, |record| record.spec.launch.store_secrets());
+        }
+    }
+
+    async fn launch(&self, id: SessionId, mut start: Start) -> Result<()> {
+        let before = self.record(id)?.for_disk().spec.launch;
+        self.registry().update(id, None, |Record { spec, .. }| match start.launch.clone() {
+            Some(launch) => spec.launch = *launch,
+            None => spec.launch.renew_secrets(std::mem::take(&mut start.secrets)),
+        })?;
+        self.store_secrets_for_boot(id);
+        let stored = self.record(id)?.for_disk().spec.launch.env;
+        if before.env.iter().any(|(name, value)| looks_secret(name, value) && stored.get(name) != Some(value))
+        {
+            self.registry().changes.scrub();
+        }
         let name = {
             let mut registry = self.registry();
-            if let Some(launch) = start.launch.clone() {
-                registry.update(id, None, |record| record.spec.launch = *launch)?;
-            }
             let entry = registry.get(id)?;
             (entry.stage, entry.failure) = (Stage::Launching(start), None);
             entry.record.name.clone()
@@ -133,7 +153,8 @@ impl Supervisor {
     async fn halt(&self, id: SessionId, restarting: bool) -> Result<()> {
         let record = self.record(id)?;
         if record.status.state.is_live() {
-            let told = self.tell(id, &holder::Request::Stop { restarting }).await;
+            let hurry = self.registry().get(id)?.hurry;
+            let told = self.tell(id, &holder::Request::Stop { restarting, hurry }).await;
             // It may have left its report in the inbox, or ended by itself meanwhile.
             let ended =
                 self.until(|| (!self.record(id).is_ok_and(|now| now.status.state.is_live())).then_some(()));
@@ -143,8 +164,27 @@ impl Supervisor {
             }
         }
         self.launchers.retire(&record).await;
-        self.launchers.sweep(&record).await;
+        self.sweep(&record).await;
         Ok(())
+    }
+
+    /// Ends what the session's runs left behind, and notes what survives that.
+    pub async fn sweep(&self, record: &Record) {
+        let timeout = |awaited| {
+            let mut registry = self.registry();
+            let Ok(entry) = registry.get(record.id) else { return Duration::ZERO };
+            entry.awaited = awaited;
+            record.spec.stop_timeout.min(if entry.hurry { Spec::KILL_TIMEOUT } else { Duration::MAX })
+        };
+        let survivors = self.launchers.sweep(record, timeout).await;
+        _ = self.registry().get(record.id).map(|entry| entry.awaited.clear());
+        _ = self.registry().update(record.id, None, |Record { status, .. }| {
+            let Survivors { spared, unkillable } = &mut status.survivors;
+            [spared, unkillable]
+                .into_iter()
+                .for_each(|all| all.retain(|one| Process::find(one.pid).is_some()));
+            status.survivors.add(survivors);
+        });
     }
 
     /// For a holder that does not answer.
@@ -177,6 +217,8 @@ impl Supervisor {
             }
             let call =
                 async { holder::call(&mut Connection::open(&socket_of(&record)).await?, request).await };
+            let stopping = matches!(request, holder::Request::Stop { hurry: false, .. });
+            let deadline = deadline + if stopping { record.spec.stop_timeout } else { Duration::ZERO };
             match tokio::time::timeout_at(deadline, call).await.map_err(|_| silent())? {
                 Err(fault) if fault.kind == FaultKind::Disconnected => sleep(Duration::from_millis(20)).await,
                 answer => return answer.map(drop),
@@ -186,6 +228,11 @@ impl Supervisor {
     }
 
     pub async fn kill(&self, id: SessionId) -> Result<Record> {
+        self.registry().get(id)?.hurry = true;
+        let under_way = self.registry().get(id)?.lock.try_lock().is_err();
+        if under_way && self.settled(id).await.is_ok() {
+            _ = self.tell(id, &holder::Request::Stop { restarting: false, hurry: true }).await;
+        }
         let _turn = self.lock(id).await?;
         let before = self.record(id)?;
         self.remove(&before).await
@@ -247,12 +294,16 @@ impl Supervisor {
                 .await?;
         }
         self.registry().update(id, Some(EventKind::Changed), |record| record.spec = spec)?;
-        change.boot.map_or(Ok(()), |boot| self.launchers.declare(&name, boot))
+        change.boot.map_or(Ok(()), |boot| self.launchers.declare(&name, boot))?;
+        self.store_secrets_for_boot(id);
+        Ok(())
     }
 
     pub async fn clear(&self, id: SessionId) -> Result<()> {
         let _turn = self.lock(id).await?;
         self.tell(id, &holder::Request::Clear).await?;
+        // A holder that was kept waiting may have left a copy of its last report.
+        _ = fs::remove_file(self.inbox_file(id));
         // A holder has sent what replaces the old text, unless the disk is full.
         if !self.record(id)?.status.state.is_live() || self.store_fault().is_some() {
             let kept = self.text(id).await?.unwrap_or_default().without_text();
@@ -280,7 +331,7 @@ impl Supervisor {
             };
             if !rules.dry_run {
                 // Not a sweep: what an ended session left under nohup was meant to live on.
-                self.tell(id, &holder::Request::Stop { restarting: false }).await?;
+                self.tell(id, &holder::Request::Stop { restarting: false, hurry: true }).await?;
                 self.forget(id);
             }
             pruned.push(summary);

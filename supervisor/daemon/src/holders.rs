@@ -132,9 +132,12 @@ impl Supervisor {
                 }
                 return Ok(());
             }
-            link = self.link_to(socket_of(&record), self.store.has_holes).await.ok().map(|(link, _)| link);
-            if link.is_none() {
-                sleep(Duration::from_millis(100)).await;
+            match self.link_to(socket_of(&record), self.store.has_holes).await {
+                Ok((linked, theirs)) => {
+                    self.registry().get(id)?.record.spec.launch.recover_secrets(&theirs.spec.launch);
+                    link = Some(linked);
+                }
+                Err(_) => sleep(Duration::from_millis(100)).await,
             }
         }
     }
@@ -145,6 +148,7 @@ impl Supervisor {
         let Ok(name) = self.registry().get(id).map(|entry| entry.record.name.clone()) else { return false };
         let starting = self.registry().get(id).is_ok_and(|entry| entry.stage == Stage::Claimed);
         self.registry().apply(id, report);
+        self.store_secrets_for_boot(id);
         if forget && !self.launchers.is_declared(&name) {
             self.forget(id);
         }
@@ -160,7 +164,7 @@ impl Supervisor {
             let (supervisor, record) = (self.clone(), entry.record.clone());
             self.sweeping.borrow_mut().insert(id);
             spawn_local(async move {
-                supervisor.launchers.sweep(&record).await;
+                supervisor.sweep(&record).await;
                 supervisor.sweeping.borrow_mut().remove(&id);
                 supervisor.changed.notify_waiters();
             });

@@ -1,9 +1,12 @@
 //! Everything in which the two launchers differ, for the supervisor.
 
 use std::path::Path;
+use std::time::Duration;
 
-use persist_protocol::{FaultKind, Launcher, Limits, Paths, Record, Result, SessionName};
-use persist_system::{Grace, Group, Logind, Manager, UnitFiles, daemon};
+use persist_protocol::{
+    FaultKind, Launcher, Limits, NamedProcess, Paths, Record, Result, SessionName, Survivors,
+};
+use persist_system::{Group, Logind, Manager, UnitFiles, daemon};
 
 const NEEDS_SYSTEMD: &str = "needs a systemd user manager with lingering, and this session has the direct launcher; \
                              see `persist doctor`";
@@ -79,10 +82,14 @@ impl Launchers {
     }
 
     /// Ends what any of a session's runs left behind, under nohup for one.
-    pub async fn sweep(&self, record: &Record) {
-        let grace = Grace::ORDERLY;
+    pub async fn sweep(
+        &self,
+        record: &Record,
+        mut timeout: impl FnMut(Vec<NamedProcess>) -> Duration,
+    ) -> Survivors {
+        let mut survivors = Survivors::default();
         if record.instance().is_none() {
-            Group::Leftovers(record.id).end(grace).await;
+            survivors.add(Group::Leftovers(record.id).end(None, &mut timeout).await);
         }
         if self.units.is_some()
             && let Ok(manager) = Manager::connect(&self.paths).await
@@ -90,8 +97,9 @@ impl Launchers {
             for scope in
                 manager.active_units(&format!("persist-*-{}-*.scope", record.id)).await.unwrap_or_default()
             {
-                Group::Scope(&manager, &scope).end(grace).await;
+                survivors.add(Group::Scope(&manager, &scope).end(None, &mut timeout).await);
             }
         }
+        survivors
     }
 }

@@ -19,7 +19,8 @@ const PATIENCE_IN_LIST: Duration = Duration::from_secs(2);
 impl Supervisor {
     pub fn summary(&self, record: Record) -> Summary {
         let boot = self.launchers.is_declared(&record.name);
-        Summary { record, live: None, silent: false, boot, unsaved: self.store_fault().is_some() }
+        let awaited = self.registry().get(record.id).map(|entry| entry.awaited.clone()).unwrap_or_default();
+        Summary { record, live: None, silent: false, boot, awaited, unsaved: self.store_fault().is_some() }
     }
 
     /// Adds what only the holder knows. The state stays the registry's, so that it agrees with the event log.
@@ -35,6 +36,7 @@ impl Supervisor {
                 if status.state == known.status.state {
                     known.status = status;
                 }
+                summary.awaited.extend(live.awaited.clone());
                 summary.live = Some(*live);
             } else {
                 // It may just have ended.
@@ -122,6 +124,9 @@ impl Supervisor {
 }
 
 fn without_environment(mut record: Record) -> Record {
-    record.spec.launch.env.clear();
+    let launch = &mut record.spec.launch;
+    // So that a caller can still tell which secrets are missing.
+    launch.unstored = launch.missing_secrets().cloned().collect();
+    launch.env.clear();
     record
 }

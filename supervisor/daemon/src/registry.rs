@@ -6,7 +6,8 @@ use std::sync::Arc;
 use persist_protocol::holder::Report;
 use persist_protocol::supervisor::{Start, Target};
 use persist_protocol::{
-    EventKind, Fault, FaultKind, Record, Result, Saved, SessionId, SessionName, State, Timestamp,
+    EventKind, Fault, FaultKind, NamedProcess, Record, Result, Saved, SessionId, SessionName, State,
+    Timestamp,
 };
 use tokio::sync::Mutex;
 
@@ -22,6 +23,10 @@ pub struct Entry {
     pub link: u64,
     /// The text of an ended `--no-history` session, which lasts as long as this supervisor.
     pub in_memory: Option<Saved>,
+    /// `kill` is waiting, so whatever is being stopped gets little time.
+    pub hurry: bool,
+    /// The leftovers that a stop is waiting for.
+    pub awaited: Vec<NamedProcess>,
     /// Held through a start, stop or kill.
     pub lock: Arc<Mutex<()>>,
 }
@@ -102,6 +107,8 @@ impl Registry {
             failure: None,
             link: 0,
             in_memory: None,
+            hurry: false,
+            awaited: Vec::new(),
             lock: Arc::default(),
         };
         self.entries.insert(entry.record.id, entry);

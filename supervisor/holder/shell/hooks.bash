@@ -8,7 +8,7 @@ if [[ -n ${PERSIST_SAVED+set} ]]; then ENV=$PERSIST_SAVED; else builtin unset EN
 if [[ ${HISTFILE-} == ~/.sh_history ]]; then HISTFILE=~/.bash_history; fi
 __persist_id=$PERSIST_SESSION_ID __persist_rc=${PERSIST_RC-} __persist_after=${PERSIST_SHELL_AFTER-}
 __persist_skip=${PERSIST_NO_RC-}
-builtin unset PERSIST_SAVED PERSIST_RC PERSIST_NO_RC PERSIST_SHELL_AFTER
+builtin unset PERSIST_HOOKS PERSIST_SAVED PERSIST_RC PERSIST_NO_RC PERSIST_SHELL_AFTER
 # So that an editor's script does nothing yet, should the user's files read it themselves.
 if [[ -r $__persist_after ]]; then VSCODE_SHELL_INTEGRATION=1; fi
 
@@ -47,18 +47,40 @@ __persist_mend() {
         # A plain call in front would replace the PIPESTATUS that the user's prompt may show.
         PROMPT_COMMAND[0]=$'case $(__persist_printed) in *)\n'${PROMPT_COMMAND[0]}$'\nesac'
     fi
-    builtin export -n PS0 PROMPT_COMMAND
+    # bash does not tell a key binding whether it is reading the rest of a command, so that prompt says it.
+    [[ ${PS2-} == *6973* ]] || PS2=${PS2-}'\[\e]6973;'$__persist_id';continuation;\a\]'
+    builtin export -n PS0 PS2 PROMPT_COMMAND
+    if [[ -z ${__persist_bound-} && (-o emacs || -o vi) ]]; then __persist_bind; fi
+}
+
+# Ctrl-^ asks what the line editor holds. The subshell keeps that from DEBUG traps and from $_.
+__persist_bind() {
+    __persist_bound=1
+    builtin bind -m emacs -x '"\C-^": (__persist_editor ready)'
+    builtin bind -m vi-insert -x '"\C-^": (__persist_editor ready)'
+    # Through another sequence, since older versions keep one command for each sequence in all keymaps.
+    builtin bind -m vi-command -x '"\e[6973~": (__persist_editor command)'
+    builtin bind -m vi-command '"\C-^": "\e[6973~"'
+}
+
+__persist_editor() {
+    local state=$1
+    if [[ ${READLINE_LINE-} == *$'\x1e'* ]]; then state=quoted; fi
+    __persist_mark_line "editor;$state" "${READLINE_LINE-}" >/dev/tty
+}
+
+__persist_mark_line() {
+    local line=${2:0:1500}
+    line=${line//\\/\\\\}
+    line=${line//$'\n'/\\n}
+    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_id" "$1" "${line//[[:cntrl:]]/ }"
 }
 
 # The newest history entry, which is not this command if the user's settings left this one out.
 __persist_started() {
     local line
     line=$(HISTTIMEFORMAT='' builtin history 1)
-    line=${line#*[0-9][ *] }
-    line=${line:0:1500}
-    line=${line//\\/\\\\}
-    line=${line//$'\n'/\\n}
-    builtin printf '\e]6973;%s;guess;%s\a' "$__persist_id" "${line//[[:cntrl:]]/ }"
+    __persist_mark_line guess "${line#*[0-9][ *] }"
 }
 
 if [[ -z $__persist_after ]] && ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
@@ -66,7 +88,7 @@ if [[ -z $__persist_after ]] && ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 5
     PROMPT_COMMAND=("${PROMPT_COMMAND[@]:-}" __persist_prompt) __persist_last=1
 else
     # An editor's script wraps the first element, and takes anything else for a command of the user's.
-    PROMPT_COMMAND[0]=$'__persist_prompt\n'${PROMPT_COMMAND[0]-}
+    PROMPT_COMMAND[0]=$'__persist_prompt\n'${PROMPT_COMMAND[0]-}$'\n__persist_mend'
 fi
 __persist_mend
 

@@ -4,13 +4,33 @@ set -g __persist_id $PERSIST_SESSION_ID
 
 function __persist_prompt --on-event fish_prompt
     printf '\e]6973;%s;prompt;%s\a' $__persist_id $status
+    # At every prompt, since a plugin may have erased all bindings.
+    for mode in default insert visual replace replace_one
+        bind -M $mode \x1e __persist_editor
+    end
+end
+
+# Ctrl-^ asks what the line editor holds.
+function __persist_editor
+    set -l line (commandline | string collect)
+    set -l state ready
+    if commandline --paging-mode
+        set state busy
+    else if test -z "$line"; and contains -- $fish_bind_mode visual replace replace_one
+        set fish_bind_mode insert
+    end
+    __persist_mark_line "editor;$state" "$line"
+end
+
+function __persist_mark_line
+    set -l lines (string sub --length 1500 -- $argv[2] | string replace -a '\\' '\\\\')
+    set -l line (string join '\n' -- $lines | string replace -ra '[[:cntrl:]]' ' ')
+    printf '\e]6973;%s;%s;%s\a' $__persist_id $argv[1] "$line"
 end
 
 function __persist_started --on-event fish_preexec
     set -g __persist_generation $status_generation
-    set -l lines (string sub --length 1500 -- $argv[1] | string replace -a '\\' '\\\\')
-    set -l line (string join '\n' -- $lines | string replace -ra '[[:cntrl:]]' ' ')
-    printf '\e]6973;%s;start;%s\a' $__persist_id "$line"
+    __persist_mark_line start $argv[1]
 end
 
 function __persist_ended --on-event fish_postexec

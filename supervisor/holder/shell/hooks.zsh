@@ -3,7 +3,7 @@
 if (( ${+PERSIST_SAVED} )); then ZDOTDIR=$PERSIST_SAVED; else builtin unset ZDOTDIR; fi
 builtin typeset -g __persist_id=$PERSIST_SESSION_ID __persist_after=${PERSIST_SHELL_AFTER-}
 if (( ${+PERSIST_NO_RC} )); then builtin unsetopt rcs; fi
-builtin unset PERSIST_SAVED PERSIST_NO_RC PERSIST_SHELL_AFTER
+builtin unset PERSIST_HOOKS PERSIST_SAVED PERSIST_NO_RC PERSIST_SHELL_AFTER
 if [[ -o rcs && -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then builtin source "${ZDOTDIR:-$HOME}/.zshenv"; fi
 
 __persist_prompt() {
@@ -24,12 +24,44 @@ __persist_prompt() {
     fi
     # Last, so that what other hooks print is not taken for output either.
     preexec_functions=(${preexec_functions:#__persist_started} __persist_started)
+    if [[ -o zle ]]; then __persist_bind; fi
+}
+
+# At every prompt, since plugins replace whole keymaps.
+__persist_bind() {
+    builtin zle -N __persist_editor
+    builtin zle -N __persist_paste
+    local keymap
+    for keymap in main emacs viins vicmd; do
+        builtin bindkey -M $keymap '^^' __persist_editor '\e[6973~' __persist_paste
+    done
+}
+
+# Ctrl-^ asks what the line editor holds.
+__persist_editor() {
+    builtin emulate -L zsh
+    local state=ready
+    if [[ $BUFFER == *$'\x1e'* ]]; then state=quoted; fi
+    if [[ $CONTEXT != start ]]; then state=busy; fi
+    __persist_mark_line "editor;$state" "$BUFFER"
+}
+
+# A paste that works in every keymap, and that plugins such as url-quote-magic do not rewrite.
+__persist_paste() {
+    builtin emulate -L zsh
+    local text
+    builtin zle .bracketed-paste text
+    LBUFFER+=$text
 }
 
 __persist_started() {
+    __persist_mark_line start "$1"
+}
+
+__persist_mark_line() {
     builtin emulate -L zsh
-    local line=${${${1[1,1500]}//\\/\\\\}//$'\n'/\\n}
-    builtin printf '\e]6973;%s;start;%s\a' "$__persist_id" "${line//[[:cntrl:]]/ }" >"$TTY"
+    local line=${${${2[1,1500]}//\\/\\\\}//$'\n'/\\n}
+    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_id" "$1" "${line//[[:cntrl:]]/ }" >"$TTY"
 }
 
 # For start-up files that assign the whole array. A scheduled command runs just after the first prompt's hooks.

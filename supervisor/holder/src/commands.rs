@@ -1,8 +1,10 @@
-//! What the session's shell is doing, told from its marks and from what is typed at it.
+//! What the session's shell is doing, told from its marks.
 
 use std::collections::VecDeque;
 
 use persist_protocol::{CommandRecord, EventKind, Timestamp};
+
+use crate::line_editor::EditorState;
 
 /// How many commands are remembered, and so how long a repeated id is recognised.
 const KEPT: usize = 1000;
@@ -16,7 +18,9 @@ pub enum Phase {
     /// A prompt is coming.
     Starting,
     Prompt,
-    /// Enter was pressed, and the shell has not said what came of it.
+    /// bash is reading the rest of a command that somebody has begun.
+    Continuation,
+    /// `run` has pressed Enter, and the shell has not said what came of it.
     Submitted,
     Running,
 }
@@ -27,6 +31,12 @@ pub enum Mark {
     Start {
         line: String,
         certain: bool,
+    },
+    Continuation,
+    /// The line editor's answer to a question.
+    Editor {
+        state: EditorState,
+        line: String,
     },
     /// The output is over, though the status is yet to come.
     Printed,
@@ -42,10 +52,16 @@ impl Mark {
     /// Reads `TOKEN;KIND;VALUE`. The token keeps out the marks of a session that is attached inside this one.
     pub fn parse(payload: &str, token: &str) -> Option<Self> {
         let (kind, value) = payload.strip_prefix(token)?.strip_prefix(';')?.split_once(';')?;
-        let line =
-            || value.split("\\\\").map(|part| part.replace("\\n", "\n")).collect::<Vec<_>>().join("\\");
+        let line = |value: &str| {
+            value.split("\\\\").map(|part| part.replace("\\n", "\n")).collect::<Vec<_>>().join("\\")
+        };
         match kind {
-            "start" | "guess" => Some(Self::Start { line: line(), certain: kind == "start" }),
+            "start" | "guess" => Some(Self::Start { line: line(value), certain: kind == "start" }),
+            "continuation" => Some(Self::Continuation),
+            "editor" => {
+                let (state, value) = value.split_once(';')?;
+                Some(Self::Editor { state: EditorState::parse(state), line: line(value) })
+            }
             "printed" => Some(Self::Printed),
             "end" => Some(Self::End { status: value.parse().ok() }),
             "prompt" => Some(Self::Prompt { status: value.parse().ok() }),
@@ -60,8 +76,6 @@ pub struct Commands {
     records: VecDeque<CommandRecord>,
     /// Records from this number on have changed since the last checkpoint.
     changed_from: Option<u64>,
-    /// Characters on the line that is being typed. A key that may insert any number counts for a great many.
-    typed: u32,
     /// For the event log.
     pub events: Vec<EventKind>,
 }
@@ -83,41 +97,17 @@ impl Commands {
         self.records.iter().rfind(|record| record.finished.is_some())
     }
 
-    pub fn has_typing(&self) -> bool {
-        self.typed > 0
-    }
-
-    /// Follows input. While a command runs, only what the kernel buffers (`line_buffered`) is left for the shell.
-    pub fn input(&mut self, bytes: &[u8], line_buffered: impl FnOnce() -> bool) {
-        if self.phase == Phase::Unhooked || (self.phase == Phase::Running && !line_buffered()) {
-            return;
-        }
-        for &byte in bytes {
-            self.typed = match byte {
-                b'\r' | b'\n' | CTRL_C | CTRL_U => 0,
-                BACKSPACE => self.typed.saturating_sub(1),
-                CTRL_D | CTRL_L | CTRL_Z | 0x80..0xc0 => self.typed,
-                ..0x20 => self.typed.saturating_add(1 << 20),
-                _ => self.typed.saturating_add(1),
-            };
-            self.phase = match (self.phase, byte) {
-                (Phase::Prompt, b'\r' | b'\n') => Phase::Submitted,
-                (Phase::Submitted, CTRL_C) => Phase::Prompt,
-                (phase, _) => phase,
-            };
-        }
-    }
-
     /// Records a line that `run` is about to type, and returns its id.
     pub fn submit(&mut self, id: Option<String>, line: &str, at: String, now: Timestamp) -> String {
-        (self.phase, self.typed) = (Phase::Submitted, 0);
+        self.phase = Phase::Submitted;
         self.open(id, is_open(line).then(|| line.chars().take(MAX_LINE).collect()), at, now)
     }
 
     /// Follows a mark that was printed at cursor `at`. `echoed` says whether a line is the one on the screen.
     pub fn mark(&mut self, mark: Mark, at: String, now: Timestamp, echoed: impl FnOnce(&str) -> bool) {
         match (mark, self.phase) {
-            (_, Phase::Unhooked) => {}
+            (Mark::Continuation, Phase::Prompt) => self.phase = Phase::Continuation,
+            (_, Phase::Unhooked) | (Mark::Continuation | Mark::Editor { .. }, _) => {}
             // bash marks each command of a pasted block, and zsh marks an end before every prompt.
             (Mark::Start { .. }, Phase::Running) | (Mark::End { .. }, Phase::Starting | Phase::Prompt) => {}
             (Mark::Start { line, certain }, _) => {
@@ -143,9 +133,6 @@ impl Commands {
         // With no start mark, the status is that of some earlier command.
         let status = status.filter(|_| self.phase == Phase::Running);
         self.finish(status.ok_or("the shell did not run the line; check its syntax"), at, now);
-        if self.phase == Phase::Prompt {
-            self.typed = 0;
-        }
         self.phase = next;
     }
 
@@ -160,7 +147,7 @@ impl Commands {
     }
 
     pub fn begin_run(&mut self, hooked: bool) {
-        (self.phase, self.typed) = (if hooked { Phase::Starting } else { Phase::Unhooked }, 0);
+        self.phase = if hooked { Phase::Starting } else { Phase::Unhooked };
     }
 
     /// Ids stay, so that none runs twice.
@@ -212,11 +199,6 @@ fn is_open(line: &str) -> bool {
 }
 
 pub const CTRL_C: u8 = 0x03;
-const CTRL_D: u8 = 0x04;
-const CTRL_L: u8 = 0x0c;
-const CTRL_U: u8 = 0x15;
-const CTRL_Z: u8 = 0x1a;
-const BACKSPACE: u8 = 0x7f;
 
 #[cfg(test)]
 mod tests {
@@ -269,17 +251,6 @@ mod tests {
         assert_eq!(line("guess;on screen").as_deref(), Some("on screen"));
         assert_eq!(line(r"start;a\nb\\n").as_deref(), Some("a\nb\\n"));
         assert_eq!((line("guess;older"), line("start; secret")), (None, None));
-    }
-
-    #[test]
-    fn typing_ahead_is_remembered_unless_the_program_took_it() {
-        for line_buffered in [true, false] {
-            let mut commands = at_prompt();
-            marks(&mut commands, &["start;job"]);
-            commands.input(b"q", || line_buffered);
-            marks(&mut commands, &["prompt;0"]);
-            assert_eq!(commands.has_typing(), line_buffered);
-        }
     }
 
     #[test]

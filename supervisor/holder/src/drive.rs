@@ -6,9 +6,10 @@ use persist_protocol::holder::{IfBusy, Input, Response, Until};
 use persist_protocol::{
     CommandRecord, EventKind, FaultKind, Key, KeyCode, KeyModes, Result, State, Timestamp, WaitReason,
 };
-use tokio::time::{sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::commands::Phase;
+use crate::line_editor::{Outcome, Step, Typist};
 use crate::session::{Holder, Session};
 use crate::shell;
 use crate::watcher::QUIET;
@@ -29,6 +30,29 @@ const KEPT_IDS: usize = 1000;
 const BREAK: Duration = Duration::from_millis(100);
 /// How much longer an interrupted shell may take to listen again.
 const RECOVERY: Duration = Duration::from_secs(3);
+
+/// How long `run --no-wait` waits for a shell's first prompt.
+const HASTY_START_UP: Duration = Duration::from_secs(10);
+/// How long a line editor that has gone back to waiting may still take to answer.
+const ANSWER: Duration = Duration::from_millis(100);
+/// How long a line editor may take over one step, while other input waits.
+const TYPING: Duration = Duration::from_secs(20);
+/// A person who typed more recently than this may be in the middle of a key sequence, which a question would break.
+const PAUSE: Duration = Duration::from_secs(1);
+
+const PASTE: &[u8] = b"\x1b[200~";
+/// Begins a paste for the widget of our own in `hooks.zsh`.
+const ZSH_PASTE: &[u8] = b"\x1b[6973~";
+
+/// A line of `run` on its way into the shell's line editor.
+pub struct Typing {
+    typist: Typist,
+    id: Option<String>,
+    line: String,
+    pub outcome: Option<Outcome>,
+    /// Other input, which waits so that it cannot become part of the line.
+    pub held: Vec<u8>,
+}
 
 /// A wait's verdict on the session as it is now.
 enum Look<T> {
@@ -81,10 +105,40 @@ impl Session {
                 "'{}' is not an interactive bash, zsh or fish, so it has no prompt; use send, read and wait --match",
                 self.record.name
             ))),
+            Phase::Starting | Phase::Running if self.program.as_ref().is_some_and(|program| shell::is_replaced(program.pid)) => {
+                Err(FaultKind::Unsupported.because(format!(
+                    "the shell of '{0}' was replaced by `exec`, so persist cannot see its prompt; name the shell that you want, as in `persist new NAME -- zsh`",
+                    self.record.name
+                )))
+            }
+            Phase::Starting => Ok(Look::Again),
             Phase::Prompt if self.is_listening() => Ok(Look::Found(())),
             Phase::Prompt => Ok(Look::Again),
             _ => Ok(Look::Later),
         }
+    }
+
+    /// Has the typist take its next step.
+    pub fn type_line(&mut self, step: impl FnOnce(&mut Typist) -> Step) {
+        let Some(mut typing) = self.typing.take_if(|typing| typing.outcome.is_none()) else { return };
+        let (bytes, outcome) = if self.commands.phase == Phase::Prompt {
+            step(&mut typing.typist)
+        } else {
+            typing.typist.give_up()
+        };
+        if outcome == Some(Outcome::Entered) {
+            let at = self.terminal.end().to_string();
+            typing.id = Some(self.commands.submit(typing.id.take(), &typing.line, at, Timestamp::now()));
+            self.record.status.used = true;
+            self.mid_line = !typing.held.is_empty();
+        }
+        self.write(&bytes);
+        if outcome.is_some() {
+            self.write(&std::mem::take(&mut typing.held));
+        }
+        self.typing = Some(Typing { outcome, ..typing });
+        self.last_input = Instant::now();
+        self.touch();
     }
 
     fn is_line_buffered(&self) -> bool {
@@ -129,7 +183,7 @@ impl Session {
 
 /// A bracketed paste of `text`, which cannot end early: an end mark in it is dropped, even one that dropping makes.
 fn paste(text: &str) -> Vec<u8> {
-    let mut bytes = b"\x1b[200~".to_vec();
+    let mut bytes = PASTE.to_vec();
     for byte in text.bytes() {
         bytes.push(byte);
         if let Some(end) =
@@ -218,7 +272,7 @@ pub async fn run(
     if_busy: IfBusy,
     event: EventKind,
 ) -> Result<CommandRecord> {
-    let id = until(holder, |session| start(session, id.as_deref(), line, if_busy, &event)).await?;
+    let id = start(holder, id, line, if_busy, event).await?;
     until(holder, |session| {
         // Of a command that ended the session, the caller hears only after the supervisor has.
         let goes_on = session.program.is_some() || session.record.status.state == State::Restarting;
@@ -228,54 +282,128 @@ pub async fn run(
     .await
 }
 
-/// Types the line if the shell is free. Finds the id of the command, which may be one that was started before.
-fn start(
-    session: &mut Session,
-    id: Option<&str>,
+/// Types the line once the shell is free. Returns the id of the command, which may be one that was started before.
+async fn start(
+    holder: &Holder,
+    id: Option<String>,
     line: &str,
     if_busy: IfBusy,
-    event: &EventKind,
-) -> Result<Look<String>> {
-    match id {
-        Some(id) if session.commands.find(id).is_some() => return Ok(Look::Found(id.to_owned())),
-        Some(id) if id.starts_with('@') => {
-            return Err(FaultKind::Invalid.because("ids that start with @ are persist's own; choose another"));
-        }
-        _ => {}
-    }
-    let busy = match session.prompt()? {
-        Look::Again => return Ok(Look::Again),
-        Look::Later if session.commands.phase == Phase::Starting => return Ok(Look::Later),
-        Look::Later => Some("is running a command"),
-        Look::Found(()) => session.is_half_typed().then_some("has a half-typed line"),
+    event: EventKind,
+) -> Result<String> {
+    let known = |session: &Session| id.clone().filter(|id| session.commands.find(id).is_some());
+    let refusal = |session: &Session, why: &str| {
+        let name = &session.record.name;
+        FaultKind::Busy.because(format!("the shell of '{name}' {why}; see `persist read {name}`"))
     };
-    match (busy, if_busy) {
-        (Some(_), IfBusy::Wait) => return Ok(Look::Later),
-        (Some(why), IfBusy::Refuse) => {
-            let name = &session.record.name;
-            return Err(
-                FaultKind::Busy.because(format!("the shell of '{name}' {why}; see `persist read {name}`"))
-            );
+    if known(&holder.session()).is_none() && id.as_ref().is_some_and(|id| id.starts_with('@')) {
+        return Err(FaultKind::Invalid.because("ids that start with @ are persist's own; choose another"));
+    }
+    let (began, mut occupied_at) = (Instant::now(), None);
+    loop {
+        let free = |session: &mut Session| {
+            if known(session).is_some() {
+                return Ok(Look::Found(()));
+            }
+            let (verdict, hasty) = (session.prompt()?, if_busy == IfBusy::Refuse);
+            let why = match (session.commands.phase, &verdict) {
+                (Phase::Starting, _) if session.waiting.is_some() || began.elapsed() > HASTY_START_UP => {
+                    "has shown no prompt yet"
+                }
+                (Phase::Prompt, _) if occupied_at == Some(session.edits) => "has a half-typed line",
+                (Phase::Prompt, Look::Found(()))
+                    if !session.program.as_ref().is_some_and(|p| p.shell_reads()) =>
+                {
+                    "is running a key binding"
+                }
+                (Phase::Prompt, _)
+                    if !hasty
+                        && occupied_at.is_some()
+                        && session.last_keystroke.is_some_and(|key| key.elapsed() < PAUSE) =>
+                {
+                    return Ok(Look::Again);
+                }
+                (Phase::Starting | Phase::Prompt, _) => return Ok(verdict),
+                (Phase::Continuation, _) => "has a half-typed line",
+                _ => "is running a command",
+            };
+            if hasty { Err(refusal(session, why)) } else { Ok(Look::Later) }
+        };
+        until(holder, free).await?;
+        let _turn = holder.sending.lock().await;
+        if let Some(id) = known(&holder.session()) {
+            return Ok(id);
         }
-        (None, _) => {}
+        if !matches!(holder.session().prompt()?, Look::Found(())) {
+            continue;
+        }
+        let edits = holder.session().edits;
+        let Typing { outcome, id, .. } = type_line(holder, id.clone(), line).await?;
+        let session = &mut *holder.session();
+        match (outcome, id) {
+            (Some(Outcome::Entered), Some(id)) => {
+                session.raise(event);
+                session.raise_command_events();
+                // At once, so that the id is known even after a crash.
+                session.save();
+                return Ok(id);
+            }
+            (Some(Outcome::Altered), _) => {
+                return Err(refusal(session, "changed the line as it was typed, so it was not run"));
+            }
+            _ => occupied_at = Some(edits),
+        }
     }
-    let pasting = session.terminal.modes().bracketed_paste;
-    // fish drops a pasted tab, and would run another line than the one that was given.
-    let program = session.record.spec.launch.program();
-    let pastable = if program == "fish" { "\n" } else { "\n\t" };
-    if line.contains(|c: char| c.is_control() && !(pasting && pastable.contains(c))) {
-        return Err(FaultKind::Invalid
-            .because("this shell would take the line's control characters for keys; remove them"));
+}
+
+/// Takes the line through the shell's line editor, to whichever outcome.
+async fn type_line(holder: &Holder, id: Option<String>, line: &str) -> Result<Typing> {
+    /// A caller that goes away leaves nothing in the editor.
+    struct Cancel<'a>(&'a Holder);
+    impl Drop for Cancel<'_> {
+        fn drop(&mut self) {
+            let mut session = self.0.session();
+            session.type_line(|typist| typist.give_up());
+            session.typing = None;
+        }
     }
-    session.type_in(&Input::Text { text: shell::verbatim(&program, line) })?;
-    session.type_in(&Input::Key { key: Key::ENTER })?;
-    let at = session.terminal.end().to_string();
-    let id = session.commands.submit(id.map(str::to_owned), line, at, Timestamp::now());
-    session.raise(event.clone());
-    session.raise_command_events();
-    // At once, so that the id is known even after a crash.
-    session.save();
-    Ok(Look::Found(id))
+    let _cancel = Cancel(holder);
+    {
+        let session = &mut *holder.session();
+        let program = session.record.spec.launch.program();
+        let has_editor = !session.is_line_buffered();
+        let pasting = has_editor && (program == "zsh" || session.terminal.modes().bracketed_paste);
+        // fish drops a pasted tab, and would run another line than the one that was given.
+        let pastable = if program == "fish" { "\n" } else { "\n\t" };
+        if line.contains(|c: char| c.is_control() && !(pasting && pastable.contains(c))) {
+            return Err(FaultKind::Invalid
+                .because("this shell would take the line's control characters for keys; remove them"));
+        }
+        let text = shell::verbatim(&program, line);
+        let keys = match program.as_str() {
+            "zsh" if pasting => [ZSH_PASTE, &paste(&text)[PASTE.len()..]].concat(),
+            _ => session.encode(&Input::Text { text: text.clone() })?,
+        };
+        let (typist, mut step) = Typist::begin(text, keys.clone());
+        // With line editing off there is nobody to ask, and the kernel holds just what was typed since Enter.
+        if !has_editor {
+            step = if session.mid_line {
+                typist.give_up()
+            } else {
+                ([&keys[..], b"\r"].concat(), Some(Outcome::Entered))
+            };
+        }
+        session.typing = Some(Typing { typist, id, line: line.to_owned(), outcome: None, held: Vec::new() });
+        session.type_line(|_| step);
+    }
+    until(holder, |session| {
+        if session.last_input.elapsed() > TYPING || session.commands.phase != Phase::Prompt {
+            session.type_line(|typist| typist.give_up());
+        } else if session.last_input.elapsed() > ANSWER && session.is_listening() {
+            session.type_line(Typist::unanswered);
+        }
+        Ok(session.typing.take_if(|typing| typing.outcome.is_some()).map_or(Look::Again, Look::Found))
+    })
+    .await
 }
 
 pub async fn wait(holder: &Holder, what: Until) -> Result<Response> {

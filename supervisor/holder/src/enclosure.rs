@@ -2,11 +2,13 @@
 //!
 //! Everything in which the two launchers differ, for a holder, is here.
 
+use std::time::Duration;
+
 use persist_protocol::holder::Usage;
-use persist_protocol::{Context, Launcher, Limits, Paths, Record, Result};
+use persist_protocol::{Context, Launcher, Limits, NamedProcess, Paths, Record, Result, Survivors};
 use persist_system::cgroup::Cgroup;
 use persist_system::process::{self, Process};
-use persist_system::{Grace, Group, Manager};
+use persist_system::{Group, Manager};
 
 #[derive(Clone)]
 pub struct Enclosure {
@@ -26,7 +28,7 @@ impl Enclosure {
                 // A scope starts only once, and an earlier one may live on with what was left under nohup.
                 let scope = format!("persist-{}-{}-{leader}.scope", record.name, record.id);
                 let manager = Manager::connect(paths).await?;
-                let started = manager.start_scope(&scope, &instance.unit(), leader, record.spec.limits).await;
+                let started = manager.start_scope(&scope, &instance.unit(), leader, &record.spec).await;
                 started.context("cannot create the session's scope")?;
                 Some(scope)
             }
@@ -85,12 +87,16 @@ impl Enclosure {
     }
 
     /// Ends every process, double-forked ones too.
-    pub async fn end(&self, grace: Grace) {
+    pub async fn end(&self, timeout: impl FnMut(Vec<NamedProcess>) -> Duration) -> Survivors {
+        let leader = Some(self.leader);
         match &self.scope {
-            None => Group::Descendants.end(grace).await,
+            None => Group::Descendants.end(leader, timeout).await,
             Some(scope) => match Manager::connect(&self.paths).await {
-                Ok(manager) => Group::Scope(&manager, scope).end(grace).await,
-                Err(fault) => tracing::warn!("cannot end {scope}: {fault}"),
+                Ok(manager) => Group::Scope(&manager, scope).end(leader, timeout).await,
+                Err(fault) => {
+                    tracing::warn!("cannot end {scope}: {fault}");
+                    Survivors::default()
+                }
             },
         }
     }

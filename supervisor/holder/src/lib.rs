@@ -12,6 +12,7 @@ mod ending;
 mod keyboard;
 pub mod launcher;
 mod lifecycle;
+mod line_editor;
 mod links;
 mod nonce;
 mod outbox;

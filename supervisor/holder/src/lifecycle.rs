@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use persist_protocol::holder::Parting;
 use persist_protocol::supervisor::{Assignment, Cause};
-use persist_protocol::{CUT_SHORT, Context, Exit, Launcher, Listener, Paths, Result, SessionName, State};
-use persist_system::Grace;
+use persist_protocol::{
+    CUT_SHORT, Context, Exit, Launcher, Listener, Paths, Result, SessionName, Spec, State,
+};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -24,6 +25,9 @@ use crate::{pump, reporter, requests, startup, untouched, upkeep, watcher};
 
 /// How long a program's first output waits for the client that is on its way.
 const ATTACH_WAIT: Duration = Duration::from_secs(2);
+
+/// What systemd is asked to allow beyond the stop timeout, for the last signals and the last report.
+const AFTER_STOP: Duration = Duration::from_secs(10);
 
 /// Holds the session that `instance` names until it ends. An error means that it never ran.
 pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Result<()> {
@@ -183,19 +187,10 @@ async fn carry(holder: &Holder, enclosure: &Enclosure, attaching: bool) -> Exit 
 }
 
 async fn wind_down(holder: &Holder, enclosure: &Enclosure) {
-    _ = sd_notify::notify(&[NotifyState::Stopping]);
-    let signalled = holder.session().stop == Some(Stop::Signalled);
-    let mut grace = if is_shutdown(&holder.paths, holder.launcher, signalled).await {
-        Grace::SHUTDOWN
-    } else {
-        Grace::ORDERLY
-    };
+    let allowed = (holder.session().record.spec.stop_timeout + AFTER_STOP).as_micros().min(u32::MAX.into());
+    _ = sd_notify::notify(&[NotifyState::Stopping, NotifyState::ExtendTimeoutUsec(allowed as u32)]);
     {
         let mut session = holder.session();
-        // For a shell, stopping is the terminal closing.
-        if session.commands.phase != Phase::Unhooked || session.record.spec.launch.plain_shell {
-            grace.hang_up = Duration::ZERO;
-        }
         session.refresh();
         session.winding_down = true;
         session.finish_command(Err(CUT_SHORT));
@@ -203,7 +198,18 @@ async fn wind_down(holder: &Holder, enclosure: &Enclosure) {
         // In case we are not given the time to finish.
         session.save();
     }
-    enclosure.end(grace).await;
+    end_processes(holder, enclosure).await;
+}
+
+async fn end_processes(holder: &Holder, enclosure: &Enclosure) {
+    let timeout = |awaited| {
+        let mut session = holder.session();
+        session.awaited = awaited;
+        session.record.spec.stop_timeout.min(if session.hurry { Spec::KILL_TIMEOUT } else { Duration::MAX })
+    };
+    let survivors = enclosure.end(timeout).await;
+    let mut session = holder.session();
+    (session.awaited, session.record.status.survivors) = (Vec::new(), survivors);
 }
 
 /// Ends what the last run left behind, and waits out `delay` or a stop.
@@ -211,6 +217,7 @@ async fn back_off(holder: &Holder, enclosure: Option<Enclosure>, delay: Duration
     let ticket = {
         let mut session = holder.session();
         session.record.status.state = State::Restarting;
+        session.record.status.run_start = Some(session.terminal.end().to_string());
         session.raise_exit();
         session.publish_status();
         tracing::info!("{}: restarting in {delay:?}", session.record.name);
@@ -221,7 +228,7 @@ async fn back_off(holder: &Holder, enclosure: Option<Enclosure>, delay: Duration
     holder.session().exits += 1;
     holder.wake.changed.notify_waiters();
     if let Some(enclosure) = enclosure {
-        enclosure.end(Grace::ORDERLY).await;
+        end_processes(holder, &enclosure).await;
         program::reap_orphans();
     }
     tokio::select! {

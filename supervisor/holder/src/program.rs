@@ -84,6 +84,13 @@ impl Program {
             && self.foreground().iter().any(waits)
             && !has_unread(&*self.pty)
     }
+
+    /// Whether it is a shell that reads the terminal, and not a program that one of its key bindings has started.
+    pub fn shell_reads(&self) -> bool {
+        let is_shell = |process: &Process| process.pid == self.pid || process.is_shell();
+        let may_read = |process: &Process| blocked::on_terminal(process.pid, self.pty.path()) != Some(false);
+        self.foreground().iter().any(|process| is_shell(process) && may_read(process))
+    }
 }
 
 impl Drop for Program {

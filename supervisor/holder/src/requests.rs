@@ -112,7 +112,8 @@ async fn respond(holder: &Holder, request: Request, pid: Option<u32>) -> Result<
         }
         Request::Update { name, spec } => update(holder, name, *spec).await?,
         Request::Clear => clear(holder).await?,
-        Request::Stop { restarting } => {
+        Request::Stop { restarting, hurry } => {
+            holder.session().hurry |= hurry;
             holder.session().request_stop(Stop::Requested { restarting });
             holder.until(|session| session.over.as_ref().map(drop)).await;
         }
@@ -125,7 +126,7 @@ async fn respond(holder: &Holder, request: Request, pid: Option<u32>) -> Result<
     Ok(Response::Done)
 }
 
-async fn update(holder: &Holder, name: SessionName, spec: Spec) -> Result<()> {
+async fn update(holder: &Holder, name: SessionName, mut spec: Spec) -> Result<()> {
     let limits = holder.session().record.spec.limits;
     let enclosure = holder.session().program.as_ref().map(|program| program.enclosure.clone());
     if let Some(enclosure) = enclosure {
@@ -133,6 +134,7 @@ async fn update(holder: &Holder, name: SessionName, spec: Spec) -> Result<()> {
     }
     let ticket = {
         let session = &mut *holder.session();
+        spec.launch.recover_secrets(&session.record.spec.launch);
         (session.record.name, session.record.spec) = (name, spec);
         session.report()
     };

@@ -5,12 +5,15 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use persist_protocol::holder::{Parting, Waiting};
-use persist_protocol::{EventKind, Fault, FaultKind, Launcher, Paths, Record, Size, Timestamp, WaitReason};
+use persist_protocol::{
+    EventKind, Fault, FaultKind, Launcher, NamedProcess, Paths, Record, Size, Timestamp, WaitReason,
+};
 use persist_terminal::{Cursor, Effect, Select, Terminal};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
-use crate::commands::{Commands, Mark, Phase};
+use crate::commands::{CTRL_C, Commands, Mark, Phase};
+use crate::drive::Typing;
 use crate::links::StableLinks;
 use crate::program::Program;
 use crate::pty;
@@ -98,6 +101,10 @@ pub struct Session {
     /// The launch was described anew for this start, so what it says of the login is true.
     pub fresh_login: bool,
     pub stop: Option<Stop>,
+    /// The stop is for `kill`.
+    pub hurry: bool,
+    /// The processes that a stop is waiting for.
+    pub awaited: Vec<NamedProcess>,
     /// The program is being ended.
     pub winding_down: bool,
     /// Set when the session has ended and been reported.
@@ -108,8 +115,14 @@ pub struct Session {
     pub sent: VecDeque<(String, String)>,
     /// Where the shell's last prompt began.
     prompted: Option<Cursor>,
-    /// The prompt's line before anybody typed on it.
-    bare_prompt: Option<String>,
+    /// The count of edits at that prompt.
+    edits_at_prompt: u64,
+    /// Counts prompts and input, after either of which the line editor may hold something else.
+    pub edits: u64,
+    /// Something has been typed since the last key that empties the kernel's own line buffer.
+    pub mid_line: bool,
+    /// Set while `run` types its line.
+    pub typing: Option<Typing>,
     input: VecDeque<u8>,
     effects: Vec<Effect>,
 }
@@ -136,12 +149,17 @@ impl Session {
             last_oom_kill: None,
             fresh_login: false,
             stop: None,
+            hurry: false,
+            awaited: Vec::new(),
             winding_down: false,
             over: None,
             serving: 0,
             sent: VecDeque::new(),
             prompted: None,
-            bare_prompt: None,
+            edits_at_prompt: 0,
+            edits: 0,
+            mid_line: false,
+            typing: None,
             input: VecDeque::new(),
             effects: Vec::new(),
         }
@@ -176,9 +194,19 @@ impl Session {
 
     fn mark(&mut self, payload: &str, at: Cursor) {
         let Some(mark) = Mark::parse(payload, &self.record.id.to_string()) else { return };
+        if let Mark::Editor { state, line } = &mark {
+            return self.type_line(|typist| typist.answered(*state, line));
+        }
         // A holder that took the shell over has seen no prompt yet.
         let typed = self.prompted.map_or(Select::Last(2), |prompt| Select::Between(prompt, at));
         let terminal = &mut self.terminal;
+        // After a syntax error in `eval`, bash 5.2 shows PS2 in place of PS1, with no line entered.
+        if mark == Mark::Continuation
+            && self.edits == self.edits_at_prompt
+            && !terminal.read(typed, false, 16 << 10).text.contains('\n')
+        {
+            return;
+        }
         let echoed = |line: &str| {
             let shown = terminal.read(typed, false, 16 << 10).text;
             shown
@@ -187,9 +215,10 @@ impl Session {
         };
         if matches!(mark, Mark::Prompt { .. }) {
             self.prompted = Some(at);
+            self.edits += 1;
+            self.edits_at_prompt = self.edits;
         }
         self.commands.mark(mark, at.to_string(), Timestamp::now(), echoed);
-        self.bare_prompt = None;
         if self.is_waiting(WaitReason::Blocked) {
             self.set_waiting(None);
         }
@@ -198,28 +227,20 @@ impl Session {
 
     /// Input from a person or a script. `typed` is `bytes` without the terminal's own reports.
     pub fn input(&mut self, bytes: &[u8], typed: &[u8]) {
-        let Some(pty) = self.program.as_ref().map(|program| program.pty.clone()) else { return };
-        self.write(bytes);
+        match &mut self.typing {
+            _ if self.program.is_none() => return,
+            Some(typing) if typing.outcome.is_none() && !typed.is_empty() => typing.held.extend(bytes),
+            _ => self.write(bytes),
+        }
         if typed.is_empty() {
             return;
         }
         self.record.status.used = true;
-        if self.commands.phase == Phase::Prompt && !self.commands.has_typing() && self.bare_prompt.is_none() {
-            self.bare_prompt = Some(self.last_line());
-        }
-        self.commands.input(typed, || pty.is_line_buffered());
+        self.edits += 1;
+        self.mid_line = !matches!(typed, [.., b'\r' | b'\n' | CTRL_C]);
         self.last_input = Instant::now();
         self.set_waiting(None);
         self.touch();
-    }
-
-    /// Whether someone has begun a line at the prompt. Keys that left no trace, such as an arrow, do not count.
-    pub fn is_half_typed(&mut self) -> bool {
-        self.commands.has_typing() && Some(self.last_line()) != self.bare_prompt
-    }
-
-    fn last_line(&mut self) -> String {
-        self.terminal.read(Select::Last(1), false, 4096).text
     }
 
     /// Answers a query, unless the program asks without ever reading.
@@ -229,7 +250,7 @@ impl Session {
         }
     }
 
-    fn write(&mut self, bytes: &[u8]) {
+    pub fn write(&mut self, bytes: &[u8]) {
         let Some(program) = self.program.as_ref().filter(|_| !bytes.is_empty()) else { return };
         let taken = if self.input.is_empty() {
             pty::write_some(&*program.pty, bytes).unwrap_or(bytes.len())

@@ -8,6 +8,9 @@ use std::path::Path;
 
 use persist_protocol::{Launch, OsText};
 
+/// Names the hooks for the shell that is to read them.
+const HOOKS_VAR: &str = "PERSIST_HOOKS";
+
 /// Changes `launch` so that the shell reads the hooks from `folder`. Returns false, changing nothing, if it is not
 /// an interactive shell that we know.
 pub fn hook(launch: &mut Launch, folder: &Path) -> io::Result<bool> {
@@ -21,6 +24,22 @@ pub fn hook(launch: &mut Launch, folder: &Path) -> io::Result<bool> {
         "fish" => fish(launch, &options, folder),
         _ => Ok(false),
     }
+}
+
+/// Whether the shell that we hooked as process `pid` has become another program, through `exec`.
+///
+/// The hooks unset [`HOOKS_VAR`], so only the shell that we started was born with it. fish reads the user's files
+/// first, but has the name in its arguments too.
+pub fn is_replaced(pid: u32) -> bool {
+    let lacks_name = |file: &str| {
+        let bytes = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+        !bytes.is_empty() && memchr::memmem::find(&bytes, HOOKS_VAR.as_bytes()).is_none()
+    };
+    let is_fish = || {
+        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        memchr::memmem::find(&environment, b"/hooks.fish\0").is_some()
+    };
+    lacks_name("environ") || (is_fish() && lacks_name("cmdline"))
 }
 
 /// What to type at `program`'s prompt so that it runs `line` as a script would, and as one command.
@@ -51,6 +70,7 @@ fn divert(launch: &mut Launch, variable: &str, to: &Path) {
         launch.set_var("PERSIST_SAVED", saved);
     }
     launch.set_var(variable, to);
+    launch.set_var(HOOKS_VAR, to);
 }
 
 fn bash(launch: &mut Launch, options: &[&str], folder: &Path) -> io::Result<bool> {
@@ -109,7 +129,7 @@ fn fish(launch: &mut Launch, options: &[&str], folder: &Path) -> io::Result<bool
     }
     let hooks = folder.join("hooks.fish");
     std::fs::write(&hooks, include_str!("../shell/hooks.fish"))?;
-    launch.set_var("PERSIST_HOOKS", hooks);
+    launch.set_var(HOOKS_VAR, hooks);
     launch
         .command
         .extend(["--init-command", "source $PERSIST_HOOKS; set -e PERSIST_HOOKS"].map(OsText::from));

@@ -40,6 +40,7 @@ pub async fn launch(holder: &Holder, first: bool) -> Result<Enclosure> {
         let seam = seam(&session, first);
         session.finish_command(Err(CUT_SHORT));
         session.announce(&seam);
+        session.record.status.run_start = Some(session.terminal.end().to_string());
     }
     session.commands.begin_run(hooked);
     (session.last_keystroke, session.record.status.detached) = (None, None);
@@ -50,6 +51,7 @@ pub async fn launch(holder: &Holder, first: bool) -> Result<Enclosure> {
     if first {
         (status.exit, status.reason) = (None, None);
     }
+    status.survivors = Default::default();
     (status.runs, status.started, status.cwd) = (status.runs + 1, Some(Timestamp::now()), launch.cwd.clone());
     status.foreground = Some(launch.program());
     Ok(install(&mut session, program))

@@ -13,8 +13,6 @@ use tokio::time::{Instant, sleep};
 use crate::session::{Holder, Session};
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// A shell inside the session's own has the directory that the user thinks of as current.
-const SHELLS: [&str; 5] = ["bash", "zsh", "fish", "sh", "dash"];
 
 pub async fn run(holder: Rc<Holder>) {
     let mut faults = 0;
@@ -55,7 +53,8 @@ impl Session {
         let Some(program) = self.program.as_ref().filter(|_| !self.winding_down) else { return };
         status.title = self.terminal.title().map(str::to_owned);
         let foreground = program.foreground_leader();
-        let shell = foreground.clone().filter(|process| SHELLS.contains(&process.name.as_str()));
+        // A shell inside the session's own has the directory that the user thinks of as current.
+        let shell = foreground.clone().filter(Process::is_shell);
         if let Some(cwd) = shell.or_else(|| Process::find(program.pid)).and_then(|process| process.cwd()) {
             status.cwd = cwd.into();
         }
@@ -84,6 +83,7 @@ impl Session {
             cursor: self.terminal.cursor_position(),
             alternate_screen: self.terminal.modes().alternate_screen,
             usage: program.filter(|_| usage).map(|program| program.enclosure.usage()),
+            awaited: self.awaited.clone(),
             version: Hello::ours().version,
         }
     }

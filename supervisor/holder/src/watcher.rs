@@ -81,11 +81,12 @@ impl Session {
                 self.finish_command(Err(
                     "the line is incomplete or not valid for this shell, so it was cancelled",
                 ));
+                self.commands.phase = Phase::Prompt;
                 self.input(&[CTRL_C], &[CTRL_C]);
                 return false;
             }
             // An idle shell wants nothing.
-            Phase::Prompt | Phase::Submitted => {}
+            Phase::Prompt | Phase::Continuation | Phase::Submitted => {}
             _ if present => {}
             _ => self.set_waiting(Some((WaitReason::Blocked, None))),
         }

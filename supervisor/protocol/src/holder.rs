@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandRecord, Connection, EventKind, Fault, FaultKind, Key, OsText, Record, Result, Saved, SessionName,
-    Size, Spec, Status, Timestamp, WaitReason,
+    CommandRecord, Connection, EventKind, Fault, FaultKind, Key, NamedProcess, OsText, Record, Result, Saved,
+    SessionName, Size, Spec, Status, Timestamp, WaitReason,
 };
 
 /// The most text that one `Send` may carry.
@@ -68,6 +68,9 @@ pub enum Request {
     /// With `restarting`, clients are told to come back.
     Stop {
         restarting: bool,
+        /// For `kill`, which waits no longer than [`Spec::KILL_TIMEOUT`], even for a stop that is under way.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        hurry: bool,
     },
     #[serde(other)]
     Unknown,
@@ -285,6 +288,8 @@ pub struct Live {
     pub cursor: (u16, u16),
     pub alternate_screen: bool,
     pub usage: Option<Usage>,
+    /// The processes that a stop is waiting for.
+    pub awaited: Vec<NamedProcess>,
     pub version: String,
 }
 

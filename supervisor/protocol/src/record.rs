@@ -50,9 +50,11 @@ impl Record {
         }
     }
 
-    /// The record as it may be written to disk. A title is output, which `--no-history` keeps off it.
+    /// The record as it may be written to disk. A title is output, which `--no-history` keeps off it,
+    /// and inherited secrets stay in memory.
     pub fn for_disk(&self) -> Self {
         let mut record = self.clone();
+        record.spec.launch.drop_unstored_secrets();
         record.status.title.take_if(|_| !self.spec.history.on_disk);
         record
     }
@@ -115,6 +117,41 @@ pub struct Status {
     pub used: bool,
     /// When the last client left, unless another has come since.
     pub detached: Option<Timestamp>,
+    /// The cursor at which the current or last run's output begins, unless that is the very start.
+    pub run_start: Option<String>,
+    /// What the last stop left running.
+    pub survivors: Survivors,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Survivors {
+    /// Daemons that serve clients outside the session.
+    pub spared: Vec<NamedProcess>,
+    /// Those that no signal of ours ends, such as root's.
+    pub unkillable: Vec<NamedProcess>,
+}
+
+impl Survivors {
+    pub fn add(&mut self, more: Self) {
+        for (known, more) in [(&mut self.spared, more.spared), (&mut self.unkillable, more.unkillable)] {
+            known.extend(more);
+            known.sort();
+            known.dedup();
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NamedProcess {
+    pub pid: u32,
+    pub name: String,
+}
+
+impl fmt::Display for NamedProcess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (pid {})", self.name, self.pid)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,13 @@
 //! What the user asked a session to be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FaultKind, OsText};
+use crate::{Fault, FaultKind, OsText, Secrets, looks_secret};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -18,6 +19,9 @@ pub struct Spec {
     /// A shell command line that replaces the command on every launch after the first.
     pub resume: Option<String>,
     pub limits: Limits,
+    /// How long its processes get to end by themselves when it is stopped.
+    #[serde(default = "Spec::default_stop_timeout")]
+    pub stop_timeout: Duration,
     pub history: History,
     /// Hidden from MCP and the web page.
     pub private: bool,
@@ -37,6 +41,13 @@ impl Spec {
     /// The tag that holds the root of the project whose file declares the session.
     pub const PROJECT_TAG: &str = "project";
 
+    /// The most that `kill` waits, whatever the stop timeout.
+    pub const KILL_TIMEOUT: Duration = Duration::from_secs(2);
+
+    fn default_stop_timeout() -> Duration {
+        Duration::from_secs(30)
+    }
+
     /// Whether a project file or a restart policy says that the session is meant to run.
     pub fn is_declared(&self) -> bool {
         self.restart != Restart::No || self.tags.contains_key(Self::PROJECT_TAG)
@@ -52,6 +63,7 @@ impl Spec {
             restart: Restart::No,
             resume: None,
             limits: Limits::default(),
+            stop_timeout: Self::default_stop_timeout(),
             history,
             private: false,
             auto_named: false,
@@ -63,13 +75,19 @@ impl Spec {
 }
 
 /// A program, and all that it inherits from the terminal that asked for it.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub command: Vec<OsText>,
     /// The command is the user's shell, not a job: starting it again needs no consent.
     pub plain_shell: bool,
     pub cwd: OsText,
     pub env: BTreeMap<OsText, OsText>,
+    /// The variables that the user gave by name, which are stored whatever they look like.
+    #[serde(default)]
+    pub given: BTreeSet<OsText>,
+    /// The inherited secrets. Only these names are stored, and the values are kept in memory.
+    #[serde(default)]
+    pub unstored: BTreeSet<OsText>,
     pub umask: u32,
     pub rlimits: Vec<Rlimit>,
 }
@@ -84,7 +102,49 @@ impl Launch {
     }
 
     pub fn remove_var(&mut self, name: &str) -> Option<OsText> {
+        self.unstored.remove(&name.into());
         self.env.remove(&name.into())
+    }
+
+    /// Sets a variable that the user asked for, as with `--env`.
+    pub fn give(&mut self, name: impl Into<OsText>, value: impl Into<OsText>) {
+        let name = name.into();
+        self.unstored.remove(&name);
+        self.given.insert(name.clone());
+        self.env.insert(name, value.into());
+    }
+
+    pub fn drop_unstored_secrets(&mut self) {
+        self.env.retain(|name, _| !self.unstored.contains(name));
+    }
+
+    /// Has the secrets that we know stored after all: at boot there is no caller to take them from.
+    pub fn store_secrets(&mut self) {
+        self.unstored.retain(|name| !self.env.contains_key(name));
+    }
+
+    /// The secrets whose values have gone with the memory that held them.
+    pub fn missing_secrets(&self) -> impl Iterator<Item = &OsText> {
+        self.unstored.iter().filter(|name| !self.env.contains_key(name))
+    }
+
+    /// Fills in missing secrets from another copy of this launch.
+    pub fn recover_secrets(&mut self, other: &Self) {
+        for (name, value) in other.env.iter().filter(|(name, _)| self.unstored.contains(name)) {
+            self.env.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// Takes a caller's value for each secret that was inherited, since a key may have been rotated.
+    pub fn renew_secrets(&mut self, Secrets(theirs): Secrets) {
+        for (name, value) in theirs {
+            let is_secret = self.unstored.contains(&name)
+                || self.env.get(&name).is_some_and(|old| looks_secret(&name, old));
+            if is_secret && !self.given.contains(&name) {
+                self.unstored.insert(name.clone());
+                self.env.insert(name, value);
+            }
+        }
     }
 
     /// The program's name without its folder or arguments: all that a log may say of a command.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::holder::{Links, Live};
 use crate::{
-    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, OsText, Record, Restart, Result, Saved,
-    SessionId, SessionName, Size, Spec, Timestamp,
+    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, NamedProcess, OsText, Record, Restart,
+    Result, Saved, Secrets, SessionId, SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -169,6 +169,9 @@ pub struct Summary {
     pub silent: bool,
     pub boot: bool,
     pub unsaved: bool,
+    /// The processes that a stop is waiting for.
+    #[serde(default)]
+    pub awaited: Vec<NamedProcess>,
 }
 
 /// How to start a session this once.
@@ -181,6 +184,7 @@ pub struct Start {
     /// A client is about to attach, and should see the program's first bytes live.
     pub attaching: bool,
     pub links: Links,
+    pub secrets: Secrets,
 }
 
 /// An editor's terminal tab.
@@ -219,6 +223,7 @@ pub struct Change {
     pub resume: Option<String>,
     /// Zero lifts a limit.
     pub limits: Limits,
+    pub stop_timeout: Option<Duration>,
     pub private: Option<bool>,
     pub boot: Option<bool>,
     /// `None` removes a tag.
@@ -240,6 +245,7 @@ impl Change {
         };
         spec.workspace = self.workspace.clone().unwrap_or(std::mem::take(&mut spec.workspace));
         spec.restart = self.restart.unwrap_or(spec.restart);
+        spec.stop_timeout = self.stop_timeout.unwrap_or(spec.stop_timeout);
         spec.private = self.private.unwrap_or(spec.private);
         // A shell that is wanted at every boot is no throwaway.
         spec.auto_named &= self.boot != Some(true);

@@ -16,6 +16,13 @@ pub fn duration(text: &str) -> Result<Duration> {
         .ok_or_else(|| invalid(text, "a duration, such as 500ms, 90s or 2h"))
 }
 
+/// A duration of at most an hour, so that a stop ends.
+pub fn stop_timeout(text: &str) -> Result<Duration> {
+    Some(duration(text)?)
+        .filter(|limit| limit.as_secs() <= 3600)
+        .ok_or_else(|| invalid(text, "a stop timeout of at most 1h"))
+}
+
 /// `4G`, `512MiB`, `1.5GB`, or bare bytes. A lone letter is a power of 1024, as it is to systemd.
 pub fn bytes(text: &str) -> Result<u64> {
     let lone_letter = text.trim_end().ends_with(|c: char| "KMGT".contains(c.to_ascii_uppercase()));

@@ -30,7 +30,10 @@ fn messages_keep_their_bytes() {
         holder::Request::Read { select: Select::Last { lines: 5 }, ansi: false, max_bytes: 100 },
         b"\x84\xa4kind\xa4read\xa6select\x82\xa4kind\xa4last\xa5lines\x05\xa4ansi\xc2\xa9max_bytes\x64",
     );
-    frozen(holder::Request::Stop { restarting: true }, b"\x82\xa4kind\xa4stop\xaarestarting\xc3");
+    frozen(
+        holder::Request::Stop { restarting: true, hurry: false },
+        b"\x82\xa4kind\xa4stop\xaarestarting\xc3",
+    );
     frozen(
         Control::Resize { size: Size { cols: 80, rows: 24 } },
         b"\x82\xa4kind\xa6resize\xa4size\x82\xa4cols\x50\xa4rows\x18",

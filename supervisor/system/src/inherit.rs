@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use persist_protocol::holder::{NONCE_VAR, SHELL_AFTER_VAR};
-use persist_protocol::{Launch, OsText, Rlimit};
+use persist_protocol::{Launch, OsText, Rlimit, Secrets, looks_secret};
 use rustix::fs::Mode;
 use rustix::process::{self, Resource};
 
+use crate::process::identity;
 use crate::{SESSION_ID_VAR, SESSION_VAR};
 
 /// These describe the caller's service, multiplexer, editor tab or terminal size, none of which is the session's.
@@ -64,12 +64,21 @@ pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
     let plain_shell = command.is_empty();
     let command = if plain_shell { vec![shell().into()] } else { command };
     let rlimits = RESOURCES.map(rlimit).into();
-    let mut launch = Launch { command, plain_shell, cwd: cwd.into(), env, umask: umask(), rlimits };
+    let unstored =
+        env.iter().filter(|(name, value)| looks_secret(name, value)).map(|(name, _)| name.clone()).collect();
+    let (cwd, umask) = (cwd.into(), umask());
+    let mut launch = Launch { command, plain_shell, cwd, env, unstored, umask, rlimits, ..Launch::default() };
     // A caller with no terminal, such as cron or an agent, still makes a session that has one.
     if launch.var("TERM").is_none_or(|term| term.is_empty() || **term == *"dumb") {
         launch.set_var("TERM", "xterm-256color");
     }
     launch
+}
+
+/// This process's own values for the variables that may be secrets of a session.
+pub fn secrets(of: &Launch) -> Secrets {
+    let wanted = std::env::vars_os().map(|(name, value)| (OsText(name), OsText(value)));
+    Secrets(wanted.filter(|(name, value)| of.unstored.contains(name) || looks_secret(name, value)).collect())
 }
 
 /// Takes on a launch's umask and limits, as far as our own hard limits allow.
@@ -103,7 +112,6 @@ pub fn usual_open_files(launch: &mut Launch) {
 
 /// The working directory as the user's shell spells it, links unresolved.
 pub fn current_dir() -> std::io::Result<PathBuf> {
-    let identity = |path: &Path| fs::metadata(path).map(|meta| (meta.dev(), meta.ino())).ok();
     let real = std::env::current_dir()?;
     let spelled = std::env::var_os("PWD").map(PathBuf::from);
     Ok(spelled.filter(|path| path.is_absolute() && identity(path) == identity(&real)).unwrap_or(real))

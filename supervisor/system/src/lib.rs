@@ -15,10 +15,12 @@ pub mod memory;
 mod private_socket;
 pub mod process;
 mod reactor;
+mod shared_daemon;
+mod stop_order;
 pub mod tty;
 mod unit_files;
 
-pub use group::{Grace, Group};
+pub use group::Group;
 pub use logind::Logind;
 pub use manager::Manager;
 pub use reactor::{readable, writable};

@@ -4,8 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
-use persist_protocol::{Context, FaultKind, Limits, Paths, Result};
-use rustix::process::Signal;
+use persist_protocol::{Context, FaultKind, Limits, Paths, Result, Spec};
 use zbus::connection::Builder;
 use zbus::export::serde::Serialize;
 use zbus::export::serde::de::DeserializeOwned;
@@ -115,7 +114,7 @@ impl Manager {
     }
 
     /// Moves `pid` into a new scope, which at shutdown is stopped only after `holder` has saved.
-    pub async fn start_scope(&self, scope: &str, holder: &str, pid: u32, limits: Limits) -> Result<()> {
+    pub async fn start_scope(&self, scope: &str, holder: &str, pid: u32, spec: &Spec) -> Result<()> {
         let start = async |extra: Properties| {
             let mut properties: Properties = vec![
                 ("Description", format!("Processes of {holder}").into()),
@@ -123,9 +122,10 @@ impl Manager {
                 ("Before", vec![holder.to_owned()].into()),
                 ("SendSIGHUP", true.into()),
                 ("CollectMode", "inactive-or-failed".into()),
-                ("TimeoutStopUSec", 1_000_000_u64.into()),
+                // For what is left under nohup at shutdown, when there is no holder to end it.
+                ("TimeoutStopUSec", (spec.stop_timeout.as_micros().max(1) as u64).into()),
             ];
-            properties.extend(limit_properties(Limits::default(), limits).into_iter().chain(extra));
+            properties.extend(limit_properties(Limits::default(), spec.limits).into_iter().chain(extra));
             let auxiliary: Vec<(&str, Properties)> = Vec::new();
             self.job("StartTransientUnit", scope, &(scope, "fail", properties, auxiliary)).await
         };
@@ -138,10 +138,6 @@ impl Manager {
 
     pub async fn change_limits(&self, scope: &str, from: Limits, to: Limits) -> Result<()> {
         self.call("SetUnitProperties", &(scope, true, limit_properties(from, to))).await
-    }
-
-    pub async fn signal(&self, unit: &str, signal: Signal) -> Result<()> {
-        self.call("KillUnit", &(unit, "all", signal.as_raw())).await
     }
 
     /// Empty once the unit is gone.

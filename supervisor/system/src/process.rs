@@ -1,59 +1,129 @@
 //! Processes, as `/proc` shows them. Any of them may vanish between two looks.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use persist_protocol::holder::Usage;
+use procfs::FromRead;
+use procfs::process::{FDInfo, FDTarget, Stat};
 use rustix::process::{Pid, PidfdFlags, Signal};
 use tokio::io::unix::AsyncFd;
 
 /// The name by which persist's own daemons are known, and spared.
 pub const DAEMON: &str = "persistd";
 
-#[derive(Debug, Clone)]
+const SHELLS: &[&str] = &["ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "sh", "tcsh", "zsh"];
+
+#[derive(Debug, Clone, Default)]
 pub struct Process {
     pub pid: u32,
     pub name: String,
     pub parent: u32,
     pub group: u32,
+    /// The leader of its session, in the kernel's sense of that word.
+    pub session: u32,
     /// The device number of its controlling terminal, or 0.
     pub terminal: u64,
     pub sleeping: bool,
     /// How long after boot it started.
     pub started: Duration,
-    usage: Usage,
+    pub(crate) ignored_signals: u64,
+    pub(crate) caught_signals: u64,
+    pub(crate) usage: Usage,
 }
 
 impl Process {
     /// `None` if it has ended, even if it has not been reaped.
     pub fn find(pid: u32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (head, tail) = stat.rsplit_once(") ")?;
-        let fields: Vec<&str> = tail.split(' ').collect();
-        // Numbered as in proc_pid_stat(5).
-        let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-        let time = |ticks: u64| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
-        let ticks = (14..=17).filter_map(field).sum::<u64>();
-        let usage = Usage {
-            memory_bytes: field(24)? * rustix::param::page_size() as u64,
-            cpu: time(ticks),
-            tasks: field(20)?,
-        };
+        let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
         // A process whose main thread alone has exited also shows as a zombie.
-        let ended = fields[0] == "X" || (fields[0] == "Z" && usage.tasks <= 1);
-        let name = head.split_once('(')?.1.to_owned();
-        let (parent, group, terminal) = (field(4)? as u32, field(5)? as u32, field(7).unwrap_or(0));
-        let (sleeping, started) = (fields[0] == "S", time(field(22)?));
-        (!ended).then_some(Self { pid, name, parent, group, terminal, sleeping, started, usage })
+        if stat.state == 'X' || (stat.state == 'Z' && stat.num_threads <= 1) {
+            return None;
+        }
+        let time = |ticks: u64| Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
+        let usage = Usage {
+            memory_bytes: stat.rss * procfs::page_size(),
+            cpu: time(stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64),
+            tasks: stat.num_threads as u64,
+        };
+        Some(Self {
+            pid,
+            parent: stat.ppid as u32,
+            group: stat.pgrp as u32,
+            session: stat.session as u32,
+            terminal: u64::from(stat.tty_nr as u32),
+            sleeping: stat.state == 'S',
+            started: time(stat.starttime),
+            ignored_signals: stat.sigignore,
+            caught_signals: stat.sigcatch,
+            name: stat.comm,
+            usage,
+        })
     }
 
+    /// Its directory, or where that was if it has been deleted.
     pub fn cwd(&self) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/cwd", self.pid)).ok().filter(|path| !path.ends_with(" (deleted)"))
+        let link = format!("/proc/{}/cwd", self.pid);
+        let path = fs::read_link(&link).ok()?;
+        // The kernel appends this, but a directory may also really have such a name.
+        let Some(former) = path.as_os_str().as_bytes().strip_suffix(b" (deleted)") else { return Some(path) };
+        let is_real = identity(&path).is_some_and(|named| Some(named) == identity(link.as_ref()));
+        Some(if is_real { path.clone() } else { OsStr::from_bytes(former).into() })
     }
+
+    pub fn is_shell(&self) -> bool {
+        SHELLS.contains(&self.name.as_str())
+    }
+
+    /// Whether it is a shell with job control. One that we do not know by name shows by ignoring SIGTERM too.
+    pub fn is_interactive_shell(&self) -> bool {
+        self.group == self.pid
+            && self.ignores(Signal::TTOU)
+            && (self.is_shell() || self.ignores(Signal::TERM))
+    }
+
+    pub fn ignores(&self, signal: Signal) -> bool {
+        self.ignored_signals & mask(signal) != 0
+    }
+
+    pub fn catches(&self, signal: Signal) -> bool {
+        self.caught_signals & mask(signal) != 0
+    }
+
+    /// False for another user's, such as root's after `sudo`.
+    pub fn may_be_signalled(&self) -> bool {
+        handle(self.pid)
+            .is_ok_and(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::PERM))
+    }
+
+    /// The inode of the pipe that it has as descriptor `fd`, if that is one.
+    pub fn pipe(&self, fd: u32) -> Option<u64> {
+        let target = fs::read_link(format!("/proc/{}/fd/{fd}", self.pid)).ok()?;
+        if let Ok(FDTarget::Pipe(inode)) = target.to_str()?.parse() { Some(inode) } else { None }
+    }
+
+    /// The inodes of its sockets.
+    pub fn sockets(&self) -> Vec<u64> {
+        let files = procfs::process::Process::new(self.pid as i32).and_then(|process| process.fd());
+        let socket =
+            |file: FDInfo| if let FDTarget::Socket(inode) = file.target { Some(inode) } else { None };
+        files.into_iter().flatten().flatten().filter_map(socket).collect()
+    }
+}
+
+pub(crate) fn mask(signal: Signal) -> u64 {
+    1 << (signal.as_raw() - 1)
+}
+
+/// What tells one file from another, whatever its name.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|meta| (meta.dev(), meta.ino()))
 }
 
 /// The entries of a `/proc` folder that are numbers.

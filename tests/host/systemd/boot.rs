@@ -4,8 +4,7 @@ use persist_testkit::host::{Container, Host};
 use persist_testkit::{Persist, assert_contains};
 
 /// Counts its runs in a file that is named after the session.
-const AGENT: &str =
-    "sh -c 'echo >>~/$PERSIST_SESSION; echo run $(wc -l <~/$PERSIST_SESSION) $COLOUR $PWD; sleep 600'";
+const AGENT: &str = "sh -c 'echo >>~/$PERSIST_SESSION; echo run $(wc -l <~/$PERSIST_SESSION) $COLOUR $API_KEY $PWD; sleep 600'";
 
 #[track_caller]
 fn wait_runs(host: &Container, name: &str, runs: u32) {
@@ -19,7 +18,7 @@ fn each_way_of_declaring_starts_the_command_at_boot_with_nobody_logged_in() {
     let dev = host.user("dev");
     let declared = ["option", "enabled", "unit"];
     dev.sh(&format!(
-        "cd /usr/share; export COLOUR=teal
+        "cd /usr/share; export COLOUR=teal API_KEY=sesame
         persist new option --boot -- {AGENT}
         for name in enabled unit disabled; do persist new $name -- {AGENT}; done
         persist enable enabled
@@ -38,7 +37,7 @@ fn each_way_of_declaring_starts_the_command_at_boot_with_nobody_logged_in() {
     assert!(!host.root("journalctl -b").contains("Accepted publickey"));
     let dev = host.user("dev");
     for name in declared {
-        assert_contains!(dev.wait_output(name, "run 2 teal /usr/share"), "run 1");
+        assert_contains!(dev.wait_output(name, "run 2 teal sesame /usr/share"), "run 1");
     }
     assert_eq!(dev.status("disabled")["state"], "interrupted");
 }

@@ -9,6 +9,7 @@ mod logout;
 mod reboot;
 mod remote;
 mod setup;
+mod stopping;
 mod units;
 mod web;
 

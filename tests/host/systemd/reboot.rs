@@ -73,7 +73,7 @@ fn fifty_sessions_are_saved_in_the_five_seconds_that_ubuntu_gives_the_user_manag
     let mut host = Container::boot_with(Release::Bookworm, hurry);
     let dev = host.user("dev");
     dev.sh("echo 'seq 2000; echo shell $PERSIST_SESSION; touch ~/up-$PERSIST_SESSION' >>.bashrc; for n in {1..49}; do persist new s$n; done");
-    dev.ok(r#"new stubborn -- bash -ic 'trap "" HUP TERM; sleep 600'"#);
+    dev.ok(r#"new stubborn --stop-timeout 2s -- bash -ic 'trap "" HUP TERM; sleep 600'"#);
     host.wait("[ $(ls ~dev/up-* | wc -l) = 50 ]");
 
     let start = Instant::now();

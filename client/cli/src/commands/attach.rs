@@ -50,7 +50,8 @@ impl Attach {
     }
 
     async fn join(&self, name: &SessionName, client: &Client) -> Result<u8> {
-        let start = Start { size: console::size(), attaching: true, links: client.links(), launch: None };
+        let start =
+            Start { size: console::size(), attaching: true, links: client.links(), ..Start::default() };
         let (mut record, created) = self.find_or_create(name, client, start.clone()).await?;
         let mut terms = holder::Attach {
             read_only: self.read_only,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use futures_util::future::join_all;
 use persist_client::Client;
 use persist_client::info::SessionInfo;
 use persist_protocol::supervisor::{self, Change, Start};
@@ -68,8 +69,10 @@ impl Several {
         act: impl AsyncFn(&Record) -> Result<SessionInfo>,
     ) -> Result<u8> {
         let mut status = 0;
-        for name in &self.sessions {
-            if let Err(fault) = async { done(output, act(&client.find(name).await?).await?) }.await {
+        // All at once, since each may take its whole stop timeout.
+        let outcomes = join_all(self.sessions.iter().map(async |name| act(&client.find(name).await?).await));
+        for outcome in outcomes.await {
+            if let Err(fault) = outcome.and_then(|session| done(output, session)) {
                 output::error(&fault.message);
                 status = 1;
             }

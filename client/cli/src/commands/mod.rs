@@ -57,10 +57,12 @@ pub enum Command {
     /// Start a session that has ended, with its history
     Start(Existing),
     /// End every process of a session, and keep its history
+    ///
+    /// Each gets SIGTERM, and the session's --stop-timeout to save its work. Idle shells go at once.
     Stop(manage::Several),
     /// Stop a session and start it again
     Restart(Existing),
-    /// Stop a session and forget it, history included
+    /// Stop a session within seconds and forget it, history included
     Kill(manage::Several),
     /// Start a session at every boot, with nobody logged in
     Enable(Existing),

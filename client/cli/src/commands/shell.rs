@@ -84,7 +84,7 @@ impl Shell {
 }
 
 fn start(client: &Client) -> Start {
-    Start { size: console::size(), attaching: true, links: client.links(), launch: None }
+    Start { size: console::size(), attaching: true, links: client.links(), ..Start::default() }
 }
 
 /// Shows the session until the tab should close. A job that ends stays in view, since the tab is all its terminal.

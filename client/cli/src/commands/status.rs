@@ -49,6 +49,7 @@ fn facts(session: &SessionInfo) -> Vec<(&'static str, Option<String>)> {
         ("label", session.label.clone()),
         ("command", Some(command_line(&session.command))),
         ("resume", session.resume.clone()),
+        ("stop timeout", Some(format!("{}s", session.stop_timeout))),
         ("pid", session.pid.map(|pid| pid.to_string())),
         ("foreground", session.foreground.clone()),
         ("running", session.active_command.as_ref().map(command)),

@@ -17,7 +17,7 @@ pub struct Wait {
     /// Until the command ends. Its status is ours
     #[arg(long, group = "until")]
     exit: bool,
-    /// Until the output matches, which it may have done already
+    /// Until the current run's output matches, which it may have done already
     #[arg(long = "match", group = "until", value_name = "REGEX", value_parser = Condition::matching, allow_hyphen_values = true)]
     pattern: Option<Condition>,
     /// Until there has been no output or input for this long

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use persist_protocol::{FaultKind, Limits, Restart, Result, SessionName, toml_file, units};
 use schemars::JsonSchema;
@@ -44,6 +45,10 @@ struct Session {
     boot: bool,
     /// A line for /bin/sh that replaces the command on every launch after the first.
     resume: Option<String>,
+    /// How long its processes get to end by themselves when it is stopped, such as "2m". The default is 30 seconds.
+    #[serde(default, deserialize_with = "stop_timeout")]
+    #[schemars(with = "Option<Value>")]
+    stop_timeout: Option<Duration>,
     /// Such as "4G".
     #[serde(default, deserialize_with = "bytes")]
     #[schemars(with = "Option<Value>")]
@@ -81,6 +86,10 @@ enum Value {
 
 fn restart<'de, D: Deserializer<'de>>(from: D) -> Result<Restart, D::Error> {
     units::written(from, str::parse)
+}
+
+fn stop_timeout<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    units::written(from, units::stop_timeout).map(Some)
 }
 
 fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
@@ -126,6 +135,7 @@ fn declared(session: Session) -> Result<Declared, String> {
         restart,
         boot,
         resume,
+        stop_timeout,
         memory_max,
         cpu_quota,
         tasks_max,
@@ -162,6 +172,7 @@ fn declared(session: Session) -> Result<Declared, String> {
         restart,
         boot,
         resume: resume.map(unix),
+        stop_timeout,
         limits: Limits { memory_max, cpu_quota, tasks_max },
         color,
         icon,

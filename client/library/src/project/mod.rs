@@ -7,6 +7,7 @@ mod up;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use file::schema;
 use persist_protocol::{FaultKind, Limits, Record, Restart, Result, SessionName, Spec, toml_file};
@@ -40,6 +41,7 @@ pub struct Declared {
     pub restart: Restart,
     pub boot: bool,
     pub resume: Option<String>,
+    pub stop_timeout: Option<Duration>,
     pub limits: Limits,
     pub color: Option<String>,
     pub icon: Option<String>,

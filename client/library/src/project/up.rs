@@ -94,7 +94,7 @@ impl Client {
     fn declared_spec(&self, project: &Project, declared: &Declared) -> Result<Spec> {
         let mut spec = self.spec(declared.command.iter().map(OsText::from).collect(), Some(&declared.cwd))?;
         spec.launch.plain_shell |= declared.is_shell;
-        declared.env.iter().for_each(|(name, value)| spec.launch.set_var(name, value));
+        declared.env.iter().for_each(|(name, value)| spec.launch.give(name, value));
         let root = project.root.to_string_lossy().into_owned();
         let env = Some(declared.env.keys().cloned().collect::<Vec<_>>().join(" "))
             .filter(|names| !names.is_empty());
@@ -114,6 +114,7 @@ impl Client {
             restart,
             resume,
             limits,
+            stop_timeout: declared.stop_timeout.unwrap_or(spec.stop_timeout),
             tags,
             ..spec
         })
@@ -140,6 +141,7 @@ impl Client {
                 cpu_quota: lift(cpu_quota),
                 tasks_max: lift(tasks_max),
             },
+            stop_timeout: Some(spec.stop_timeout),
             boot: Some(boot),
             tags: removed
                 .into_iter()
@@ -171,6 +173,7 @@ impl Client {
             ("restart", have.restart == wanted.restart),
             ("boot", boot == declared.boot),
             ("resume", have.resume == wanted.resume),
+            ("stop_timeout", have.stop_timeout == wanted.stop_timeout),
             ("limits", have.limits == wanted.limits),
         ];
         Ok(same.into_iter().filter(|(_, same)| !same).map(|(what, _)| what).collect())
