@@ -285,3 +285,50 @@ fn when_persist_cannot_start_the_tab_says_why_and_is_a_plain_shell() {
     assert_contains!(tab.text(), "config.toml:1", "plain shell");
     assert_eq!(tab.run("echo $$"), tab.pid().to_string());
 }
+
+/// Leaves `app-1` detached, with a job running.
+fn leave_job(persist: &Instance) {
+    let mut tab = tab(persist, "a");
+    tab.enter("cat");
+    persist.wait_until("app-1", |status| status["foreground"] == "cat");
+    tab.hang_up();
+    persist.wait_until("app-1", |status| status["clients"] == 0);
+}
+
+#[test]
+fn ctrl_c_by_itself_interrupts_the_job_of_a_reopened_tab() {
+    let persist = instance();
+    leave_job(&persist);
+    let reopened = Terminal::spawn(tab_of_new_window(&persist, "one", "b"));
+    persist.wait_until("app-1", |status| status["clients"] == 1);
+
+    reopened.send("\x03");
+
+    persist.wait_until("app-1", |status| status["foreground"] == "bash");
+}
+
+#[test]
+fn copilots_terminal_neither_adopts_nor_is_adopted() {
+    let persist = instance();
+    use_and_close(&persist, tab(&persist, "a"));
+    let mut copilot = tab_of_new_window(&persist, "one", "b");
+    copilot.envs([("GIT_EDITOR", ":"), ("GIT_PAGER", "cat"), ("GIT_MERGE_AUTOEDIT", "no")]);
+
+    assert_eq!(use_and_close(&persist, open(copilot)), "app-2");
+
+    let tabs = ["c", "d"].map(|nonce| open(tab_of_new_window(&persist, "one", nonce)));
+    assert_eq!(tabs.each_ref().map(session_of), ["app-1", "app-3"]);
+}
+
+#[test]
+fn a_mistake_in_the_settings_keeps_no_tab_from_its_running_session() {
+    let persist = instance();
+    leave_job(&persist);
+    persist.configure("histroy_lines = 1");
+    let by_name = in_tab(&persist, persist.command("shell --session app-1"), "one", "b");
+
+    let _adopting = Terminal::spawn(tab_of_new_window(&persist, "one", "c"));
+    persist.wait_until("app-1", |status| status["clients"] == 1);
+    let _named = Terminal::spawn(by_name);
+    persist.wait_until("app-1", |status| status["clients"] == 2);
+}

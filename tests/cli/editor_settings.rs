@@ -138,3 +138,25 @@ fn a_linked_file_stays_linked_and_a_read_only_one_is_refused() {
     assert_eq!(settings(&persist, "dotfiles/settings.json")[DEFAULT], "persist");
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn the_doctor_asks_for_an_earlier_set_up_to_be_run_again() {
+    const CHAT: &str = "chat.tools.terminal.terminalProfile.linux";
+    for (file, setup) in [(REMOTE, "setup vscode"), ("own.json", "setup vscode --settings own.json")] {
+        let persist = instance();
+        let report = || {
+            persist.command("doctor").output().map(|said| String::from_utf8(said.stdout)).unwrap().unwrap()
+        };
+        persist.write(file, "{}");
+        persist.ok(setup);
+        let mut earlier = settings(&persist, file);
+        earlier.as_object_mut().unwrap().remove(CHAT);
+        persist.write(file, earlier.to_string());
+        assert_contains!(report(), "must be set up again", file, "persist setup vscode");
+
+        persist.ok(setup);
+
+        assert!(settings(&persist, file)[CHAT]["path"].as_str().unwrap().ends_with("/bash"));
+        assert!(!report().contains("set up again"));
+    }
+}

@@ -47,13 +47,23 @@ pub async fn confirm(question: &str) -> bool {
 
 /// Attaches this process's terminal, or whatever stands in for it, with the size filled into `terms`.
 pub async fn attach(client: &Client, record: &Record, terms: Attach) -> Result<Outcome> {
+    attach_reading(client, record, terms, None).await
+}
+
+/// Like [`attach`], but the session gets its input from `source`, if there is one.
+pub async fn attach_reading(
+    client: &Client,
+    record: &Record,
+    terms: Attach,
+    source: Option<OwnedFd>,
+) -> Result<Outcome> {
     let doing = "cannot use this terminal";
     let mut signals = Signals::new().context(doing)?;
     let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
     let mute = !(io::stdin().is_terminal() && io::stdout().is_terminal());
     let terms = Attach { size: size(), mute, cooked: tty::modes(io::stdin()), ..terms };
     let _raw = RawMode::enter().context(doing)?;
-    let (input, mut input_relay) = input().context(doing)?;
+    let (input, mut input_relay) = source.map_or_else(input, |source| Ok((source, None))).context(doing)?;
     let (output, output_relay) = output().context(doing)?;
 
     let (control, mut controls) = mpsc::unbounded_channel();
@@ -107,7 +117,7 @@ async fn joined<T>(task: &mut Option<JoinHandle<T>>) -> Option<T> {
 }
 
 /// The terminal opened anew, so that the holder can make it non-blocking without doing so to our shell.
-fn reopen(stream: impl AsFd + IsTerminal, access: OFlags) -> Option<OwnedFd> {
+pub fn reopen(stream: impl AsFd + IsTerminal, access: OFlags) -> Option<OwnedFd> {
     let path = stream.is_terminal().then(|| format!("/proc/self/fd/{}", stream.as_fd().as_raw_fd()))?;
     rustix::fs::open(path, access | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
 }
@@ -136,10 +146,10 @@ fn output() -> io::Result<(OwnedFd, Option<JoinHandle<()>>)> {
     Ok((writer.into(), Some(spawn_blocking(move || _ = io::copy(&mut reader, &mut stdout)))))
 }
 
-struct RawMode(Option<Termios>);
+pub struct RawMode(Option<Termios>);
 
 impl RawMode {
-    fn enter() -> io::Result<Self> {
+    pub fn enter() -> io::Result<Self> {
         let Ok(before) = termios::tcgetattr(io::stdin()) else { return Ok(Self(None)) };
         let mut raw = before.clone();
         raw.make_raw();

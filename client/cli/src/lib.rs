@@ -5,6 +5,7 @@ mod console;
 mod options;
 mod output;
 mod remote;
+mod tab_input;
 mod table;
 
 use std::process::ExitCode;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use persist_client::{Client, phrase};
+use persist_client::{Client, command_line, phrase};
 use persist_editor::{ProfileState, SettingsFile};
 use persist_protocol::supervisor::Health;
 use persist_protocol::{FaultKind, Hello, Paths, Result};
@@ -31,7 +31,7 @@ pub async fn checks(client: &Client, manager: Option<&Manager>) -> Vec<Check> {
     units
         .into_iter()
         .chain(rest)
-        .chain(persist_editor::survey(&client.paths).into_iter().map(editor))
+        .chain(persist_editor::survey(&client.paths).into_iter().map(|found| editor(&client.paths, found)))
         .collect()
 }
 
@@ -155,10 +155,23 @@ fn config(client: &Client) -> Check {
     }
 }
 
-fn editor((file, state): (SettingsFile, ProfileState)) -> Check {
+fn editor(paths: &Paths, (file, state): (SettingsFile, ProfileState)) -> Check {
     const FIX: &str = "persist setup vscode";
+    let is_found = SettingsFile::find(paths).contains(&file);
     let file = file.path.display();
     match state {
+        // The extension knows this check by its id.
+        ProfileState::Outdated => Check::warn(
+            "editor-setup",
+            format!(
+                "VS Code must be set up again: {file} does not keep Copilot's terminals apart from yours"
+            ),
+            if is_found {
+                FIX.to_owned()
+            } else {
+                format!("{FIX} {}", command_line(&["--settings".to_owned(), file.to_string()]))
+            },
+        ),
         ProfileState::Ready { is_default: true } => {
             Check::ok("editor", format!("VS Code's terminals are sessions ({file})"))
         }

@@ -16,6 +16,7 @@ const NAME: &str = "persist";
 const PROFILES: &str = "terminal.integrated.profiles.linux";
 const DEFAULT: &str = "terminal.integrated.defaultProfile.linux";
 const AUTOMATION: &str = "terminal.integrated.automationProfile.linux";
+const CHAT: &str = "chat.tools.terminal.terminalProfile.linux";
 const SCROLLBACK: &str = "terminal.integrated.persistentSessionScrollback";
 const SCROLLBACK_LINES: u64 = 10_000;
 
@@ -79,21 +80,35 @@ impl Document {
         value(&self.settings, DEFAULT) == Some(json!(NAME))
     }
 
+    /// Whether the settings keep programs' terminals apart from the user's. Without a profile of its own Copilot
+    /// uses the default one, and a tab without the workspace's variable is taken for an extension's.
+    pub fn is_complete(&self) -> bool {
+        value(&self.settings, CHAT).as_ref().is_some_and(has_path)
+            && value(&self.settings, PROFILES).unwrap_or_default()[NAME]["env"][WORKSPACE_VAR].is_string()
+    }
+
     /// Whether the profile with our name does something else than ours, and so is the user's own.
     pub fn is_name_taken(&self) -> bool {
         let profile = &value(&self.settings, PROFILES).unwrap_or_default()[NAME];
         profile.is_object() && profile["args"][0] != "shell"
     }
 
-    /// Adds the profile, or points the one that is there at `program`. Tasks and the debugger get `plain_shell`.
-    pub fn install(&self, program: &str, plain_shell: &str, changes: &mut Changes) {
+    /// Adds the profile, or points the one that is there at `program`. Tasks and the debugger get `plain_shell`,
+    /// and Copilot gets `chat_shell`.
+    pub fn install(&self, program: &str, plain_shell: &str, chat_shell: &str, changes: &mut Changes) {
         let (shell, mut env) = self.chosen_shell().unwrap_or_default();
         let args = [vec![json!("shell")], shell].concat();
         let profiles = property(&self.settings, PROFILES)
             .unwrap_or_else(|| self.settings.append(PROFILES, input(&json!({}))))
             .object_value_or_set();
         match property(&profiles, NAME).and_then(|ours| ours.object_value()) {
-            Some(ours) => set(&ours, "path", &json!(program)),
+            Some(ours) => {
+                set(&ours, "path", &json!(program));
+                let env = ours.object_value_or_set("env");
+                if property(&env, WORKSPACE_VAR).is_none() {
+                    set(&env, WORKSPACE_VAR, &json!("${workspaceFolder}"));
+                }
+            }
             None => {
                 env.insert(WORKSPACE_VAR.to_owned(), json!("${workspaceFolder}"));
                 set(&profiles, NAME, &json!({ "path": program, "args": args, "env": env }));
@@ -108,6 +123,7 @@ impl Document {
         };
         change(DEFAULT, json!(NAME), |name| name == NAME);
         change(AUTOMATION, json!({ "path": plain_shell }), Value::is_object);
+        change(CHAT, json!({ "path": chat_shell }), has_path);
         change(SCROLLBACK, json!(SCROLLBACK_LINES), |lines| lines.as_u64() >= Some(SCROLLBACK_LINES));
     }
 
@@ -154,6 +170,10 @@ impl Document {
         let only_options = args.iter().all(|arg| arg.as_str().is_some_and(|arg| arg.starts_with('-')));
         (is_shell && only_options).then(|| ([vec![json!("--"), json!(program)], args].concat(), env))
     }
+}
+
+fn has_path(profile: &Value) -> bool {
+    profile["path"].is_string()
 }
 
 /// Of two with the same name, VS Code obeys the last.

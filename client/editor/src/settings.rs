@@ -35,16 +35,20 @@ pub enum ProfileState {
     Dangling {
         program: String,
     },
+    /// It is the default, but lacks a setting that this version's set-up writes.
+    Outdated,
     Ready {
         is_default: bool,
     },
     Unreadable(Fault),
 }
 
-/// The settings files that `persist setup vscode` would change, with the state of the profile in each. Empty if no
-/// editor has run on this machine.
+/// The settings files that `persist setup vscode` would change, and any other whose profile is outdated, with the
+/// state of the profile in each. Empty if no editor has run on this machine.
 pub fn survey(paths: &Paths) -> Vec<(SettingsFile, ProfileState)> {
-    SettingsFile::find(paths).into_iter().map(|file| (file.clone(), file.state())).collect()
+    let found = SettingsFile::find(paths);
+    let all = SettingsFile::all(paths).into_iter().map(|file| (file.clone(), file.state()));
+    all.filter(|(file, state)| found.contains(file) || *state == ProfileState::Outdated).collect()
 }
 
 impl SettingsFile {
@@ -82,18 +86,20 @@ impl SettingsFile {
     /// The settings that an empty file would get.
     pub fn sample() -> Result<String> {
         let document = Document::parse(Path::new(""), "")?;
-        add_profile(&document, &mut Changes::new())?;
+        add_profile(&document, false, &mut Changes::new())?;
         Ok(document.text())
     }
 
     pub fn state(&self) -> ProfileState {
-        match self.read().map(|document| (document.program(), document.is_default())) {
+        match self.read().map(|document| (document.program(), document.is_default(), document.is_complete()))
+        {
             Err(fault) => ProfileState::Unreadable(fault),
-            Ok((None, _)) => ProfileState::Absent,
-            Ok((Some(program), _)) if on_path(&program).next().is_none() => {
+            Ok((None, ..)) => ProfileState::Absent,
+            Ok((Some(program), ..)) if on_path(&program).next().is_none() => {
                 ProfileState::Dangling { program }
             }
-            Ok((_, is_default)) => ProfileState::Ready { is_default },
+            Ok((_, true, false)) => ProfileState::Outdated,
+            Ok((_, is_default, _)) => ProfileState::Ready { is_default },
         }
     }
 
@@ -106,7 +112,8 @@ impl SettingsFile {
                 .because(format!("{file} has a profile 'persist' of your own; rename it first")));
         }
         let before = document.text();
-        add_profile(&document, journal.0.entry(self.path.display().to_string()).or_default())?;
+        let is_desktop = self.path.ends_with("User/settings.json");
+        add_profile(&document, is_desktop, journal.0.entry(self.path.display().to_string()).or_default())?;
         // First, so that whatever is written can be undone.
         journal.save(paths)?;
         self.write(&before, &document.text())
@@ -141,15 +148,14 @@ impl SettingsFile {
     }
 }
 
-fn add_profile(document: &Document, changes: &mut Changes) -> Result<()> {
+fn add_profile(document: &Document, is_desktop: bool, changes: &mut Changes) -> Result<()> {
     let running = env::current_exe().context("cannot tell where persist is")?;
     // A link on PATH outlasts upgrades of the file that it leads to.
     let linked = on_path("persist").find(|path| path.canonicalize().is_ok_and(|path| path == running));
-    document.install(
-        &linked.unwrap_or(running).to_string_lossy(),
-        &inherit::shell().to_string_lossy(),
-        changes,
-    );
+    let shell = inherit::shell().to_string_lossy().into_owned();
+    // A desktop's settings also apply in its remote windows, whose machines may not have the user's shell.
+    let chat_shell = if is_desktop { "bash" } else { &shell };
+    document.install(&linked.unwrap_or(running).to_string_lossy(), &shell, chat_shell, changes);
     Ok(())
 }
 

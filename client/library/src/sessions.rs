@@ -6,7 +6,7 @@ use std::time::Duration;
 use persist_editor::Install;
 use persist_protocol::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
 use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
-use persist_protocol::{Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
+use persist_protocol::{Config, Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;
@@ -77,6 +77,10 @@ impl Client {
 
     /// A spec for running `command`, or the user's shell if it is empty, as this process would.
     pub fn spec(&self, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
+        Self::spec_with(&self.config()?, command, cwd)
+    }
+
+    pub(crate) fn spec_with(config: &Config, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
         let cwd = match cwd {
             Some(cwd) if cwd.is_absolute() => cwd.to_owned(),
             Some(cwd) => {
@@ -88,7 +92,7 @@ impl Client {
         if let Some(editor) = Install::of_this_terminal() {
             editor.integrate(&mut launch);
         }
-        Ok(Spec { workspace: workspace_of(&cwd), ..Spec::new(launch, self.config()?.history()) })
+        Ok(Spec { workspace: workspace_of(&cwd), ..Spec::new(launch, config.history()) })
     }
 
     /// This process's own agent and editor sockets, for a session's stable links to lead to.

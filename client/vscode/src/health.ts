@@ -2,10 +2,11 @@
 
 import * as vscode from "vscode";
 import * as cli from "./cli";
-import { describe } from "./messages";
+import { describe, plain, reporting } from "./messages";
 import type { Sessions } from "./sessions";
 
 interface Check {
+  id?: string;
   status: "ok" | "warn" | "fail";
   summary: string;
   fix: string | null;
@@ -21,6 +22,7 @@ export class Health implements vscode.Disposable {
   private readonly report = vscode.window.createOutputChannel("persist");
   private readonly listener: vscode.Disposable;
   private symptoms?: string;
+  private hasAskedForSetup = false;
 
   constructor(sessions: Sessions) {
     this.item.name = "persist";
@@ -45,6 +47,9 @@ export class Health implements vscode.Disposable {
     this.item.show();
     const lines = checks.map(({ status, summary, fix }) => `${status.padEnd(5)}${summary}${fix ? `\n     ${fix}` : ""}`);
     this.report.replace([...survival, "", ...lines, ""].join("\n"));
+    const outdated = checks.find(({ id }) => id === "editor-setup");
+    if (outdated && !this.hasAskedForSetup) reporting(askForSetup(outdated));
+    this.hasAskedForSetup ||= outdated !== undefined;
   }
 
   async show(): Promise<void> {
@@ -55,6 +60,11 @@ export class Health implements vscode.Disposable {
   dispose(): void {
     vscode.Disposable.from(this.item, this.report, this.listener).dispose();
   }
+}
+
+async function askForSetup({ summary, fix }: Check): Promise<void> {
+  const choice = await vscode.window.showWarningMessage(plain(`${summary}. To mend it, run: ${fix ?? ""}`), "Set Up Again");
+  if (choice !== undefined) await vscode.commands.executeCommand("persist.setup");
 }
 
 async function diagnose(): Promise<Diagnosis> {

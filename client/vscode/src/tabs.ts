@@ -79,14 +79,15 @@ export class Tabs implements vscode.Disposable {
 
   private restore(ids: string[]): Promise<vscode.Terminal[]> {
     const had = ids.filter((id) => this.remembered.has(id)).flatMap((id) => this.sessions.byId(id) ?? []);
-    return this.openAll(had.filter((session) => session.clients === 0 && (isLive(session) || session.state === "interrupted")));
+    const left = had.filter((session) => session.clients === 0 && (isLive(session) || session.state === "interrupted"));
+    return this.openAll(left.filter(({ tags }) => tags.tab !== "program"));
   }
 
   /** VS Code starts a terminal in an empty panel. If ours beat it to the old shells, it gets one that nobody wants. */
   private async noteSpare(reopened: vscode.Terminal[]): Promise<void> {
     if (reopened.length === 0) return;
     await Promise.all(reopened.map(processOf));
-    this.spare = vscode.window.terminals.find((terminal) => !reopened.includes(terminal));
+    this.spare = vscode.window.terminals.find((terminal) => !reopened.includes(terminal) && !isExtensions(terminal));
     await this.match();
   }
 
@@ -94,7 +95,7 @@ export class Tabs implements vscode.Disposable {
     const session = this.spare && this.sessions.byId(this.shown.get(this.spare));
     if (session === undefined) return;
     const isFresh = session.auto_named && session.active_command === null && session.last_command === null;
-    if (isFresh && !this.inherited.includes(session.id)) this.spare?.dispose();
+    if (isFresh && session.tags.tab !== "program" && !this.inherited.includes(session.id)) this.spare?.dispose();
     this.spare = undefined;
   }
 
@@ -140,6 +141,7 @@ export class Tabs implements vscode.Disposable {
       const elsewhere = this.sessions.all.find(({ host, id }) => host !== undefined && this.remembered.get(id) === pid);
       const id = (attached ?? elsewhere)?.id ?? this.shown.get(terminal);
       if (id === undefined) return;
+      if (attached && this.shown.get(terminal) !== id && isExtensions(terminal)) tellItIsExtensions(pid);
       this.shown.set(terminal, id);
       if (this.remembered.get(id) !== pid) {
         this.remembered.set(id, pid);
@@ -183,6 +185,22 @@ export class Tabs implements vscode.Disposable {
 
   private save(): void {
     void this.memento.update(MEMORY, [...this.remembered]);
+  }
+}
+
+/** Whether another extension opened the terminal with the default profile. VS Code's own have every option, if only undefined. */
+function isExtensions({ creationOptions }: vscode.Terminal): boolean {
+  const options = creationOptions as vscode.TerminalOptions;
+  const isEditors = ["name", "shellPath", "shellArgs", "cwd", "env", "hideFromUser"].every((key) => key in options);
+  return isEditors ? options.hideFromUser === true : options.shellPath === undefined;
+}
+
+/** The tab's `persist shell` then gives back a shell that it has adopted. Other programs ignore this signal. */
+function tellItIsExtensions(pid: number): void {
+  try {
+    process.kill(pid, "SIGURG");
+  } catch {
+    // The terminal has closed.
   }
 }
 

@@ -1,12 +1,7 @@
 //! Which session an editor's tab gets. No I/O, and no clock.
 
-use std::time::Duration;
-
 use persist_protocol::supervisor::Tab;
 use persist_protocol::{Record, Restart, SessionId, Spec, State, Timestamp};
-
-/// A shell that has been detached for this long is no longer "the tab that I just closed".
-const A_WHILE: Duration = Duration::from_secs(5 * 60);
 
 pub struct Candidate {
     pub record: Record,
@@ -23,8 +18,10 @@ pub struct Choice {
 }
 
 /// `fresh` is the shell that the tab would make for itself.
-pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate], now: Timestamp) -> Choice {
-    let is_own = |record: &Record| tab.identity.is_some() && record.spec.tab == tab.identity;
+pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate]) -> Choice {
+    let is_own = |record: &Record| {
+        tab.identity.is_some() && record.spec.tab == tab.identity && tag(record) != Some(Tab::RETURNED)
+    };
     // An editor relaunches an untouched tab to give it a new environment, which only a new shell can have.
     let is_litter =
         |record: &Record| record.is_untouched() && (is_own(record) || !record.status.state.is_live());
@@ -33,7 +30,7 @@ pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate], now: Timestamp)
     let own = records().find(|record| is_own(record) && !is_litter(record));
     let free = candidates.iter().filter(|candidate| !candidate.taken).map(|candidate| &candidate.record);
     let orphan = free
-        .filter(|record| suits(record, fresh) && is_orphan(record, tab.window_opened, now))
+        .filter(|record| !tab.by_program && suits(record, fresh) && is_orphan(record, tab.window_opened))
         .max_by_key(|record| left_at(record));
     Choice { take: own.or(orphan).map(|record| record.id), discard }
 }
@@ -44,6 +41,7 @@ fn suits(record: &Record, fresh: &Spec) -> bool {
     // A split, or "Open in Integrated Terminal", is for one directory.
     let places = [&fresh.workspace.as_str().into(), &spec.launch.cwd, &record.status.cwd];
     spec.adoptable
+        && !matches!(tag(record), Some(Tab::CLOSED | Tab::PROGRAM))
         && !record.is_untouched()
         && spec.restart == Restart::No
         && spec.resume.is_none()
@@ -52,14 +50,17 @@ fn suits(record: &Record, fresh: &Spec) -> bool {
         && places.into_iter().any(|place| place.path() == asked.path())
 }
 
-/// Closing a tab and losing its window are the same hang-up. But a window that opened later did not close the tab.
-fn is_orphan(record: &Record, window_opened: Timestamp, now: Timestamp) -> bool {
-    let left = left_at(record);
+/// A tab that was closed a moment ago has yet to tag its shell, so one that left during this window is no orphan.
+fn is_orphan(record: &Record, window_opened: Timestamp) -> bool {
     match record.status.state {
         State::Interrupted => true,
-        State::Running => left <= window_opened || left.0 + A_WHILE.as_millis() as u64 <= now.0,
+        State::Running => left_at(record) <= window_opened || tag(record) == Some(Tab::RETURNED),
         State::Restarting | State::Exited | State::Stopped => false,
     }
+}
+
+fn tag(record: &Record) -> Option<&str> {
+    record.spec.tags.get(Tab::TAG).map(String::as_str)
 }
 
 fn left_at(Record { status, .. }: &Record) -> Timestamp {
@@ -88,34 +89,37 @@ mod tests {
         Candidate { record, taken: false }
     }
 
-    fn choice(candidates: &[Candidate], now: u64) -> Choice {
+    fn choice(candidates: &[Candidate]) -> Choice {
         let tab = Tab { identity: Some("ours".into()), window_opened: Timestamp(WINDOW), ..Tab::default() };
-        choose(&tab, &fresh(), candidates, Timestamp(now))
+        choose(&tab, &fresh(), candidates)
     }
 
     #[test]
-    fn a_tab_closed_in_this_window_is_adopted_only_after_a_while() {
-        let closed = [detached(WINDOW + 1000)];
-        assert_eq!(choice(&closed, WINDOW + 300_999).take, None);
-        assert_eq!(choice(&closed, WINDOW + 301_000).take, Some(closed[0].record.id));
+    fn a_shell_that_was_left_in_this_window_is_adopted_only_if_it_was_given_back() {
+        let mut left = [detached(WINDOW + 1000)];
+        assert_eq!(choice(&left).take, None);
+        left[0].record.spec.tags.insert(Tab::TAG.into(), Tab::RETURNED.into());
+        assert_eq!(choice(&left).take, Some(left[0].record.id));
     }
 
     #[test]
     fn the_shell_that_was_left_last_comes_back_first() {
         let shells = [detached(10), detached(30), detached(20)];
-        assert_eq!(choice(&shells, WINDOW).take, Some(shells[1].record.id));
+        assert_eq!(choice(&shells).take, Some(shells[1].record.id));
     }
 
     #[test]
     fn a_tab_prefers_its_own_even_before_its_old_client_has_gone() {
         let mut shells = [detached(10), Candidate { taken: true, ..detached(5) }];
         shells[1].record.spec.tab = Some("ours".into());
-        assert_eq!(choice(&shells, WINDOW).take, Some(shells[1].record.id));
+        assert_eq!(choice(&shells).take, Some(shells[1].record.id));
     }
 
     #[test]
     fn only_a_free_shell_like_the_one_asked_for_is_adopted() {
-        let changes: [fn(&mut Candidate); 8] = [
+        let changes: [fn(&mut Candidate); 10] = [
+            |shell| _ = shell.record.spec.tags.insert(Tab::TAG.into(), Tab::CLOSED.into()),
+            |shell| _ = shell.record.spec.tags.insert(Tab::TAG.into(), Tab::PROGRAM.into()),
             |shell| shell.taken = true,
             |shell| shell.record.spec.adoptable = false,
             |shell| shell.record.spec.restart = Restart::Always,
@@ -128,7 +132,7 @@ mod tests {
         for (index, change) in changes.into_iter().enumerate() {
             let mut shell = detached(10);
             change(&mut shell);
-            assert_eq!(choice(&[shell], WINDOW), Choice::default(), "change {index}");
+            assert_eq!(choice(&[shell]), Choice::default(), "change {index}");
         }
     }
 }

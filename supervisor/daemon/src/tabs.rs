@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use persist_protocol::holder::NONCE_VAR;
 use persist_protocol::supervisor::{Start, Tab, Wanted};
-use persist_protocol::{FaultKind, Record, Result, SessionId, SessionName, Spec, Timestamp};
+use persist_protocol::{FaultKind, Record, Result, SessionId, SessionName, Spec};
 use persist_system::process::Process;
 use tokio::time::Instant;
 
@@ -23,7 +23,10 @@ pub struct Promises(BTreeMap<SessionId, (u32, Instant)>);
 impl Supervisor {
     pub async fn open_tab(&self, tab: Tab, spec: Spec, start: Start) -> Result<SessionId> {
         let mut promises = self.promises.lock().await;
-        promises.0.retain(|_, (pid, when)| when.elapsed() < PROMISE && Process::find(*pid).is_some());
+        // A client that asks again has given its session back.
+        promises.0.retain(|_, (pid, when)| {
+            *pid != tab.pid && when.elapsed() < PROMISE && Process::find(*pid).is_some()
+        });
         let id = match tab.wanted {
             Wanted::Any => self.find_or_make(&tab, spec, start, &promises).await?,
             Wanted::This(id) => self.hand_over(id, &tab, spec, start).await?,
@@ -53,13 +56,14 @@ impl Supervisor {
         let candidates =
             join_all(records.iter().filter(matters).map(|record| self.candidate(record.id, promises)));
         let candidates: Vec<Candidate> = candidates.await.into_iter().flatten().collect();
-        let Choice { take, discard } = adoption::choose(tab, &spec, &candidates, Timestamp::now());
+        let Choice { take, discard } = adoption::choose(tab, &spec, &candidates);
         for id in discard {
             // It may be leaving by itself.
             _ = self.kill(id).await;
         }
         match take {
             Some(id) => self.hand_over(id, tab, spec, start).await,
+            None if tab.only_existing => Err(FaultKind::Invalid.because("the tab has no session")),
             None => {
                 let name = self.free_name(&spec.workspace);
                 let spec = Spec { auto_named: true, adoptable: true, tab: tab.identity.clone(), ..spec };
@@ -78,7 +82,12 @@ impl Supervisor {
 
     /// Makes the session the tab's own. A tab's shell that has ended starts again, in this tab's environment.
     async fn hand_over(&self, id: SessionId, tab: &Tab, fresh: Spec, start: Start) -> Result<SessionId> {
-        self.registry().update(id, None, |record| record.spec.tab = tab.identity.clone())?;
+        self.registry().update(id, None, |Record { spec, .. }| {
+            spec.tab = tab.identity.clone();
+            // A program's terminal that the editor revives is still the program's.
+            spec.tags
+                .retain(|key, value| key != Tab::TAG || (value == Tab::PROGRAM && tab.wanted == Wanted::Any));
+        })?;
         let Record { spec, status, .. } = self.find(id).await?;
         if spec.adoptable && spec.resume.is_none() && !status.state.is_live() {
             let mut launch = (spec.launch.program() == fresh.launch.program()).then_some(fresh.launch);

@@ -197,6 +197,21 @@ pub struct Tab {
     pub pid: u32,
     pub window_opened: Timestamp,
     pub wanted: Wanted,
+    /// A program opened it for its own commands, so it adopts no shell.
+    pub by_program: bool,
+    /// Refused with `Invalid` if a shell would have to be made for it.
+    pub only_existing: bool,
+}
+
+impl Tab {
+    /// The tag that says, with one of the values below, whether a later tab may adopt the shell.
+    pub const TAG: &str = "tab";
+    /// No: its tab was closed while the window stayed.
+    pub const CLOSED: &str = "closed";
+    /// No: a program opened its tab.
+    pub const PROGRAM: &str = "program";
+    /// Yes, at once: a tab adopted it, turned out to be a program's, and gave it back.
+    pub const RETURNED: &str = "returned";
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -1,26 +1,31 @@
 //! `persist shell`: an editor's terminal tab.
 
 use std::ffi::OsString;
+use std::future::pending;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use clap::Args;
 use persist_client::Client;
-use persist_editor::tab;
-use persist_protocol::supervisor::{Start, Wanted};
+use persist_editor::{Extensions, Window, tab};
+use persist_protocol::supervisor::{Start, Tab, Wanted};
 use persist_protocol::{Context, Fault, FaultKind, OsText, Record, Result, SessionName, State, holder};
 use persist_system::inherit;
+use tokio::net::unix::pipe;
 use tokio::time::{sleep, timeout};
 
 use super::attach::exit_status;
-use crate::console::{self, Outcome};
+use crate::console::{self, Outcome, RawMode};
 use crate::output;
+use crate::tab_input::{Origin, TabInput};
 
 /// How long a blank tab may wait for the supervisor.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A command is announced before it runs, and may take a while to become its final program.
 const FIRST_LOOK: Duration = Duration::from_millis(150);
 const LATER_LOOKS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(10)];
+/// When a window closes, its extensions end within this time of its tabs.
+const CLOSING: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Shell {
@@ -43,12 +48,10 @@ impl Shell {
         if self.line.is_some() {
             return self.become_plain_shell();
         }
-        let late =
-            |_| Err(FaultKind::Timeout.because("the supervisor does not answer; see `persist doctor`"));
-        let shown = match timeout(PATIENCE, self.open(client)).await.unwrap_or_else(late) {
-            Ok(record) => show(client, record).await,
+        let window = Window::of_this_tab();
+        let shown = match self.serve(client, &window).await {
             Err(Fault { kind: FaultKind::Exists | FaultKind::NotFound, .. }) if self.if_detached => Ok(0),
-            Err(fault) => Err(fault),
+            shown => shown,
         };
         shown.or_else(|fault| {
             output::error(&fault.message);
@@ -57,7 +60,40 @@ impl Shell {
         })
     }
 
-    async fn open(&self, client: &Client) -> Result<Record> {
+    /// Shows a session until the tab should close.
+    async fn serve(&self, client: &Client, window: &Window) -> Result<u8> {
+        let mut input = TabInput::new(window);
+        let mut by_program = false;
+        loop {
+            let late =
+                |_| Err(FaultKind::Timeout.because("the supervisor does not answer; see `persist doctor`"));
+            let opening = timeout(PATIENCE, self.open(client, window, input.as_mut(), by_program));
+            let (record, origin) = opening.await.unwrap_or_else(late)?;
+            match show(client, record.clone(), origin, input.as_mut()).await? {
+                Left::Ended(status) => return Ok(status),
+                Left::Detached => {
+                    // The shell may have gone with its tab, and there is no terminal left to tell.
+                    _ = timeout(PATIENCE, note_closing(&client.quiet(), window, &record)).await;
+                    return Ok(0);
+                }
+                Left::GiveBack => {
+                    client.tag_tab(&record, Some(Tab::RETURNED)).await?;
+                    by_program = true;
+                }
+            }
+        }
+    }
+
+    async fn open(
+        &self,
+        client: &Client,
+        window: &Window,
+        input: Option<&mut TabInput<'_>>,
+        by_program: bool,
+    ) -> Result<(Record, Origin)> {
+        // Or an extension's early line would be echoed, and its Ctrl-C would end us.
+        let _raw = input.is_some().then(RawMode::enter);
+        client.prepare().await?;
         let wanted = match &self.session {
             None => Wanted::Any,
             Some(name) => {
@@ -68,7 +104,27 @@ impl Shell {
                 if self.if_detached { Wanted::IfDetached(id) } else { Wanted::This(id) }
             }
         };
-        client.open_tab(wanted, self.shell.iter().map(OsText::from).collect(), start(client)).await
+        let mut tab = tab::describe(window, wanted);
+        tab.by_program |= by_program;
+        let (before, identity) = (client.records().await?, tab.identity.clone());
+        let is_own = |record: &Record| identity.is_some() && record.spec.tab == identity;
+        let may_adopt = wanted == Wanted::Any && !tab.by_program && !before.iter().any(is_own);
+        // The terminal is asked only if need be: VS Code takes its answer for typing, and then no longer relaunches
+        // the tab when an extension changes the environment.
+        if let Some(input) =
+            input.filter(|_| may_adopt && window.is_editor() && before.iter().any(may_be_orphan))
+        {
+            tab.by_program = input.is_programs().await;
+        }
+        let record =
+            client.open_tab(tab, self.shell.iter().map(OsText::from).collect(), start(client)).await?;
+        let was = before.iter().find(|was| was.id == record.id);
+        let origin = Origin {
+            adopted: wanted == Wanted::Any && was.is_some_and(|was| !is_own(was)),
+            fresh: was.is_none_or(|was| !was.status.used || !was.status.state.is_live())
+                && record.spec.resume.is_none(),
+        };
+        Ok((record, origin))
     }
 
     /// Returns only if it cannot.
@@ -87,35 +143,105 @@ fn start(client: &Client) -> Start {
     Start { size: console::size(), attaching: true, links: client.links(), ..Start::default() }
 }
 
-/// Shows the session until the tab should close. A job that ends stays in view, since the tab is all its terminal.
-async fn show(client: &Client, mut record: Record) -> Result<u8> {
+/// A first sifting. The supervisor decides which shell a tab adopts.
+fn may_be_orphan(record: &Record) -> bool {
+    let Record { spec, status, .. } = record;
+    spec.adoptable
+        && !record.is_untouched()
+        && (status.detached.is_some() || status.state == State::Interrupted)
+        && spec.tags.get(Tab::TAG).is_none_or(|tag| tag == Tab::RETURNED)
+        && tab::workspace().is_none_or(|folder| folder.as_os_str() == spec.workspace.as_str())
+}
+
+/// Killing a tab and losing its window are the same hang-up, but after the first the window is still there.
+async fn note_closing(client: &Client, window: &Window, record: &Record) -> Result<()> {
+    if !window.is_editor() || !record.spec.adoptable {
+        return Ok(());
+    }
+    sleep(CLOSING / 5).await;
+    if !window.has_terminal_host() {
+        return Ok(());
+    }
+    sleep(CLOSING).await;
+    if window.has_terminal_host() && window.extensions() == Extensions::NotRunning {
+        return Ok(());
+    }
+    let now = client.describe(record).await?;
+    if now.live.is_some_and(|live| live.clients.is_empty()) && !now.record.spec.tags.contains_key(Tab::TAG) {
+        client.tag_tab(record, Some(Tab::CLOSED)).await?;
+    }
+    Ok(())
+}
+
+/// Why the tab no longer shows its session.
+enum Left {
+    /// With the status that the tab exits with.
+    Ended(u8),
+    Detached,
+    /// The tab has turned out to be a program's, and must not keep the shell that it adopted.
+    GiveBack,
+}
+
+/// A job that ends stays in view, since the tab is all its terminal.
+async fn show(
+    client: &Client,
+    mut record: Record,
+    origin: Origin,
+    mut input: Option<&mut TabInput<'_>>,
+) -> Result<Left> {
     let is_shell = record.spec.launch.plain_shell;
     let mut wants_start = is_shell && !record.spec.adoptable;
     loop {
         if wants_start && !record.status.state.is_live() {
             record = client.start(&record, start(client)).await?.record;
         }
-        // A revived tab already shows its old buffer. And the detach key is for a `persist attach` inside the tab.
-        let terms =
-            holder::Attach { redraw: true, links: client.links(), nonce: tab::nonce(), ..Default::default() };
         let was_live = record.status.state.is_live();
-        let outcome = tokio::select! {
-            outcome = console::attach(client, &record, terms) => outcome?,
-            Ok(never) = mirror(client.quiet(), &record) => match never {},
+        let status = match attach(client, &record, origin, input.as_deref_mut()).await? {
+            Some(Outcome::Ended(status)) => status,
+            Some(_) => return Ok(Left::Detached),
+            None => return Ok(Left::GiveBack),
         };
-        let Outcome::Ended(status) = outcome else { return Ok(0) };
         if is_shell || (was_live && status.state == State::Stopped) {
             // Any other status makes the editor raise an error.
-            return Ok(if status.state == State::Exited { exit_status(&status) } else { 0 });
+            return Ok(Left::Ended(if status.state == State::Exited { exit_status(&status) } else { 0 }));
         }
         record.status = *status;
         let (state, reason) = (record.status.state, record.status.reason.as_deref().unwrap_or_default());
         let question = format!("Session '{}' is {state} ({reason}). Run it again?", record.name);
         wants_start = console::confirm(&question).await;
         if !wants_start {
-            return Ok(0);
+            return Ok(Left::Ended(0));
         }
     }
+}
+
+/// `None` if the tab let go of the session in order to give it back.
+async fn attach(
+    client: &Client,
+    record: &Record,
+    origin: Origin,
+    input: Option<&mut TabInput<'_>>,
+) -> Result<Option<Outcome>> {
+    // A revived tab already shows its old buffer. And the detach key is for a `persist attach` inside the tab.
+    let terms =
+        holder::Attach { redraw: true, links: client.links(), nonce: tab::nonce(), ..Default::default() };
+    let doing = "cannot use this terminal";
+    let (sender, receiver) = pipe::pipe().context(doing)?;
+    let source = input.is_some().then(|| receiver.into_nonblocking_fd()).transpose().context(doing)?;
+    let mut gives_back = false;
+    // The holder detaches us when the relay ends and closes the pipe.
+    let relay = async {
+        if let Some(input) = input {
+            gives_back = input.relay(&client.quiet(), record, origin, sender).await.is_ok();
+        }
+        pending().await
+    };
+    let outcome = tokio::select! {
+        outcome = console::attach_reading(client, record, terms, source) => outcome?,
+        Ok(never) = mirror(client.quiet(), record) => match never {},
+        never = relay => never,
+    };
+    Ok(Some(outcome).filter(|outcome| !(gives_back && matches!(outcome, Outcome::Detached))))
 }
 
 /// Takes on the name and directory of the session's foreground program, which the editor looks for in its tab's.
