@@ -121,7 +121,7 @@ for (const withExtension of [false, true]) {
       machine.configure({ "terminal.integrated.hideOnStartup": "whenEmpty" });
       machine.write(".config/persist/config.toml", "histroy_lines = 1\n");
       await restart();
-      if (!withExtension) await editor.newTerminal();
+      await (withExtension ? editor.waitForTabs(1) : editor.newTerminal());
       await editor.findTab(/^the job$/m);
       fs.rmSync(`${machine.home}/.config/persist/config.toml`);
 
