@@ -141,9 +141,7 @@ for (const withExtension of [false, true]) {
         machine.write(file, JSON.stringify({ ...JSON.parse(settings()), "chat.tools.terminal.terminalProfile.linux": undefined }));
         await editor.open(machine.url("shop"));
 
-        const button = editor.notification("must be set up again").getByRole("button", { name: "Set Up Again" });
-        await button.waitFor(); await page.screenshot({ path: "/tmp/vs-shot.png" }); // SHOT
-        await button.click();
+        await editor.notification("must be set up again").getByRole("button", { name: "Set Up Again" }).click();
 
         await eventually("Copilot's profile", () => settings().includes("chat.tools"));
       }));

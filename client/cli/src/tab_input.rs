@@ -85,7 +85,11 @@ impl<'a> TabInput<'a> {
         let start = Instant::now();
         loop {
             let shown = timeout(ANSWERING, self.ask_if_shown()).await;
-            if matches!(Input::classify(&self.unread), Input::Line | Input::Selection) {
+            let mut waiting = &self.unread[..];
+            while let Some(length) = input::leading_activation(waiting) {
+                waiting = &waiting[length..];
+            }
+            if matches!(Input::classify(waiting), Input::Line | Input::Selection) {
                 return true;
             }
             if !matches!(shown, Ok(Ok(false))) {
@@ -142,8 +146,8 @@ impl<'a> TabInput<'a> {
             if is_command && self.last_key.is_none() && self.window.is_editor() {
                 let is_prompt = attached.elapsed() < OPENING;
                 if origin.adopted && is_prompt {
-                    self.unread = std::mem::take(&mut self.activations);
-                    self.unread.extend(input::without_interrupts(&bytes));
+                    self.unread
+                        .splice(..0, self.activations.drain(..).chain(input::without_interrupts(&bytes)));
                     return Ok(());
                 }
                 if origin.fresh && !origin.adopted && !is_programs {
@@ -192,7 +196,8 @@ impl<'a> TabInput<'a> {
             let Ok(more) = timeout(PIECE_GAP, read(&self.terminal, &mut self.unread)).await else { break };
             more?;
         }
-        Ok(std::mem::take(&mut self.unread))
+        let length = input::leading_activation(&self.unread).unwrap_or(self.unread.len());
+        Ok(self.unread.drain(..length).collect())
     }
 
     /// Where a reload cannot be seen, there may just have been one.
@@ -233,8 +238,8 @@ impl<'a> TabInput<'a> {
 
     fn refuse(&mut self, kind: Input, bytes: Vec<u8>, origin: Origin) -> io::Result<()> {
         if kind == Input::Activation {
-            if origin.adopted {
-                self.activations = input::without_interrupts(&bytes);
+            if origin.adopted && self.activations.len() < MAX_LINE {
+                self.activations.extend(input::without_interrupts(&bytes));
             }
             return Ok(());
         }

@@ -49,7 +49,6 @@ pub enum Input {
 impl Input {
     pub fn classify(bytes: &[u8]) -> Self {
         let text = SEQUENCE.replace_all(bytes, b"");
-        let is_entered = |bytes: &[u8]| matches!(bytes.last(), Some(b'\r' | b'\n'));
         if bytes.windows(PASTE_START.len()).any(|part| part == PASTE_START) {
             return if is_entered(bytes) { Self::Selection } else { Self::Keys };
         }
@@ -77,7 +76,18 @@ pub fn is_activation(line: &[u8]) -> bool {
 
 /// Whether this may be the start of a line, which some versions of VS Code write 50 bytes at a time.
 pub fn may_continue(bytes: &[u8]) -> bool {
-    SEQUENCE.replace_all(bytes, b"").len() > LONGEST_TYPING
+    let text = SEQUENCE.replace_all(bytes, b"");
+    text.len() > LONGEST_TYPING && !is_entered(&text)
+}
+
+/// The length of the activation that `bytes` begin with, if they do. What follows it may be anybody's.
+pub fn leading_activation(bytes: &[u8]) -> Option<usize> {
+    let line = bytes.split_inclusive(|&byte| is_entered(&[byte])).next()?;
+    (Input::classify(line) == Input::Activation).then_some(line.len())
+}
+
+fn is_entered(bytes: &[u8]) -> bool {
+    matches!(bytes.last(), Some(b'\r' | b'\n'))
 }
 
 /// Asks for the background colour, which a terminal has only once it has been shown, and then for the device
@@ -93,6 +103,13 @@ pub fn take_shown_answer(bytes: &mut Vec<u8>) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn typing_right_after_an_activation_is_no_part_of_it() {
+        assert!(!may_continue(b". .venv/bin/activate\r"));
+        assert_eq!(leading_activation(b"\x03. .venv/bin/activate\rmi"), Some(22));
+        assert_eq!(leading_activation(b"ls\r. .venv/bin/activate\r"), None);
+    }
 
     #[test]
     fn input_is_told_apart() {
