@@ -5,15 +5,16 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
 import { generate } from "./generate.js";
-import { attachToModel } from "./model.js";
+import { attachToModel, catchUpWithModel } from "./model.js";
 import { Instance } from "./session.js";
 import { differences, play } from "./xterm.js";
 
-const USAGE = `usage: node judge.js [--cuts N] [--generated N] [--model] [FOLDER...]
+const USAGE = `usage: node judge.js [--cuts N] [--generated N] [--model | --catch-up] [FOLDER...]
   FOLDER         holds recordings named NAME.COLSxROWS.bin
   --cuts N       attach at N evenly spaced offsets (default 1, the middle)
   --generated N  also try N seeded streams of control sequences
   --model        use the terminal model alone, not real sessions: much faster
+  --catch-up     with the model alone, fall behind and catch up instead of attaching
 The binaries are in $PERSIST_BIN_DIR (default target/debug).`;
 
 function readRecordings(folder) {
@@ -71,6 +72,7 @@ const { values, positionals } = parseArgs({
     cuts: { type: "string", default: "1" },
     generated: { type: "string", default: "0" },
     model: { type: "boolean" },
+    "catch-up": { type: "boolean" },
   },
 });
 const binaries = resolve(process.env.PERSIST_BIN_DIR ?? fileURLToPath(new URL("../../target/debug", import.meta.url)));
@@ -83,7 +85,8 @@ if (recordings.length === 0 || !(cutCount >= 1)) {
 }
 
 await proveThatItCanFail();
-const passed = values.model
-  ? await judge(recordings, cutCount, (recording, cuts) => attachToModel(binaries, recording, cuts))
+const viaModel = values["catch-up"] ? catchUpWithModel : values.model && attachToModel;
+const passed = viaModel
+  ? await judge(recordings, cutCount, (recording, cuts) => viaModel(binaries, recording, cuts))
   : await judgeSessions(binaries, recordings, cutCount);
 process.exitCode = passed ? 0 : 1;

@@ -41,6 +41,8 @@ pub struct State {
     pub tail: Tail,
     pub ledger: Ledger,
     pub frontier: Place,
+    #[serde(default)]
+    pub relayouts: u64,
 }
 
 impl State {

@@ -30,7 +30,7 @@ pub use checkpoint::{Checkpoint, RestoreError};
 pub use effect::Effect;
 pub use history::Limits;
 pub use modes::Modes;
-pub use paint::RESET;
+pub use paint::{RESET, Viewport, notice};
 pub use size::Size;
 pub use terminal::Terminal;
 pub use text::{Cursor, ParseCursorError, Select, Text};

@@ -67,6 +67,10 @@ impl Parser {
         self.state == State::Ground && self.partial.is_empty()
     }
 
+    pub fn is_in_character(&self) -> bool {
+        !self.partial.is_empty()
+    }
+
     /// Call before positions start again from 0.
     pub fn begin_input(&mut self) {
         self.start = None;

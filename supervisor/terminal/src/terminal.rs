@@ -9,7 +9,7 @@ use crate::flood::Flood;
 use crate::history::History;
 use crate::parser::{Parser, Token};
 use crate::screen::SavedCursor;
-use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text};
+use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport};
 
 /// A session's terminal.
 ///
@@ -53,10 +53,16 @@ impl Terminal {
     /// A fault in emulation costs the screen's contents, and never the session.
     fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
         if catch_unwind(AssertUnwindSafe(|| work(self))).is_err() {
-            (self.parser, self.flood) = Default::default();
-            self.emulator.recover();
-            self.faults += 1;
+            self.recover();
         }
+    }
+
+    /// Makes the terminal usable again after a panic in one of its methods. The screens are blanked.
+    pub fn recover(&mut self) {
+        (self.parser, self.flood) = Default::default();
+        self.emulator.recover();
+        self.unsaved = true;
+        self.faults += 1;
     }
 
     /// How often the screen has had to be blanked to get past a panic. Anything but 0 is a bug.
@@ -102,10 +108,7 @@ impl Terminal {
     fn end_flood(&mut self) {
         if let Some(flood) = self.flood.take() {
             let rest = flood.settle(&mut self.emulator);
-            let mut at = 0;
-            while let Some((token, span)) = self.parser.next(&rest, &mut at) {
-                self.emulator.perform(token, span);
-            }
+            self.emulator.play(&mut self.parser, &rest);
             self.parser.begin_input();
         }
     }
@@ -162,6 +165,22 @@ impl Terminal {
 
     fn repaint_after(&mut self, mut out: Vec<u8>) -> Vec<u8> {
         self.settle().repaint(&mut out);
+        self.parser.write_unfinished(&mut out);
+        out
+    }
+
+    /// What a terminal shows that has had every byte fed so far.
+    pub fn viewport(&mut self) -> Viewport {
+        self.settle();
+        self.emulator.viewport(&self.parser)
+    }
+
+    /// Brings a terminal that has had nothing since `shown` to the present, so that live output can follow.
+    ///
+    /// Its scrollback is never erased. Of the lines that have scrolled away meanwhile it gets the newest, up
+    /// to about `max_bytes`, after a line that says how many were skipped.
+    pub fn catch_up(&mut self, shown: &Viewport, max_bytes: usize) -> Vec<u8> {
+        let mut out = self.settle().catch_up(shown, max_bytes);
         self.parser.write_unfinished(&mut out);
         out
     }
@@ -228,6 +247,7 @@ impl Terminal {
             tail: emulator.history.tail().clone(),
             frontier: emulator.frontier(),
             ledger: emulator.ledger.clone(),
+            relayouts: emulator.relayouts,
         };
         let history = &mut emulator.history;
         Some(Checkpoint {
@@ -244,13 +264,13 @@ impl Terminal {
         limits: Limits,
         epoch: u64,
     ) -> Result<Self, RestoreError> {
-        let State { size, paint, window, tail, mut ledger, frontier } = State::decode(state)?;
+        let State { size, paint, window, tail, mut ledger, frontier, relayouts } = State::decode(state)?;
         let mut terminal = Self::new(size, limits, epoch);
         terminal.emulator.history = History::restore(limits, tail, blocks);
         terminal.feed(&paint, &mut Vec::new());
         ledger.succeed(frontier, epoch);
         let emulator = terminal.settle();
-        (emulator.window, emulator.ledger) = (window, ledger);
+        (emulator.window, emulator.ledger, emulator.relayouts) = (window, ledger, relayouts);
         // Take note of the lines that old cursors may have passed.
         emulator.end();
         Ok(terminal)

@@ -95,7 +95,26 @@ impl Window {
         format!("rgb:{red:04x}/{green:04x}/{blue:04x}")
     }
 
-    pub fn write(&self, out: &mut Vec<u8>) {
+    /// Appends what takes a terminal from `old` to this.
+    pub fn write_change(&self, old: &Self, out: &mut Vec<u8>) {
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        old.write(&mut before);
+        self.write(&mut after);
+        if before != after {
+            old.write_undo(out);
+            if old.has_base_title() && !self.has_base_title() {
+                push_osc(out, &["2;"]);
+            }
+            out.extend(after);
+        }
+    }
+
+    /// Whether a title remains once the whole stack is popped.
+    fn has_base_title(&self) -> bool {
+        self.title_stack.first().unwrap_or(&self.title).is_some()
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
         let set = |title: &Option<String>, out: &mut Vec<u8>| {
             title.iter().for_each(|title| push_osc(out, &["2;", title]));
         };

@@ -53,6 +53,7 @@ impl Emulator {
         if self.primary().grid.is_wrapped(0) && !self.joiner.is_empty() {
             // The first line on the screen loses its start.
             self.joiner = Joiner::default();
+            self.relayouts += 1;
             self.ledger.note_loss(self.history.end());
         }
         self.finish_line();

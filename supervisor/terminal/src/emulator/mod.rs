@@ -12,7 +12,7 @@ use crate::charset::{Charset, Charsets};
 use crate::effect::{Effect, Effects};
 use crate::history::{History, Joiner};
 use crate::modes::{self, Modes, Switches};
-use crate::parser::{Span, Token};
+use crate::parser::{Parser, Span, Token};
 use crate::screen::{SavedCursor, Screen};
 use crate::style::Style;
 use crate::text::Ledger;
@@ -38,6 +38,8 @@ pub struct Emulator {
     pub history: History,
     pub ledger: Ledger,
     pub effects: Effects,
+    /// Counts resizes, and losses of a line's start. After either, old row counts no longer hold.
+    pub relayouts: u64,
 }
 
 impl Emulator {
@@ -57,6 +59,7 @@ impl Emulator {
             history: History::new(limits),
             ledger: Ledger::new(epoch),
             effects: Effects::default(),
+            relayouts: 0,
         }
     }
 
@@ -77,6 +80,14 @@ impl Emulator {
             alternate_screen: self.behind.is_some(),
             kitty_keyboard: self.screen.keyboard.flags,
             modify_other_keys: self.switches.modify_other_keys,
+        }
+    }
+
+    /// Performs all of `bytes`, with no fast path.
+    pub fn play(&mut self, parser: &mut Parser, bytes: &[u8]) {
+        let mut at = 0;
+        while let Some((token, span)) = parser.next(bytes, &mut at) {
+            self.perform(token, span);
         }
     }
 
@@ -207,6 +218,7 @@ impl Emulator {
         self.alternate_saved = SavedCursor::default();
         self.joiner = Joiner::default();
         self.just_printed = false;
+        self.relayouts += 1;
         self.ledger.note_loss(self.history.end());
     }
 }

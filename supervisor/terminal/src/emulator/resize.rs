@@ -28,6 +28,7 @@ impl Emulator {
         (saved.x, saved.y) = (saved.x.min(self.screen.cols - 1), saved.y.min(self.screen.rows - 1));
         self.just_printed = false;
         self.size = size;
+        self.relayouts += 1;
     }
 
     /// Takes the lines that belong on the primary screen, and lays them out for `size`.

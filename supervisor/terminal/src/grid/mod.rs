@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use looks::Looks;
 use vt::{Glyph, Slot, Vt};
+pub use vt::{new_vt100, vt100_stand_in};
 
 use crate::Size;
 use crate::row::{Cell, Content, Mark, Row};
@@ -110,9 +111,9 @@ impl Grid {
     /// Writes one character or cluster that fits in the row.
     pub fn put(&mut self, x: usize, y: usize, content: Content, style: &Style) {
         let columns = content.columns(self.cols);
-        let (ch, content) = match content {
-            Content::Char(ch) if vt::can_hold(ch, columns) => (ch, Content::Blank),
-            content => (if columns == 2 { '？' } else { '?' }, content),
+        let (ch, content) = match vt100_stand_in(&content, columns) {
+            Some(stand_in) => (stand_in, content),
+            None => (content.first().unwrap_or(' '), Content::Blank),
         };
         self.print(x, y, [Glyph::Char(ch), Glyph::Spacer].into_iter().take(columns), &content, style);
         self.notes[y].may_have_wide |= columns == 2;

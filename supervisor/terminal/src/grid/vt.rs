@@ -1,4 +1,4 @@
-//! vt100, which holds the cells. No other module knows that crate.
+//! vt100, which holds the cells.
 //!
 //! It is given only what it does as xterm.js does: printing within a row, erasing, inserting, deleting and
 //! scrolling, each at an absolute place. Its cells lack most attributes, so their foreground colour carries
@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::Size;
 use crate::params::push_csi;
+use crate::row::Content;
 
 /// All that a vt100 cell can hold.
 #[derive(Clone, Copy, Default)]
@@ -28,9 +29,18 @@ pub enum Glyph {
     Spacer,
 }
 
-/// Whether vt100 would print `ch` as it is, in that many columns.
-pub fn can_hold(ch: char, columns: usize) -> bool {
-    ch != '\u{fffd}' && ch.width() == Some(columns)
+/// What vt100 is given in place of content that it would drop, measure differently or panic on (U+FE0F).
+#[inline]
+pub fn vt100_stand_in(content: &Content, columns: usize) -> Option<char> {
+    match *content {
+        Content::Char(ch) if ch != '\u{fffd}' && ch.width() == Some(columns) => None,
+        _ => Some(if columns == 2 { '？' } else { '?' }),
+    }
+}
+
+pub fn new_vt100(cols: usize, rows: usize) -> vt100::Parser {
+    let positive = |count| NonZeroU16::new(count as u16).unwrap_or(NonZeroU16::MIN);
+    vt100::Parser::new(positive(rows), positive(cols), 0)
 }
 
 pub struct Vt {
@@ -44,8 +54,7 @@ pub struct Vt {
 
 impl Vt {
     pub fn new(size: Size) -> Self {
-        let positive = |count| NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN);
-        let parser = vt100::Parser::new(positive(size.rows), positive(size.cols), 0);
+        let parser = new_vt100(size.cols.into(), size.rows.into());
         Self { parser, pen: 0, region: 0..size.rows.into(), commands: Vec::new() }
     }
 

@@ -20,6 +20,11 @@ impl Joiner {
         self.held.is_none()
     }
 
+    /// How many rows are here.
+    pub fn rows(&self) -> usize {
+        self.writer.rows + usize::from(self.held.is_some())
+    }
+
     pub fn push(&mut self, row: Row, cols: usize, sink: &mut impl FnMut(&[u8])) {
         match &self.held {
             Some(held) if row.wrapped => {
@@ -42,6 +47,7 @@ impl Joiner {
             self.writer.pen.change_to(style, &mut self.writer.bytes);
             self.writer.bytes.extend_from_slice(row);
             self.writer.width += cols;
+            self.writer.rows += 1;
         }
     }
 
@@ -102,12 +108,14 @@ struct Writer {
     bytes: Vec<u8>,
     pen: Style,
     width: usize,
+    rows: usize,
     needs_width: bool,
 }
 
 impl Writer {
     fn write(&mut self, row: &Row, end: usize) {
         self.width += end;
+        self.rows += 1;
         row.visit(end, |_, run| match run {
             Run::Mark(body) => push_osc(&mut self.bytes, &[body]),
             Run::Text(cell) => {
@@ -128,6 +136,6 @@ impl Writer {
     fn flush(&mut self, sink: &mut impl FnMut(&[u8])) {
         sink(&self.bytes);
         self.bytes.clear();
-        (self.width, self.needs_width) = (0, false);
+        (self.width, self.rows, self.needs_width) = (0, 0, false);
     }
 }

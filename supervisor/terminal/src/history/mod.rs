@@ -185,6 +185,31 @@ impl History {
         }
     }
 
+    pub fn record(&self, line: u64) -> Option<Vec<u8>> {
+        let mut found = None;
+        let _ = self.visit(line, |first, records| {
+            found = record::split(records).next().filter(|_| first == line).map(<[u8]>::to_vec);
+            ControlFlow::Break(())
+        });
+        found
+    }
+
+    /// The number of the oldest line from which the records, to the end, take at most `bytes`.
+    pub fn start_of_newest(&self, mut bytes: usize) -> u64 {
+        let tail = (self.tail.start..self.tail.end, self.tail.records.len(), None);
+        let blocks = self.blocks.iter().rev().map(|block| (block.lines.clone(), block.length, Some(block)));
+        let mut start = self.tail.end;
+        for (lines, length, block) in [tail].into_iter().chain(blocks) {
+            if length > bytes {
+                let records = block.map_or((&self.tail.records).into(), Block::records);
+                let left_out = record::count(&records[..length - bytes - 1]) + 1;
+                return (lines.start + left_out).max(self.tail.first);
+            }
+            (start, bytes) = (lines.start, bytes - length);
+        }
+        start.max(self.tail.first)
+    }
+
     /// The size of all records.
     pub fn bytes(&self) -> usize {
         self.sealed_bytes + self.tail.records.len()

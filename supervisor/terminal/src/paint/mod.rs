@@ -1,12 +1,15 @@
 //! Turns the state back into bytes for a terminal.
 
+mod diff;
 mod painter;
 mod release;
+mod viewport;
 
 use std::ops::ControlFlow;
 
 use painter::Painter;
 pub use release::RESET;
+pub use viewport::Viewport;
 
 use crate::charset::{Charset, Charsets};
 use crate::emulator::Emulator;
@@ -15,6 +18,21 @@ use crate::modes::{ORIGIN, Switches, write_private};
 use crate::params::push_csi;
 use crate::screen::{SavedCursor, Screen};
 use crate::style::Style;
+use crate::window::Window;
+
+/// What the terminal that is painted on has set already. The default is a new terminal.
+#[derive(Default)]
+struct Baseline {
+    switches: Switches,
+    window: Window,
+    has_saved_cursor: bool,
+    has_alternate_saved_cursor: bool,
+}
+
+/// A line of persist's own, to be printed from the first column with the default pen.
+pub fn notice(text: &str) -> String {
+    format!("\x1b[7m persist: {text} \x1b[0m\r\n")
+}
 
 impl Emulator {
     /// Paints everything, below whatever the terminal shows.
@@ -35,19 +53,24 @@ impl Emulator {
             paint_records(records, &mut layout, &mut painter);
             ControlFlow::Continue(())
         });
-        self.paint_live(layout, painter);
+        self.paint_live(layout, painter, &Baseline::default());
     }
 
     /// Paints all but the history on a new terminal.
     pub fn paint_without_history(&self, out: &mut Vec<u8>) {
-        self.paint_live(Layout::new(self.screen.cols), Painter::new(&self.screen, out));
+        self.paint_live(Layout::new(self.screen.cols), Painter::new(&self.screen, out), &Baseline::default());
     }
 
-    fn paint_live(&self, layout: Layout, mut painter: Painter) {
+    fn paint_live(&self, layout: Layout, mut painter: Painter, baseline: &Baseline) {
         self.joiner.replay(layout, &mut |row| painter.row(&row));
+        self.paint_screens(painter, baseline);
+    }
+
+    fn paint_screens(&self, mut painter: Painter, baseline: &Baseline) {
         let primary = self.primary();
         primary.rows(0..primary.rows).for_each(|row| painter.row(&row));
-        if self.behind.is_none() && self.alternate_saved != SavedCursor::default() {
+        let must_save = |saved: &SavedCursor, is_stale| is_stale || *saved != SavedCursor::default();
+        if self.behind.is_none() && must_save(&self.alternate_saved, baseline.has_alternate_saved_cursor) {
             write_private(47, true, painter.out);
             save_cursor(&self.alternate_saved, b"\x1b7", &mut painter);
             write_private(47, false, painter.out);
@@ -58,15 +81,20 @@ impl Emulator {
             self.screen.rows(0..primary.rows).for_each(|row| painter.row(&row));
             paint_settings(&self.screen, &mut painter);
         }
-        if self.screen.saved != SavedCursor::default() {
+        let is_stale = if self.behind.is_some() {
+            baseline.has_alternate_saved_cursor
+        } else {
+            baseline.has_saved_cursor
+        };
+        if must_save(&self.screen.saved, is_stale) {
             save_cursor(&self.screen.saved, b"\x1b7", &mut painter);
         }
-        self.window.write(painter.out);
-        self.paint_cursor(&mut painter);
+        self.window.write_change(&baseline.window, painter.out);
+        self.paint_cursor(&mut painter, &baseline.switches);
     }
 
     /// Leaves the cursor, the pen and the modes as the next output expects them.
-    fn paint_cursor(&self, painter: &mut Painter) {
+    fn paint_cursor(&self, painter: &mut Painter, switches: &Switches) {
         let screen = &self.screen;
         if self.switches.is_on(ORIGIN) {
             write_private(ORIGIN, true, painter.out);
@@ -82,7 +110,7 @@ impl Emulator {
             painter.go_to(screen.x, screen.y);
         }
         charsets.0.write(&charsets.1, painter.out);
-        self.switches.write(&Switches::default(), painter.out);
+        self.switches.write(switches, painter.out);
         painter.set_pen(&self.pen);
         // A combining character or REP may come next, and needs the character to be the last thing seen.
         if self.just_printed {
@@ -112,7 +140,7 @@ impl Emulator {
 /// Copies the records that paint themselves, and lays out the others.
 fn paint_records(mut records: &[u8], layout: &mut Layout, painter: &mut Painter) {
     while !records.is_empty() {
-        if !layout.is_open() {
+        if !layout.is_open() && !painter.is_skipping() {
             let marker = memchr::memchr(record::NEEDS_WIDTH, records);
             let Some(marker) = marker else { return painter.lines(records) };
             if record::needed_width(&records[marker + 1..]) <= painter.cols {
@@ -135,10 +163,7 @@ fn paint_settings(screen: &Screen, painter: &mut Painter) {
     if !screen.has_default_tabs() {
         painter.set_tabs(screen.tabs.iter().copied());
     }
-    if screen.has_region() {
-        push_csi(painter.out, &[screen.region.start + 1, screen.region.end], b'r');
-        painter.address_from(0);
-    }
+    painter.set_region(screen);
     screen.keyboard.write(painter.out);
 }
 

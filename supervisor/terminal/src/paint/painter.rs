@@ -14,6 +14,8 @@ pub struct Painter<'a> {
     address: Address,
     /// If the cursor is on a row that is painted, the background of that row's last cell.
     row_end: Option<Color>,
+    /// How many of the next rows the terminal has already.
+    rows_to_skip: usize,
 }
 
 enum Address {
@@ -26,6 +28,11 @@ enum Address {
 impl<'a> Painter<'a> {
     /// For a terminal whose cursor is at the start of empty space, and will end on the screen's last row.
     pub fn new(screen: &Screen, out: &'a mut Vec<u8>) -> Self {
+        Self::on_row(screen, screen.rows - 1, out)
+    }
+
+    /// For a terminal that shows a screen, with its cursor on row `y` and the default pen.
+    pub fn on_row(screen: &Screen, y: usize, out: &'a mut Vec<u8>) -> Self {
         let (cols, rows) = (screen.cols, screen.rows);
         Self {
             out,
@@ -33,8 +40,24 @@ impl<'a> Painter<'a> {
             rows,
             pen: Style::default(),
             x: 0,
-            address: Address::Relative(rows - 1),
+            address: Address::Relative(y),
             row_end: None,
+            rows_to_skip: 0,
+        }
+    }
+
+    pub fn skip_rows(&mut self, count: usize) {
+        self.rows_to_skip = count;
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        self.rows_to_skip > 0
+    }
+
+    pub fn set_region(&mut self, screen: &Screen) {
+        if screen.has_region() {
+            push_csi(self.out, &[screen.region.start + 1, screen.region.end], b'r');
+            self.address_from(0);
         }
     }
 
@@ -62,6 +85,10 @@ impl<'a> Painter<'a> {
     }
 
     pub fn row(&mut self, row: &Row) {
+        if self.is_skipping() {
+            self.rows_to_skip -= 1;
+            return;
+        }
         match self.row_end {
             Some(background) if row.wrapped => self.wrap_into(row, background),
             _ => self.end_line(),

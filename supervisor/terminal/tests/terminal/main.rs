@@ -7,6 +7,7 @@ mod painting;
 mod properties;
 mod reading;
 mod stream;
+mod viewports;
 
 use persist_terminal::{Cursor, Effect, Limits, Select, Size, Terminal, Text};
 
