@@ -2,8 +2,9 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use persist_protocol::frame::{self, Decoder};
-use persist_protocol::{Hello, holder, supervisor};
+use persist_model::{holder, supervisor};
+use persist_wire::Hello;
+use persist_wire::frame::{self, Decoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -122,7 +122,7 @@ async fn what_a_client_says_after_it_has_left_changes_nothing() {
     other.wait_for("ready");
     let (terminal, _far_end) = UnixStream::pair().unwrap();
     let mut late = Connection::open(&sockets(&persist)[1]).await.unwrap();
-    late.send_with(&Request::Attach(Attach::default()), [terminal.as_fd(); 2]).await.unwrap();
+    late.send_with(&Request::Attach(Attach::default()), &[terminal.as_fd(); 2]).await.unwrap();
 
     for control in [Control::Detach, Control::Resize { size: Size { cols: 50, rows: 12 } }, Control::Detach] {
         late.send(&control).await.unwrap();

@@ -107,7 +107,7 @@ async fn lend(
     terminal: [BorrowedFd<'_>; 2],
     controls: &mut mpsc::UnboundedReceiver<Control>,
 ) -> Result<(Parting, Vec<u8>)> {
-    connection.send_with(&Request::Attach(terms.clone()), terminal).await?;
+    connection.send_with(&Request::Attach(terms.clone()), &terminal).await?;
     let mut leaving = false;
     loop {
         tokio::select! {

@@ -72,7 +72,7 @@ impl Supervisor {
         registry.update(id, None, |record| {
             record.place = Some(Place { launcher, instance, socket, holder_pid })
         })?;
-        Ok(Assignment { record: registry.get(id)?.record.clone(), saved, cause, start })
+        Ok(Assignment { record: registry.get(id)?.record.clone(), saved, cause, start, pty: false })
     }
 
     /// What `systemctl start` of an unknown name gives.

@@ -36,7 +36,7 @@ pub async fn hold(paths: Paths, instance: SessionName, launcher: Launcher) -> Re
     let _hang_up = signal(SignalKind::hangup()).context("cannot handle signals")?;
     let _kept = paths.runtime(launcher).keep();
     let inherited = Program::take_over(&paths);
-    let (link, Assignment { record, saved, cause, start }) = tokio::select! {
+    let (link, Assignment { record, saved, cause, start, .. }) = tokio::select! {
         claimed = reporter::claim(&paths, instance, launcher, inherited.is_some()) => claimed?,
         _ = terminate.recv() => return Ok(()),
     };

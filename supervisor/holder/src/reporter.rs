@@ -70,7 +70,7 @@ impl Session {
         let saved = std::mem::take(&mut self.unreported.checkpoint_due).then(|| self.checkpoint()).flatten();
         let Unreported { events, failure, forget, .. } = &self.unreported;
         let (status, events) = (self.record.status.clone(), events.iter().cloned().collect());
-        Report { status, events, saved, failure: failure.clone(), forget: *forget }
+        Report { status, events, saved, failure: failure.clone(), forget: *forget, ..Report::default() }
     }
 
     fn checkpoint(&mut self) -> Option<Saved> {

@@ -22,7 +22,7 @@ const MAX_CLIENTS: u32 = 128;
 /// Serves an `Attach`, and returns its last response.
 pub async fn serve(holder: &Holder, connection: &mut Connection, terms: Attach) -> Result<Response> {
     let [input, output] =
-        connection.take_fds().ok_or_else(|| FaultKind::Invalid.because("no terminal came"))?;
+        connection.take_fds::<2>().ok_or_else(|| FaultKind::Invalid.because("no terminal came"))?;
     // The client says that they are, but one that blocked would freeze the session.
     for fd in [&input, &output] {
         rustix::io::ioctl_fionbio(fd, true).context("cannot use the terminal")?;

@@ -1,37 +1,16 @@
-//! What persist's processes agree on: names, paths, settings, stored records and the wire.
-//!
-//! Holders outlive upgrades and records outlive everything, so the types here only ever grow. A new field has a
-//! default, a new kind of message is one that an old peer may skip, and no name is reused.
+//! Re-exports. New code uses the crates behind them.
 
-mod config;
-mod connection;
-mod event;
-mod fault;
-pub mod frame;
-pub mod holder;
-mod key;
-mod name;
-mod os_text;
-mod paths;
-mod record;
-mod saved;
-mod secrets;
-mod spec;
-pub mod supervisor;
-mod time;
-pub mod toml_file;
-pub mod units;
+pub use persist_config::{Config, quantity as units, toml_file};
+pub use persist_model::*;
+pub use persist_system::{Paths, RuntimeDir, private_dir, write_private};
+pub use persist_wire::{Connection, Hello, Listener, frame};
 
-pub use config::Config;
-pub use connection::{Connection, Hello, Listener};
-pub use event::{Event, EventKind, WaitReason};
-pub use fault::{Context, Fault, FaultKind, Result};
-pub use key::{Key, KeyCode, KeyModes};
-pub use name::{Host, SessionId, SessionName};
-pub use os_text::OsText;
-pub use paths::{Paths, RuntimeDir, private_dir, write_private};
-pub use record::{Exit, Launcher, NamedProcess, Place, Record, State, Status, Survivors};
-pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
-pub use secrets::{Secrets, looks_secret};
-pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
-pub use time::Timestamp;
+pub mod holder {
+    pub use persist_model::holder::*;
+    pub use persist_wire::call_holder as call;
+}
+
+pub mod supervisor {
+    pub use persist_model::supervisor::*;
+    pub use persist_wire::call_supervisor as call;
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use persist_protocol::{Context, Result};
+use persist_model::{Context, Result};
 use zbus::connection::Builder;
 use zbus::export::serde::Serialize;
 use zbus::export::serde::de::DeserializeOwned;

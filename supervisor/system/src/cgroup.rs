@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use persist_protocol::holder::Usage;
+use persist_model::holder::Usage;
 
 #[derive(Debug, Clone)]
 pub struct Cgroup(PathBuf);

@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use persist_protocol::{Connection, Context, FaultKind, Launcher, Paths, Result};
+use persist_model::{Context, FaultKind, Launcher, Result};
+use persist_wire::Connection;
+
+use crate::Paths;
 
 use crate::process::{self, DAEMON};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use persist_protocol::{NamedProcess, SessionId, Survivors};
+use persist_model::{NamedProcess, SessionId, Survivors};
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::holder::{NONCE_VAR, SHELL_AFTER_VAR};
-use persist_protocol::{Launch, OsText, Rlimit, Secrets, looks_secret};
+use persist_model::holder::{NONCE_VAR, SHELL_AFTER_VAR};
+use persist_model::{Launch, OsText, Rlimit, Secrets, looks_secret};
 use rustix::fs::Mode;
 use rustix::process::{self, Resource};
 

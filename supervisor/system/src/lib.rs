@@ -12,6 +12,7 @@ pub mod log;
 mod logind;
 mod manager;
 pub mod memory;
+mod paths;
 mod private_socket;
 pub mod process;
 mod reactor;
@@ -23,6 +24,7 @@ mod unit_files;
 pub use group::Group;
 pub use logind::Logind;
 pub use manager::Manager;
+pub use paths::{Paths, RuntimeDir, private_dir, write_private};
 pub use reactor::{readable, writable};
 pub use unit_files::{UnitFiles, WEB_UNIT};
 

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use persist_protocol::{Launcher, Paths};
+use persist_model::Launcher;
+
+use crate::Paths;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::prelude::*;
 

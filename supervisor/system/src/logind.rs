@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use persist_protocol::Result;
+use persist_model::Result;
 use zbus::Variant;
 use zbus::connection::Builder;
 

@@ -4,7 +4,9 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
-use persist_protocol::{Context, FaultKind, Limits, Paths, Result, Spec};
+use persist_model::{Context, FaultKind, Limits, Result, Spec};
+
+use crate::Paths;
 use zbus::connection::Builder;
 use zbus::export::serde::Serialize;
 use zbus::export::serde::de::DeserializeOwned;

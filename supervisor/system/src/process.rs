@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use persist_protocol::holder::Usage;
+use persist_model::holder::Usage;
 use procfs::FromRead;
 use procfs::process::{FDInfo, FDTarget, Stat};
 use rustix::process::{Pid, PidfdFlags, Signal};

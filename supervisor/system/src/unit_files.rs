@@ -5,7 +5,9 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, FaultKind, Paths, Result, SessionName, write_private};
+use persist_model::{Context, FaultKind, Result, SessionName};
+
+use crate::{Paths, write_private};
 
 use crate::Manager;
 

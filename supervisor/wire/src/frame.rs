@@ -2,10 +2,9 @@
 
 use std::io;
 
+use persist_model::{Context, FaultKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::{Context, FaultKind, Result};
 
 /// Room for a checkpoint of the largest history that can be configured.
 pub const MAX_FRAME: usize = 256 << 20;

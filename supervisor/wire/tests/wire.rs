@@ -1,8 +1,9 @@
 //! The wire format, frozen. A holder from any earlier release must still be understood.
 
-use persist_protocol::frame::{self, Decoder, MAX_FRAME};
-use persist_protocol::holder::{self, Control, Input, Select};
-use persist_protocol::{Hello, Key, Size, supervisor};
+use persist_model::holder::{self, Control, Input, Select};
+use persist_model::{Key, Size, supervisor};
+use persist_wire::Hello;
+use persist_wire::frame::{self, Decoder, MAX_FRAME};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandRecord, Connection, EventKind, Fault, FaultKind, Key, NamedProcess, OsText, Record, Result, Saved,
-    SessionName, Size, Spec, Status, Timestamp, WaitReason,
+    CommandRecord, EventKind, Fault, FaultKind, Key, NamedProcess, OsText, Record, Saved, SessionName, Size,
+    Spec, Status, Timestamp, WaitReason,
 };
 
 /// The most text that one `Send` may carry.
@@ -120,14 +120,6 @@ impl Response {
             Self::Fault { fault } => fault,
             _ => FaultKind::Unsupported.because("the session runs another version of persist; restart it"),
         }
-    }
-}
-
-pub async fn call(connection: &mut Connection, request: &Request) -> Result<Response> {
-    connection.send(request).await?;
-    match connection.receive().await? {
-        Response::Fault { fault } => Err(fault),
-        response => Ok(response),
     }
 }
 
@@ -319,6 +311,10 @@ pub struct Report {
     pub failure: Option<Fault>,
     /// The session has ended in one of the ways that leave nothing behind.
     pub forget: bool,
+    /// `None` from a holder that does not push these facts, and has to be asked with `Inspect`.
+    pub live: Option<Live>,
+    /// The message comes with the pty's master as a descriptor.
+    pub pty: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::holder::{Links, Live};
 use crate::{
-    Connection, Event, Fault, FaultKind, Launch, Launcher, Limits, NamedProcess, OsText, Record, Restart,
-    Result, Saved, Secrets, SessionId, SessionName, Size, Spec, Timestamp,
+    Event, Fault, FaultKind, Launch, Launcher, Limits, NamedProcess, OsText, Record, Restart, Saved, Secrets,
+    SessionId, SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -127,14 +127,6 @@ impl Response {
     /// For a caller that got a kind of response that it did not ask for.
     pub fn unexpected(self) -> Fault {
         FaultKind::Unsupported.because("the supervisor is another version of persist; see `persist doctor`")
-    }
-}
-
-pub async fn call(connection: &mut Connection, request: &Request) -> Result<Response> {
-    connection.send(request).await?;
-    match connection.receive().await? {
-        Response::Fault { fault } => Err(fault),
-        response => Ok(response),
     }
 }
 
@@ -299,6 +291,9 @@ pub struct Assignment {
     pub saved: Option<Saved>,
     pub cause: Cause,
     pub start: Start,
+    /// The message comes with the pty's master as a descriptor.
+    #[serde(default)]
+    pub pty: bool,
 }
 
 /// Why a holder was started, which decides what it does if there is nothing it can run.

@@ -3,9 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use persist_model::{FaultKind, History, Host, Key, KeyCode, Result};
+use persist_system::Paths;
 use serde::{Deserialize, Deserializer};
 
-use crate::{FaultKind, History, Host, Key, KeyCode, Paths, Result, toml_file, units};
+use crate::{quantity, toml_file};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,24 +62,24 @@ impl Config {
 }
 
 fn detach_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Key>, D::Error> {
-    units::written(from, Key::for_detaching)
+    quantity::written(from, Key::for_detaching)
 }
 
 fn history_lines<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    units::written(from, |text| {
-        within(units::count(text)?, 0..=10_000_000, "history_lines is at most 10000000")
+    quantity::written(from, |text| {
+        within(quantity::count(text)?, 0..=10_000_000, "history_lines is at most 10000000")
     })
 }
 
 fn history_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    units::written(from, |text| {
-        within(units::bytes(text)?, 64 << 10..=128 << 20, "history_bytes is 64K to 128M")
+    quantity::written(from, |text| {
+        within(quantity::bytes(text)?, 64 << 10..=128 << 20, "history_bytes is 64K to 128M")
     })
 }
 
 fn enter_delay<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
     let range = Duration::ZERO..=Duration::from_secs(10);
-    let delay = units::written(from, units::duration)?;
+    let delay = quantity::written(from, quantity::duration)?;
     within(delay, range, "enter_delay is at most 10s; write milliseconds as \"150ms\"")
         .map_err(serde::de::Error::custom)
 }

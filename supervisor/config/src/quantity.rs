@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use persist_model::{FaultKind, Result};
 use serde::{Deserialize, Deserializer};
-
-use crate::{FaultKind, Result};
 
 /// `90s`, `2h`, `1h30m`, or bare seconds. At most a century, so that it can be added to a clock.
 pub fn duration(text: &str) -> Result<Duration> {
@@ -41,7 +40,7 @@ pub fn count(text: &str) -> Result<u64> {
     text.trim().parse().map_err(|_| invalid(text, "a whole number"))
 }
 
-fn invalid(text: &str, wanted: &str) -> crate::Fault {
+fn invalid(text: &str, wanted: &str) -> persist_model::Fault {
     FaultKind::Invalid.because(format!("{text:?} is not {wanted}"))
 }
 

@@ -5,9 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use persist_model::{Context, Fault, FaultKind, Result};
 use serde::de::DeserializeOwned;
-
-use crate::{Context, Fault, FaultKind, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
 

@@ -8,9 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use persist_model::{Context, FaultKind, Launcher, Result, SessionId};
 use rustix::process::getuid;
-
-use crate::{Context, FaultKind, Launcher, Result, SessionId};
 
 #[derive(Debug, Clone)]
 pub struct Paths {

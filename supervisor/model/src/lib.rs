@@ -1,0 +1,28 @@
+//! What persist's processes agree on: names, stored records and messages. Nothing here does I/O.
+//!
+//! Holders outlive upgrades and records outlive everything, so the types here only ever grow. A new field has a
+//! default, a new kind of message is one that an old peer may skip, and no name is reused.
+
+mod event;
+mod fault;
+pub mod holder;
+mod key;
+mod name;
+mod os_text;
+mod record;
+mod saved;
+mod secrets;
+mod spec;
+pub mod supervisor;
+mod time;
+
+pub use event::{Event, EventKind, WaitReason};
+pub use fault::{Context, Fault, FaultKind, Result};
+pub use key::{Key, KeyCode, KeyModes};
+pub use name::{Host, SessionId, SessionName};
+pub use os_text::OsText;
+pub use record::{Exit, Launcher, NamedProcess, Place, Record, State, Status, Survivors};
+pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
+pub use secrets::{Secrets, looks_secret};
+pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
+pub use time::Timestamp;

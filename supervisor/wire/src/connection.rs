@@ -1,0 +1,135 @@
+//! Unix sockets that carry frames and file descriptors between processes of one user.
+
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::time::Duration;
+
+use persist_model::{Context, FaultKind, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{sleep, timeout};
+
+use crate::Hello;
+use crate::frame::{self, Decoder, MAX_FRAME};
+use crate::socket::{self, disconnected};
+
+#[derive(Debug)]
+pub struct Connection {
+    stream: UnixStream,
+    decoder: Decoder,
+    fds: Vec<OwnedFd>,
+    peer_pid: Option<u32>,
+    peer_version: String,
+}
+
+impl Connection {
+    /// Connects and exchanges hellos. [`FaultKind::Disconnected`] means that nothing was asked of anybody.
+    pub async fn open(socket: &Path) -> Result<Self> {
+        let mut connection = Self::dial(socket).await?;
+        connection.greet().await?;
+        Ok(connection)
+    }
+
+    /// Connects without waiting for the peer to say anything. [`Self::greet`] comes next.
+    pub async fn dial(socket: &Path) -> Result<Self> {
+        Self::of_owner(UnixStream::from_std(socket::connect(socket)?).context("cannot watch a socket")?)
+    }
+
+    fn of_owner(stream: UnixStream) -> Result<Self> {
+        let peer = stream.peer_cred().context("cannot identify a socket's peer")?;
+        socket::check_owner(peer.uid())?;
+        let peer_pid = peer.pid().and_then(|pid| pid.try_into().ok());
+        Ok(Self {
+            stream,
+            decoder: Decoder::default(),
+            fds: Vec::new(),
+            peer_pid,
+            peer_version: String::new(),
+        })
+    }
+
+    pub async fn greet(&mut self) -> Result<()> {
+        self.send(&Hello::ours()).await?;
+        let silent = |_| FaultKind::Busy.because("persistd is not answering; see `persist doctor`");
+        let theirs: Hello =
+            timeout(Hello::TIMEOUT, self.receive_within(Hello::MAX_BYTES)).await.map_err(silent)??;
+        theirs.check()?;
+        self.peer_version = theirs.version;
+        Ok(())
+    }
+
+    pub fn peer_pid(&self) -> Option<u32> {
+        self.peer_pid
+    }
+
+    pub fn peer_version(&self) -> &str {
+        &self.peer_version
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
+        let frame = frame::encode(message)?;
+        self.stream.write_all(&frame).await.map_err(disconnected)
+    }
+
+    /// Sends `message` with up to two descriptors, which the peer gets from [`Self::take_fds`].
+    pub async fn send_with(&mut self, message: &impl Serialize, fds: &[BorrowedFd<'_>]) -> Result<()> {
+        let frame = frame::encode(message)?;
+        let send = || socket::send(&self.stream, &frame, fds);
+        let sent = self.stream.async_io(Interest::WRITABLE, send).await.map_err(disconnected)?;
+        self.stream.write_all(&frame[sent..]).await.map_err(disconnected)
+    }
+
+    /// The next message. Safe to cancel.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.receive_within(MAX_FRAME).await
+    }
+
+    async fn receive_within<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T> {
+        loop {
+            if let Some(message) = self.decoder.next(limit)? {
+                return Ok(message);
+            }
+            self.fill().await?;
+        }
+    }
+
+    /// Resolves when the peer hangs up, or speaks while it should be waiting for an answer.
+    pub async fn abandoned(&mut self) {
+        _ = self.fill().await;
+    }
+
+    async fn fill(&mut self) -> Result<()> {
+        let Self { stream, decoder, fds, .. } = self;
+        let receive = || socket::receive(&*stream, decoder, fds);
+        stream.async_io(Interest::READABLE, receive).await.map_err(disconnected)
+    }
+
+    /// The descriptors that came last, if there were exactly `N`.
+    pub fn take_fds<const N: usize>(&mut self) -> Option<[OwnedFd; N]> {
+        std::mem::take(&mut self.fds).try_into().ok()
+    }
+}
+
+#[derive(Debug)]
+pub struct Listener(pub UnixListener);
+
+impl Listener {
+    /// Listens at `socket`, replacing it only if it is stale.
+    pub async fn bind(socket: &Path) -> Result<Self> {
+        UnixListener::from_std(socket::bind(socket)?).map(Self).context("cannot watch a socket")
+    }
+
+    /// The next connection from this same user, not yet greeted.
+    pub async fn accept(&self) -> Connection {
+        loop {
+            match self.0.accept().await.map(|(stream, _)| Connection::of_owner(stream)) {
+                Ok(Ok(connection)) => return connection,
+                Ok(Err(_)) => {}
+                // Out of descriptors. The connection stays queued, so retrying at once would spin.
+                Err(_) => sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+}
