@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use persist_protocol::{Context, Launcher, Paths, Result};
-use persist_system::memory;
+use persist_protocol::{Launcher, Paths, Result};
+use persist_system::{block_on, memory};
 use rustix::fs::Mode;
 
 const USAGE: &str = "\
@@ -25,12 +25,13 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let launcher = if arguments.contains(&"--direct") { Launcher::Direct } else { Launcher::Systemd };
     match arguments[..] {
-        ["launch"] => persist_holder::launcher::main(),
+        ["launch"] => persist_holder::exec_helper::main(),
+        ["rehearse"] => run(launcher, |paths, _| persist_holder::rehearse(paths)),
         ["serve"] | ["serve", "--direct"] => {
-            run(launcher, async |paths, umask| persist_daemon::serve(paths, launcher, umask).await)
+            run(launcher, |paths, umask| block_on(persist_daemon::serve(paths, launcher, umask)))
         }
         ["hold", "--direct", name] | ["hold", name] => {
-            run(launcher, async |paths, _| persist_holder::hold(paths, name.parse()?, launcher).await)
+            run(launcher, |paths, _| persist_holder::hold(paths, name.parse()?, launcher))
         }
         ["--version" | "-V"] => {
             println!("persistd {}", env!("CARGO_PKG_VERSION"));
@@ -47,7 +48,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(launcher: Launcher, daemon: impl AsyncFnOnce(Paths, u32) -> Result<()>) -> ExitCode {
+fn run(launcher: Launcher, daemon: impl FnOnce(Paths, u32) -> Result<()>) -> ExitCode {
     // Run through /proc/self/exe, we would be called "exe".
     _ = rustix::thread::set_name(c"persistd");
     memory::configure();
@@ -60,8 +61,7 @@ fn run(launcher: Launcher, daemon: impl AsyncFnOnce(Paths, u32) -> Result<()>) -
         }
     };
     persist_system::log::init(&paths, launcher);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start");
-    match runtime.and_then(|runtime| tokio::task::LocalSet::new().block_on(&runtime, daemon(paths, umask))) {
+    match daemon(paths, umask) {
         Ok(()) => ExitCode::SUCCESS,
         Err(fault) => {
             tracing::error!("{fault}");

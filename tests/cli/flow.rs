@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use persist_testkit::{DETACH, Persist, process};
+use persist_testkit::{DETACH, Persist, assert_contains, process};
 
 use crate::{AWAIT_GO, go, instance};
 
@@ -117,4 +117,21 @@ fn a_program_that_reads_nothing_can_still_be_watched_and_stopped_under_a_paste()
 
     assert_eq!(persist.terminal("attach job --read-only").wait_for("ready"), "ready");
     persist.ok("stop job");
+}
+
+#[test]
+fn a_slow_watcher_holds_up_nobody_and_skips_ahead_without_erasing_its_scrollback() {
+    let persist = instance();
+    let terminal = persist.shell("dev");
+    let watcher = persist.terminal("attach dev --read-only");
+    watcher.wait_prompt();
+    watcher.throttle(20_000);
+
+    // At the watcher's pace this would take minutes.
+    terminal.enter("seq 600000; echo end $((6 * 7))");
+
+    terminal.wait_raw("end 42");
+    assert_eq!(terminal.count_raw(sequence(600_000).replace('\n', "\r\n")), 1);
+    assert_contains!(watcher.wait_for("600000\nend 42"), "seq 600000", "skipped");
+    assert_eq!(watcher.count_raw("\x1b[3J"), 0);
 }

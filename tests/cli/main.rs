@@ -30,6 +30,7 @@ mod store;
 mod stored_format;
 mod supervisor;
 mod tmux;
+mod upgrade;
 mod waiting;
 mod web;
 

@@ -75,3 +75,37 @@ fn the_holder_answers_for_a_terminal_that_has_stalled() {
 
     assert_holder_answered(&persist);
 }
+
+/// Asks for the cursor's position, and keeps the answer and all that follows it, up to a full stop.
+fn start_single_asker(persist: &Instance) -> Terminal {
+    let ask = r#"printf '\e[5;7H\e[6n'; echo >asked; IFS= read -rd R answer; echo "$answer" >answer"#;
+    let rest = r#"IFS= read -rd . rest; echo "[$rest]" >rest"#;
+    persist.start("job", &format!("stty raw -echo; printf ready; {AWAIT_GO}; {ask}; {rest}; sleep 600"));
+    let terminal = attach(persist, "");
+    terminal.stall();
+    go(persist);
+    persist.wait_file("asked");
+    terminal
+}
+
+#[test]
+fn a_query_on_a_dead_link_is_answered_and_the_late_answer_is_not_typed() {
+    let persist = instance();
+    let terminal = start_single_asker(&persist);
+
+    assert_eq!(persist.wait_file("answer"), "\x1b[5;7");
+
+    terminal.resume();
+    terminal.wait_raw("\x1b[6n");
+    terminal.send("typed.");
+    assert_eq!(persist.wait_file("rest"), "[typed]");
+}
+
+#[test]
+fn a_query_is_answered_when_the_terminal_goes_away_first() {
+    let persist = instance();
+
+    drop(start_single_asker(&persist));
+
+    assert_eq!(persist.wait_file("answer"), "\x1b[5;7");
+}

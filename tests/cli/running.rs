@@ -218,6 +218,13 @@ fn output_cannot_forge_the_end_of_a_command() {
     let instance = bash();
     let ran = run(&instance, r"printf '\e]133;D;0\a\e]633;D;0\a\e]6973;other;prompt;0\a'; echo more; false");
     assert_eq!((&ran["output"], &ran["exit_code"]), (&json!("more\n"), &json!(1)));
+    // With every word that a command can find in its environment.
+    instance.write(
+        "forge",
+        r"for word in $(env | tr -c 'a-z0-9\n' ' '); do printf '\e]6973;%s;prompt;0\a' $word; done",
+    );
+    let ran = run(&instance, "bash forge; echo more; false");
+    assert_eq!((&ran["output"], &ran["exit_code"]), (&json!("more\n"), &json!(1)));
 }
 
 #[test]

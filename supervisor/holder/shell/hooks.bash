@@ -6,7 +6,7 @@ builtin set +o posix
 builtin shopt -u inherit_errexit 2>/dev/null
 if [[ -n ${PERSIST_SAVED+set} ]]; then ENV=$PERSIST_SAVED; else builtin unset ENV; fi
 if [[ ${HISTFILE-} == ~/.sh_history ]]; then HISTFILE=~/.bash_history; fi
-__persist_id=$PERSIST_SESSION_ID __persist_rc=${PERSIST_RC-} __persist_after=${PERSIST_SHELL_AFTER-}
+__persist_token=@TOKEN@ __persist_rc=${PERSIST_RC-} __persist_after=${PERSIST_SHELL_AFTER-}
 __persist_skip=${PERSIST_NO_RC-}
 builtin unset PERSIST_HOOKS PERSIST_SAVED PERSIST_RC PERSIST_NO_RC PERSIST_SHELL_AFTER
 # So that an editor's script does nothing yet, should the user's files read it themselves.
@@ -28,7 +28,7 @@ fi
 
 __persist_prompt() {
     local status=$?
-    builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_id" "$status" >&2
+    builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_token" "$status" >&2
     __persist_mend
     return "$status"
 }
@@ -36,7 +36,7 @@ __persist_prompt() {
 # Runs before the user's own prompt commands, so that what they print is not taken for output.
 __persist_printed() {
     local status=$?
-    builtin printf '\e]6973;%s;printed;\a' "$__persist_id" >&2
+    builtin printf '\e]6973;%s;printed;\a' "$__persist_token" >&2
     return "$status"
 }
 
@@ -48,7 +48,7 @@ __persist_mend() {
         PROMPT_COMMAND[0]=$'case $(__persist_printed) in *)\n'${PROMPT_COMMAND[0]}$'\nesac'
     fi
     # bash does not tell a key binding whether it is reading the rest of a command, so that prompt says it.
-    [[ ${PS2-} == *6973* ]] || PS2=${PS2-}'\[\e]6973;'$__persist_id';continuation;\a\]'
+    [[ ${PS2-} == *6973* ]] || PS2=${PS2-}'\[\e]6973;'$__persist_token';continuation;\a\]'
     builtin export -n PS0 PS2 PROMPT_COMMAND
     if [[ -z ${__persist_bound-} && (-o emacs || -o vi) ]]; then __persist_bind; fi
 }
@@ -73,7 +73,7 @@ __persist_mark_line() {
     local line=${2:0:1500}
     line=${line//\\/\\\\}
     line=${line//$'\n'/\\n}
-    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_id" "$1" "${line//[[:cntrl:]]/ }"
+    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_token" "$1" "${line//[[:cntrl:]]/ }"
 }
 
 # The newest history entry, which is not this command if the user's settings left this one out.

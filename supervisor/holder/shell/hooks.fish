@@ -1,9 +1,9 @@
 # Read by a session's fish after the user's own files. It marks prompts and commands.
 
-set -g __persist_id $PERSIST_SESSION_ID
+set -g __persist_token @TOKEN@
 
 function __persist_prompt --on-event fish_prompt
-    printf '\e]6973;%s;prompt;%s\a' $__persist_id $status
+    printf '\e]6973;%s;prompt;%s\a' $__persist_token $status
     # At every prompt, since a plugin may have erased all bindings.
     for mode in default insert visual replace replace_one
         bind -M $mode \x1e __persist_editor
@@ -25,7 +25,7 @@ end
 function __persist_mark_line
     set -l lines (string sub --length 1500 -- $argv[2] | string replace -a '\\' '\\\\')
     set -l line (string join '\n' -- $lines | string replace -ra '[[:cntrl:]]' ' ')
-    printf '\e]6973;%s;%s;%s\a' $__persist_id $argv[1] "$line"
+    printf '\e]6973;%s;%s;%s\a' $__persist_token $argv[1] "$line"
 end
 
 function __persist_started --on-event fish_preexec
@@ -37,7 +37,7 @@ function __persist_ended --on-event fish_postexec
     set -l code $status
     # `set` and a background job have no status, and leave that of an earlier command.
     set -q status_generation; and test $status_generation = "$__persist_generation"; and set code 0
-    printf '\e]6973;%s;end;%s\a' $__persist_id $code
+    printf '\e]6973;%s;end;%s\a' $__persist_token $code
 end
 
 if test -r "$PERSIST_SHELL_AFTER"

@@ -1,13 +1,13 @@
 # The .zshenv of a session's zsh. It hands over to the user's own files, and marks prompts and commands.
 
 if (( ${+PERSIST_SAVED} )); then ZDOTDIR=$PERSIST_SAVED; else builtin unset ZDOTDIR; fi
-builtin typeset -g __persist_id=$PERSIST_SESSION_ID __persist_after=${PERSIST_SHELL_AFTER-}
+builtin typeset -g __persist_token=@TOKEN@ __persist_after=${PERSIST_SHELL_AFTER-}
 if (( ${+PERSIST_NO_RC} )); then builtin unsetopt rcs; fi
 builtin unset PERSIST_HOOKS PERSIST_SAVED PERSIST_NO_RC PERSIST_SHELL_AFTER
 if [[ -o rcs && -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then builtin source "${ZDOTDIR:-$HOME}/.zshenv"; fi
 
 __persist_prompt() {
-    builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_id" "$?" >"$TTY"
+    builtin printf '\e]6973;%s;prompt;%s\a' "$__persist_token" "$?" >"$TTY"
     builtin emulate -L zsh
     if [[ -r $__persist_after && -z ${VSCODE_SHELL_INTEGRATION-} ]]; then
         # A login profile may have replaced PATH, and the editor's command with it.
@@ -20,7 +20,7 @@ __persist_prompt() {
     __persist_after=
     # zsh prints its mark for a missing newline before any hook runs, and that is not the command's output.
     if [[ ${PROMPT_EOL_MARK-} != *6973* ]]; then
-        PROMPT_EOL_MARK=$'%{\e]6973;'$__persist_id$';end;%?\a%}'${PROMPT_EOL_MARK-%B%S%#%s%b}
+        PROMPT_EOL_MARK=$'%{\e]6973;'$__persist_token$';end;%?\a%}'${PROMPT_EOL_MARK-%B%S%#%s%b}
     fi
     # Last, so that what other hooks print is not taken for output either.
     preexec_functions=(${preexec_functions:#__persist_started} __persist_started)
@@ -61,7 +61,7 @@ __persist_started() {
 __persist_mark_line() {
     builtin emulate -L zsh
     local line=${${${2[1,1500]}//\\/\\\\}//$'\n'/\\n}
-    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_id" "$1" "${line//[[:cntrl:]]/ }" >"$TTY"
+    builtin printf '\e]6973;%s;%s;%s\a' "$__persist_token" "$1" "${line//[[:cntrl:]]/ }" >"$TTY"
 }
 
 # For start-up files that assign the whole array. A scheduled command runs just after the first prompt's hooks.

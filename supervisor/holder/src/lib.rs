@@ -1,34 +1,31 @@
-//! The holder: one process per session, which owns its pty, screen and history and serves its clients.
+//! The holder: one process per session, which owns its pty and serves its clients.
 //!
-//! It runs on one thread, and sets no timer while nothing happens. [`session::Session`] is its state, and the
-//! tasks around it are thin: `lifecycle` runs the program, `pump` moves bytes, `viewer` and `requests` serve
-//! clients, `upkeep` notices changes and `reporter` tells the supervisor. The decisions are in modules with no
-//! I/O: `outbox`, `keyboard`, `nonce`, `commands` and `policy`.
+//! Every decision is in `persist_session`. This crate is the loop around it (`event_loop`), the descriptors that the
+//! loop polls, and the work that may block, which runs on short-lived threads (`jobs`).
 
-mod commands;
-mod drive;
-mod enclosure;
-mod ending;
-mod keyboard;
-pub mod launcher;
-mod lifecycle;
-mod line_editor;
-mod links;
-mod nonce;
-mod outbox;
-mod policy;
+mod channel;
+mod client;
+mod clock;
+mod connections;
+mod event_loop;
+pub mod exec_helper;
+mod fd;
+mod finished;
+mod forwarded_sockets;
+mod hooks;
+mod jobs;
+mod launch;
+mod listener;
+mod notifier;
+mod poll;
+mod probe;
+mod process_scope;
 mod program;
 mod pty;
-mod pump;
-mod reporter;
-mod requests;
-mod session;
-mod shell;
+mod runner;
+mod signals;
 mod startup;
-mod untouched;
-mod upkeep;
-mod viewer;
-mod viewers;
-mod watcher;
+mod supervisor;
+mod upgrade;
 
-pub use lifecycle::hold;
+pub use startup::{hold, rehearse};

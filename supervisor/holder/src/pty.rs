@@ -4,15 +4,17 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, Result, Size};
+use persist_model::{Context, Result, Size};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use serde::{Deserialize, Serialize};
 
+use crate::fd::Fd;
+
+#[derive(Serialize, Deserialize)]
 pub struct Pty {
-    master: AsyncFd<OwnedFd>,
+    master: Fd,
     path: PathBuf,
 }
 
@@ -27,19 +29,26 @@ impl Pty {
         #[allow(unsafe_code)]
         // SAFETY: `pair` keeps the descriptor open for as long as it is borrowed.
         let master = unsafe { BorrowedFd::borrow_raw(raw) }.try_clone_to_owned().context(doing)?;
-        let pty = Self::from_master(master).context(doing)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave = rustix::fs::open(&pty.path, flags, Mode::empty()).context(doing)?;
+        let pty = Self::from_master(Fd::new(master)).context(doing)?;
+        let slave = pty.open_slave().context(doing)?;
         let mut modes = termios::tcgetattr(&slave).context(doing)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes).context(doing)?;
         Ok((pty, slave))
     }
 
-    pub fn from_master(master: OwnedFd) -> io::Result<Self> {
+    pub fn from_master(master: Fd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&master, true)?;
         let path = rustix::pty::ptsname(&master, Vec::new())?.to_string_lossy().into_owned().into();
-        Ok(Self { master: persist_system::readable(master)?, path })
+        Ok(Self { master, path })
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { master: self.master.try_clone()?, path: self.path.clone() })
+    }
+
+    pub fn open_slave(&self) -> io::Result<OwnedFd> {
+        Ok(rustix::fs::open(&self.path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?)
     }
 
     /// The slave's path.
@@ -47,19 +56,11 @@ impl Pty {
         &self.path
     }
 
-    pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.master.async_io(Interest::READABLE, |_| self.try_read(buffer)).await
-    }
-
-    pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(rustix::io::read(&self.master, buffer)?)
-    }
-
     pub fn resize(&self, size: Size) {
-        _ = termios::tcsetwinsize(
-            self,
-            Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel: 0, ws_ypixel: 0 },
-        );
+        let size = Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel: 0, ws_ypixel: 0 };
+        if let Err(error) = termios::tcsetwinsize(self, size) {
+            tracing::debug!("cannot resize the pty: {error}");
+        }
     }
 
     /// The foreground process group.
@@ -101,22 +102,11 @@ pub fn write_some(fd: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
     }
 }
 
-/// Waits for room to write. Reset it when a burst is over: while it is in use, each keystroke wakes us once more.
-#[derive(Default)]
-pub struct Room(Option<AsyncFd<OwnedFd>>);
-
-impl Room {
-    /// The caller must then write until it is done or the descriptor is full, since only a change wakes this again.
-    pub async fn wait(&mut self, fd: impl AsFd) -> io::Result<()> {
-        let copy = match &self.0 {
-            Some(copy) => copy,
-            None => self.0.insert(persist_system::writable(fd.as_fd().try_clone_to_owned()?)?),
-        };
-        let mut ready = copy.writable().await?;
-        if ready.ready().is_write_closed() {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        }
-        ready.clear_ready();
-        Ok(())
+/// Reads what is there without blocking, and returns how much that was. The end of the input is an error.
+pub fn read_some(fd: impl AsFd, buffer: &mut [u8]) -> io::Result<usize> {
+    match rustix::io::read(fd, buffer) {
+        Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => Ok(0),
+        Ok(0) => Err(io::ErrorKind::UnexpectedEof.into()),
+        read => Ok(read?),
     }
 }

@@ -119,6 +119,8 @@ pub struct Status {
     pub detached: Option<Timestamp>,
     /// The cursor at which the current or last run's output begins, unless that is the very start.
     pub run_start: Option<String>,
+    /// What the hooks of the running shell sign their marks with. `None` if it has no hooks.
+    pub mark_token: Option<String>,
     /// What the last stop left running.
     pub survivors: Survivors,
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use persist_model::holder::Usage;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cgroup(PathBuf);
 
 impl Cgroup {

@@ -85,6 +85,8 @@ pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
             for &fd in &inherited {
                 libc::fcntl(fd as i32, libc::F_SETFD, libc::FD_CLOEXEC);
             }
+            // A holder blocks the signals that it handles.
+            nix::sys::signal::SigSet::empty().thread_set_mask()?;
             libc::setsid();
             match libc::fork() {
                 -1 => Err(io::Error::last_os_error()),

@@ -25,7 +25,7 @@ pub use group::Group;
 pub use logind::Logind;
 pub use manager::Manager;
 pub use paths::{Paths, RuntimeDir, private_dir, write_private};
-pub use reactor::{readable, writable};
+pub use reactor::{block_on, readable, writable};
 pub use unit_files::{UnitFiles, WEB_UNIT};
 
 /// Every process of a session inherits this variable, which holds the session's id.

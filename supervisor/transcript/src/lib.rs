@@ -3,9 +3,7 @@
 //! A holder does this with its live terminal and a client with an ended session's checkpoint, so both read alike.
 
 use persist_protocol::holder::{MAX_READ, Select, Text};
-use persist_protocol::{
-    Block, CommandRecord, Context, FaultKind, History, Record, Result, Saved, Size, Timestamp,
-};
+use persist_protocol::{Block, CommandRecord, Context, FaultKind, History, Record, Result, Saved, Size};
 use persist_terminal::{Cursor, Terminal};
 
 pub fn terminal_size(size: Size) -> persist_terminal::Size {
@@ -18,8 +16,8 @@ fn limits(history: History) -> persist_terminal::Limits {
 }
 
 /// The terminal and commands that `saved` holds, for a holder to go on with. Empty if nothing was ever saved.
-pub fn restore(record: &Record, saved: Option<Saved>) -> Result<(Terminal, Vec<CommandRecord>)> {
-    rebuild(record, saved, Timestamp::now().0)
+pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> Result<(Terminal, Vec<CommandRecord>)> {
+    rebuild(record, saved, epoch)
 }
 
 /// The same, only to look at. Every reader gets the same cursors, and a later `restore` knows them.
@@ -38,8 +36,8 @@ fn rebuild(record: &Record, saved: Option<Saved>, epoch: u64) -> Result<(Termina
     Ok((terminal.context(format!("cannot read the history of '{}'", record.name))?, commands))
 }
 
-pub fn blank(record: &Record) -> Terminal {
-    Terminal::new(terminal_size(record.status.size), limits(record.spec.history), Timestamp::now().0)
+pub fn blank(record: &Record, epoch: u64) -> Terminal {
+    Terminal::new(terminal_size(record.status.size), limits(record.spec.history), epoch)
 }
 
 /// What has changed in the terminal since the last call, or with `full` all of it.

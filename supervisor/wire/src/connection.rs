@@ -106,6 +106,11 @@ impl Connection {
         stream.async_io(Interest::READABLE, receive).await.map_err(disconnected)
     }
 
+    /// The socket and what has been read from it, for use without a runtime.
+    pub fn into_parts(self) -> Result<(OwnedFd, Decoder)> {
+        Ok((self.stream.into_std().context("cannot release a socket")?.into(), self.decoder))
+    }
+
     /// The descriptors that came last, if there were exactly `N`.
     pub fn take_fds<const N: usize>(&mut self) -> Option<[OwnedFd; N]> {
         std::mem::take(&mut self.fds).try_into().ok()

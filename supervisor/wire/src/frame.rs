@@ -3,8 +3,8 @@
 use std::io;
 
 use persist_model::{Context, FaultKind, Result};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Room for a checkpoint of the largest history that can be configured.
 pub const MAX_FRAME: usize = 256 << 20;
@@ -57,8 +57,9 @@ fn within(length: usize, limit: usize) -> Result<usize> {
 }
 
 /// Cuts a byte stream into messages. It holds only bytes that really arrived, whatever a header claims.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Decoder {
+    #[serde(with = "serde_bytes")]
     buffer: Vec<u8>,
 }
 

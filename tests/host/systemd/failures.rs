@@ -83,9 +83,16 @@ fn restarting_the_supervisor_or_replacing_the_binaries_disturbs_no_session() {
 
     let supervisor = dev.sh("readlink /proc/$(systemctl --user show -P MainPID persistd.service)/exe");
     assert_eq!(supervisor, "/usr/local/bin/persistd");
+    host.wait(&format!("[ $(readlink /proc/{holder}/exe | wc -w) = 1 ]"));
     assert_eq!(terminal.run("echo two"), "two");
     assert_eq!(dev.holder_pid("old"), holder);
     assert_contains!(dev.read("old"), "one", "two");
+
+    // The pty is still in systemd's keeping.
+    let shell = dev.pid("old");
+    host.root(&format!("kill -9 {holder}"));
+    dev.wait_until("old", |status| status["holder_pid"] != holder && status["pid"] == shell);
+    assert_eq!(dev.ok("run old -- echo three"), "three\n");
 }
 
 #[test]

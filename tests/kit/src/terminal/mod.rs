@@ -5,7 +5,7 @@ pub mod pty;
 
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -35,6 +35,8 @@ pub struct Terminal {
 struct Shared {
     display: Mutex<Display>,
     stalled: AtomicBool,
+    /// How many bytes it reads in a tick, or 0 for no limit.
+    ration: AtomicUsize,
     closing: AtomicBool,
 }
 
@@ -51,7 +53,8 @@ impl Terminal {
         let (master, child) = pty::spawn(command, cols, rows).unwrap();
         let master = Arc::new(master);
         let display = Mutex::new(Display::new(cols, rows));
-        let shared = Arc::new(Shared { display, stalled: false.into(), closing: false.into() });
+        let shared =
+            Arc::new(Shared { display, stalled: false.into(), ration: 0.into(), closing: false.into() });
         let reader = thread::spawn({
             let (shared, master) = (shared.clone(), master.clone());
             move || shared.keep_reading(&master)
@@ -105,6 +108,11 @@ impl Terminal {
     /// Stops reading, like a terminal at the far end of a dead link.
     pub fn stall(&self) {
         self.shared.stalled.store(true, SeqCst);
+    }
+
+    /// Reads no faster than this many bytes a second, like a terminal at the far end of a thin link.
+    pub fn throttle(&self, speed: usize) {
+        self.shared.ration.store(speed * TICK.as_millis() as usize / 1000, SeqCst);
     }
 
     pub fn resume(&self) {
@@ -231,7 +239,11 @@ impl Shared {
             if self.stalled.load(SeqCst) {
                 thread::sleep(TICK);
             } else if is_ready(master, PollFlags::IN, TICK) {
-                match rustix::io::read(master, &mut buffer) {
+                let ration = Some(self.ration.load(SeqCst)).filter(|&ration| ration > 0);
+                if ration.is_some() {
+                    thread::sleep(TICK);
+                }
+                match rustix::io::read(master, &mut buffer[..ration.unwrap_or(1 << 16)]) {
                     Err(Errno::AGAIN | Errno::INTR) => {}
                     Ok(0) | Err(_) => return,
                     Ok(read) => {

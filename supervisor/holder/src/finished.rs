@@ -1,0 +1,23 @@
+//! What a job comes back with.
+
+use persist_model::Result;
+use persist_session::{Input, Launched, Probe};
+
+use crate::listener::Listener;
+use crate::process_scope::{OomKills, ProcessScope};
+use crate::upgrade::Upgrade;
+
+pub enum Finished {
+    Input(Box<Input<'static>>),
+    Launch(Box<Result<(Launched, ProcessScope)>>),
+    Probe(Probe, OomKills),
+    Listener(Option<Listener>),
+    Upgrade(Upgrade),
+    Notices,
+}
+
+impl From<Input<'static>> for Finished {
+    fn from(input: Input<'static>) -> Self {
+        Self::Input(Box::new(input))
+    }
+}

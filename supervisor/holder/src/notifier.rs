@@ -1,0 +1,73 @@
+//! What the holder tells systemd, in order. Sending blocks while the manager is busy, so a job does it.
+
+use std::os::fd::AsFd;
+
+use persist_session::Notice;
+use sd_notify::NotifyState;
+
+use crate::fd::Fd;
+
+pub enum Message {
+    Notice(Notice),
+    /// Puts the pty in the descriptor store, where it outlives a crash of ours.
+    Park {
+        name: String,
+        pty: Fd,
+    },
+    Unpark {
+        name: String,
+    },
+}
+
+#[derive(Default)]
+pub struct Notifier {
+    queue: Vec<Message>,
+    in_flight: bool,
+}
+
+impl Notifier {
+    pub fn push(&mut self, message: Message) {
+        let is_status = |message: &Message| matches!(message, Message::Notice(Notice::Status(_)));
+        if is_status(&message) {
+            self.queue.retain(|older| !is_status(older));
+        }
+        self.queue.push(message);
+    }
+
+    /// The messages to give to [`send`] now, after which [`Self::sent`] is due.
+    pub fn poll(&mut self) -> Option<Vec<Message>> {
+        let is_due = !self.in_flight && !self.queue.is_empty();
+        self.in_flight |= is_due;
+        is_due.then(|| std::mem::take(&mut self.queue))
+    }
+
+    pub fn sent(&mut self) {
+        self.in_flight = false;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.in_flight && self.queue.is_empty()
+    }
+}
+
+pub fn send(messages: Vec<Message>) {
+    for message in messages {
+        let sent = match &message {
+            Message::Notice(Notice::Ready) => sd_notify::notify(&[NotifyState::Ready]),
+            Message::Notice(Notice::Status(line)) => sd_notify::notify(&[NotifyState::Status(line)]),
+            Message::Notice(Notice::Stopping { within }) => {
+                let micros = within.as_micros().try_into().unwrap_or(u32::MAX);
+                sd_notify::notify(&[NotifyState::Stopping, NotifyState::ExtendTimeoutUsec(micros)])
+            }
+            Message::Park { name, pty } => {
+                sd_notify::notify_with_fds(&[NotifyState::FdStore, NotifyState::FdName(name)], &[pty.as_fd()])
+            }
+            Message::Unpark { name } => {
+                sd_notify::notify(&[NotifyState::FdStoreRemove, NotifyState::FdName(name)])
+            }
+        };
+        if let Err(error) = sent {
+            tracing::warn!("cannot notify systemd: {error}");
+        }
+    }
+}

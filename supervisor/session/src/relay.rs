@@ -1,0 +1,247 @@
+//! The path of the bytes: from the program to the emulator and the viewers, and from the viewers to the program.
+
+use persist_model::holder::{Attach, EDITOR_VAR, Links, Live, Select, Text};
+use persist_model::{EventKind, FaultKind, OsText, Result, Size};
+use persist_terminal::Terminal;
+use serde::{Deserialize, Serialize};
+
+use crate::console::Console;
+use crate::sockets::SocketForwarding;
+use crate::time::{Instant, Now, earliest};
+use crate::viewers::{Viewer, Viewers};
+use crate::{ClientId, Probe};
+
+const MAX_VIEWERS: usize = 128;
+
+#[derive(Serialize, Deserialize)]
+pub struct Relay {
+    /// A snapshot carries it as a checkpoint.
+    #[serde(skip, default = "no_terminal")]
+    terminal: Terminal,
+    /// Counts pieces of output.
+    generation: u64,
+    console: Console,
+    viewers: Viewers,
+    sockets: SocketForwarding,
+    /// The viewers that have left, each with the last bytes for its terminal.
+    #[serde(skip)]
+    departed: Vec<(ClientId, Vec<u8>)>,
+}
+
+fn no_terminal() -> Terminal {
+    Terminal::new(
+        persist_transcript::terminal_size(Size::default()),
+        persist_terminal::Limits { lines: 0, bytes: 0 },
+        1,
+    )
+}
+
+impl Relay {
+    pub fn new(terminal: Terminal, console: Console, now: Now) -> Self {
+        // No generation of an earlier holder may be taken for one of ours.
+        let (generation, viewers, sockets) =
+            (now.wall.0 << 20, Viewers::default(), SocketForwarding::default());
+        Self { terminal, generation, console, viewers, sockets, departed: Vec::new() }
+    }
+
+    pub fn with_terminal(self, terminal: Terminal) -> Self {
+        Self { terminal, ..self }
+    }
+
+    pub fn output(&mut self, bytes: &[u8], written: Option<(ClientId, usize)>, now: Now) {
+        let mut found = Vec::new();
+        self.terminal.feed(bytes, &mut found);
+        self.generation += 1;
+        self.viewers.send(bytes, written, &found, &mut self.terminal, now.instant);
+        self.console.note_output(found, &mut self.terminal, now);
+    }
+
+    /// Prints a line of persist's own, marked as such, below all that is there.
+    pub fn announce(&mut self, text: &str, now: Now) {
+        let mut bytes = self.terminal.release();
+        bytes.extend(format!("\x1b[7m persist: {} \x1b[0m\r\n", text.replace(char::is_control, " ")).bytes());
+        self.output(&bytes, None, now);
+    }
+
+    pub fn viewer_input(&mut self, client: ClientId, bytes: &[u8], now: Instant) {
+        let keys = self.viewers.read(client, bytes, now);
+        if !keys.typed.is_empty() {
+            self.console.note_keystroke(now);
+            self.resize(self.viewers.size(), now);
+        }
+        // An editor's sockets come and go under a tab that stays, as at a reload.
+        let is_tab =
+            self.viewers.options(client).is_some_and(|options| options.links.contains_key(EDITOR_VAR));
+        if is_tab && keys.typed.ends_with(b"\r") {
+            self.forward_sockets(now);
+        }
+        self.console.type_in(&keys.bytes, &keys.typed, now);
+        if keys.detach {
+            self.detach(client, now);
+        }
+    }
+
+    pub fn viewer_wrote(&mut self, client: ClientId, count: usize) {
+        self.viewers.wrote(client, count);
+    }
+
+    /// `None` when the typing comes from a script.
+    pub fn set_typed_at(&mut self, client: Option<ClientId>) {
+        self.viewers.set_typed_at(client);
+    }
+
+    /// `nonce` is the session's own.
+    pub fn attach(
+        &mut self,
+        client: ClientId,
+        pid: u32,
+        options: Attach,
+        nonce: Option<&OsText>,
+        now: Instant,
+    ) -> Result<()> {
+        if self.viewers.count() >= MAX_VIEWERS {
+            return Err(
+                FaultKind::Busy.because("the session has its limit of 128 clients; see `persist detach`")
+            );
+        }
+        let redraw = options.redraw;
+        self.viewers.add(client, Viewer::new(pid, options, nonce, now));
+        self.resize(self.viewers.size(), now);
+        let size = self.size();
+        let paint = || if redraw { self.terminal.redraw() } else { self.terminal.repaint() };
+        self.viewers.repaint(|viewer, _| viewer == client, paint, size, now);
+        self.console.raise(EventKind::Attached { clients: self.viewers.count() as u32 });
+        self.forward_sockets(now);
+        Ok(())
+    }
+
+    pub fn detach(&mut self, client: ClientId, now: Instant) {
+        let Some(release) = self.viewers.remove(client, true, &mut self.terminal) else { return };
+        self.departed.push((client, release));
+        self.resize(self.viewers.size(), now);
+        self.console.raise(EventKind::Detached { clients: self.viewers.count() as u32 });
+        self.forward_sockets(now);
+    }
+
+    pub fn take_departed(&mut self) -> Vec<(ClientId, Vec<u8>)> {
+        std::mem::take(&mut self.departed)
+    }
+
+    /// For the session's end. Returns all that each terminal is still owed.
+    pub fn dismiss_all(&mut self) -> Vec<(ClientId, Vec<u8>)> {
+        let clients = self.viewers.ids().into_iter();
+        clients
+            .filter_map(|client| Some((client, self.viewers.remove(client, false, &mut self.terminal)?)))
+            .collect()
+    }
+
+    pub fn resize_viewer(&mut self, client: ClientId, size: Size, now: Instant) {
+        self.viewers.resize(client, size);
+        self.resize(self.viewers.size(), now);
+    }
+
+    pub fn resize(&mut self, size: Option<Size>, now: Instant) {
+        let Some(size) = size.map(Size::clamped).filter(|size| *size != self.size()) else { return };
+        self.terminal.resize(persist_transcript::terminal_size(size));
+        self.viewers.repaint(|_, options| options.follow_size, || self.terminal.redraw(), size, now);
+    }
+
+    pub fn size(&self) -> Size {
+        let persist_terminal::Size { cols, rows } = self.terminal.size();
+        Size { cols, rows }
+    }
+
+    pub fn clear(&mut self, now: Instant) {
+        self.terminal.clear();
+        self.console.forget_lines();
+        self.generation += 1;
+        let size = self.size();
+        self.viewers.repaint(|_, _| true, || self.terminal.redraw(), size, now);
+    }
+
+    pub fn read(&mut self, select: &Select, ansi: bool, max_bytes: usize) -> Result<Text> {
+        let command = |id: &str| self.console.shell().find(id).cloned();
+        let text = persist_transcript::read(&mut self.terminal, command, select, ansi, max_bytes)?;
+        Ok(Text { generation: Some(self.generation), ..text })
+    }
+
+    /// Input waits a moment for this, so that the next command finds the links right.
+    fn forward_sockets(&mut self, now: Instant) {
+        if self.sockets.request() {
+            self.console.input().pause(now);
+        }
+    }
+
+    /// The sockets to forward now, if it is time to.
+    pub fn poll_sockets(&mut self) -> Option<Vec<Links>> {
+        self.sockets.poll_begin().then(|| self.viewers.sockets())
+    }
+
+    pub fn sockets_forwarded(&mut self) {
+        if self.sockets.finish() {
+            self.console.input().resume();
+        }
+    }
+
+    /// Returns the processes to watch, if it is time to stop looking.
+    pub fn probed(&mut self, probe: Probe, now: Now) -> Option<Vec<u32>> {
+        self.console.probed(probe, self.viewers.has_writer(), &mut self.terminal, now)
+    }
+
+    /// Skips slow viewers ahead, and answers the queries that none has.
+    pub fn advance(&mut self, now: Instant) {
+        let answers = self.viewers.advance(&mut self.terminal, now);
+        self.console.answer(&answers);
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        earliest([self.console.deadline(), self.viewers.deadline()])
+    }
+
+    /// Whether a person has typed in this run, and a terminal that can type is attached.
+    pub fn is_attended(&self) -> bool {
+        self.console.activity().last_keystroke().is_some() && self.viewers.has_writer()
+    }
+
+    pub fn facts(&mut self, usage: bool) -> Live {
+        let probe = self.console.probes().latest();
+        Live {
+            busy: probe.is_some_and(|probe| !probe.others.is_empty()),
+            usage: probe.and_then(|probe| probe.usage).filter(|_| usage),
+            clients: self.viewers.pids(),
+            waiting: self.console.activity().waiting().cloned(),
+            active_command: self.console.shell().active().cloned(),
+            last_command: self.console.shell().last_finished().cloned(),
+            history_lines: self.terminal.history_lines(),
+            cursor: self.terminal.cursor_position(),
+            alternate_screen: self.terminal.modes().alternate_screen,
+            awaited: Vec::new(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+        }
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn viewers(&self) -> &Viewers {
+        &self.viewers
+    }
+
+    pub fn console(&self) -> &Console {
+        &self.console
+    }
+
+    /// For whatever drives the program from outside: requests, and the beginning and end of a run.
+    pub fn program(&mut self) -> (&mut Console, &mut Terminal) {
+        (&mut self.console, &mut self.terminal)
+    }
+
+    pub fn console_mut(&mut self) -> &mut Console {
+        &mut self.console
+    }
+
+    pub fn terminal(&mut self) -> &mut Terminal {
+        &mut self.terminal
+    }
+}

@@ -1,0 +1,47 @@
+//! What the hooks in the holder's `shell` folder print.
+
+use super::line_editor::EditorState;
+
+#[derive(Debug, PartialEq)]
+pub enum Mark {
+    Start {
+        line: String,
+        certain: bool,
+    },
+    Continuation,
+    /// The line editor's answer to a question.
+    Editor {
+        state: EditorState,
+        line: String,
+    },
+    /// The output is over, though the status is yet to come.
+    Printed,
+    End {
+        status: Option<i32>,
+    },
+    Prompt {
+        status: Option<i32>,
+    },
+}
+
+impl Mark {
+    /// Reads `TOKEN;KIND;VALUE`. Only the shell knows the token, so the output of its commands cannot pass for a mark.
+    pub fn parse(payload: &str, token: &str) -> Option<Self> {
+        let (kind, value) = payload.strip_prefix(token)?.strip_prefix(';')?.split_once(';')?;
+        let line = |value: &str| {
+            value.split("\\\\").map(|part| part.replace("\\n", "\n")).collect::<Vec<_>>().join("\\")
+        };
+        match kind {
+            "start" | "guess" => Some(Self::Start { line: line(value), certain: kind == "start" }),
+            "continuation" => Some(Self::Continuation),
+            "editor" => {
+                let (state, value) = value.split_once(';')?;
+                Some(Self::Editor { state: EditorState::parse(state), line: line(value) })
+            }
+            "printed" => Some(Self::Printed),
+            "end" => Some(Self::End { status: value.parse().ok() }),
+            "prompt" => Some(Self::Prompt { status: value.parse().ok() }),
+            _ => None,
+        }
+    }
+}
