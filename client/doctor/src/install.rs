@@ -110,7 +110,7 @@ async fn versions(client: &Client, health: &Result<Health>) -> Check {
         names => Check::warn(
             "versions",
             format!("another version still holds: {names}"),
-            "they keep working; `persist restart NAME` when it suits you",
+            "they keep working, and move to this one in seconds if they can; otherwise `persist restart NAME` when it suits you",
         ),
     }
 }

@@ -22,6 +22,8 @@ use crate::fd::{self, Fd};
 const HANDOVER_VAR: &str = "PERSIST_HANDOVER";
 /// What a binary prints when it has read a snapshot.
 const CAN_TAKE_OVER: &str = "can take over";
+/// Each holder first waits this long, so that they do not all get in the way of the command that began the upgrade.
+const STAGGER_MILLIS: std::ops::Range<u64> = 1500..3000;
 const REHEARSAL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
@@ -33,12 +35,14 @@ pub enum Upgrade {
     Rehearsed(File),
 }
 
-/// The binary of process `pid`, if that is not ours.
+/// The binary of process `pid`, if that is not ours. Then it returns only when it is our turn to move.
 pub fn find(pid: u32) -> Upgrade {
     let binary = File::open(format!("/proc/{pid}/exe"))
         .inspect_err(|error| tracing::debug!("cannot open the supervisor's binary: {error}"));
     let is_other = |binary: &File| identity(path_of(binary).as_ref()) != identity(OURSELVES.as_ref());
-    binary.ok().filter(is_other).map_or(Upgrade::None, Upgrade::Found)
+    let Some(binary) = binary.ok().filter(is_other) else { return Upgrade::None };
+    std::thread::sleep(Duration::from_millis(fastrand::u64(STAGGER_MILLIS)));
+    Upgrade::Found(binary)
 }
 
 fn path_of(file: &impl AsRawFd) -> String {

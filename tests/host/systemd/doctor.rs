@@ -82,9 +82,10 @@ fn version_skew_and_a_full_disk_are_found() {
     let host = Container::boot();
     host.root("install -d -o dev ~dev/.local ~dev/.local/state; mount -t tmpfs -o size=80M,uid=1000 none ~dev/.local/state");
     host.user("dev").ok("new old");
+    // That release cannot read a holder's snapshot, so the session stays behind.
     let next_release = |program| {
         host.root(&format!(
-            "v=$(persist -V | cut -d' ' -f2); sed -i \"s/${{v//./[.]}}/9${{v:1}}/g\" /usr/local/bin/{program}"
+            "v=$(persist -V | cut -d' ' -f2); sed -i \"s/${{v//./[.]}}/9${{v:1}}/g; s/reported_exits/reported_EXITS/g\" /usr/local/bin/{program}"
         ))
     };
     next_release("persistd");

@@ -46,7 +46,9 @@ fn the_unit_shows_a_live_status_line_and_its_journal_but_no_secret() {
 fn systemctl_stops_starts_and_restarts_a_session() {
     let host = Container::boot();
     let dev = host.user("dev");
-    dev.ok(&format!("new job -- bash -c '{DAEMONIZE}; echo >>runs; echo run $(wc -l <runs); sleep 600'"));
+    dev.ok(&format!(
+        "new job --stop-timeout 1s -- bash -c '{DAEMONIZE}; echo >>runs; echo run $(wc -l <runs); sleep 600'"
+    ));
     dev.wait_output("job", "run 1");
     host.wait("pgrep -x daemon");
 
