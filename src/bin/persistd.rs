@@ -28,6 +28,7 @@ fn main() -> ExitCode {
         ["launch"] => persist_holder::exec_helper::main(),
         ["rehearse"] => run(launcher, |paths, _| persist_holder::rehearse(paths)),
         ["serve"] | ["serve", "--direct"] => {
+            persist_system::daemon::override_environment(&persist_daemon::ENVIRONMENT);
             run(launcher, |paths, umask| block_on(persist_daemon::serve(paths, launcher, umask)))
         }
         ["hold", "--direct", name] | ["hold", name] => {

@@ -27,6 +27,8 @@ mod sending;
 mod sizing;
 mod stopping;
 mod store;
+mod store_faults;
+mod store_recovery;
 mod stored_format;
 mod supervisor;
 mod tmux;

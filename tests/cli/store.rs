@@ -14,13 +14,13 @@ use persist_testkit::{
 use crate::{AWAIT_GO, go, instance};
 
 /// Waits until the session has ended, and its holder has gone with the news that all of it is stored.
-fn wait_stored(persist: &Instance, name: &str) {
+pub fn wait_stored(persist: &Instance, name: &str) {
     persist.wait_state(name, "exited");
     eventually("only the supervisor to be left", || persist.processes() == [persist.supervisor_pid()]);
 }
 
 /// An instance with nothing running, and one ended session in its store.
-fn with_closed_store() -> Instance {
+pub fn with_closed_store() -> Instance {
     let persist = instance();
     persist.start("old", "echo precious");
     wait_stored(&persist, "old");
@@ -28,13 +28,13 @@ fn with_closed_store() -> Instance {
     persist
 }
 
-fn store_files(persist: &Instance) -> Vec<(PathBuf, Vec<u8>)> {
+pub fn store_files(persist: &Instance) -> Vec<(PathBuf, Vec<u8>)> {
     let store = persist.state_dir().join("store");
     let files = persist.state_files().into_iter().filter(|path| path.starts_with(&store));
     files.filter_map(|path| Some((path.clone(), fs::read(path).ok()?))).collect()
 }
 
-fn store_size(persist: &Instance) -> usize {
+pub fn store_size(persist: &Instance) -> usize {
     store_files(persist).iter().map(|(_, bytes)| bytes.len()).sum()
 }
 
@@ -111,7 +111,7 @@ fn an_unreadable_store_is_set_aside_and_the_user_is_told() {
 }
 
 #[test]
-fn damage_in_one_history_costs_only_that_and_saving_goes_on() {
+fn without_a_good_copy_damage_in_one_history_costs_only_that_and_saving_goes_on() {
     let persist = with_closed_store();
     let lines = "seq -f %040g 4000";
     persist.start("long", &format!("echo first; {lines}; {}; {lines}; echo last", print_mark(MARKS[0])));
@@ -121,8 +121,6 @@ fn damage_in_one_history_costs_only_that_and_saving_goes_on() {
         find_stored(&bytes, MARKS[0]).into_iter().for_each(|at| bytes[at] ^= 0xff);
         fs::write(path, bytes).unwrap();
     }
-
-    assert_contains!(persist.fails("read long"), "cannot read");
 
     eventually("the user to be told", || persist.run("list").stderr.contains("set aside"));
     assert_contains!(persist.read("old"), "precious");

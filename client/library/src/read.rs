@@ -64,7 +64,7 @@ impl Client {
     /// The stored terminal and commands of a session.
     pub(crate) async fn load(&self, record: &Record) -> Result<(Terminal, Vec<CommandRecord>)> {
         match self.ask(&Request::Load { session: record.id.into() }).await? {
-            Response::Loaded { saved } => persist_transcript::view(record, saved),
+            Response::Loaded { saved } => Ok(persist_transcript::view(record, saved)),
             other => Err(other.unexpected()),
         }
     }

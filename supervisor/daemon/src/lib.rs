@@ -17,3 +17,4 @@ mod store;
 mod tabs;
 
 pub use service::serve;
+pub use store::ENVIRONMENT;

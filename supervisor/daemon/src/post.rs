@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::future::pending;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::UnixListener;
@@ -27,7 +28,8 @@ pub struct Post {
     /// Where our binary was when we started.
     program: PathBuf,
     umask: u32,
-    _lock: File,
+    /// Held until the process ends, since the store's thread may be writing until then.
+    _lock: ManuallyDrop<File>,
 }
 
 impl Post {
@@ -52,7 +54,7 @@ impl Post {
             _ = symlink(&runtime.0, paths.runtime_link());
         }
         let program = daemon::installed().unwrap_or_else(|_| daemon::OURSELVES.into());
-        Ok(Some(Self { listener, launcher, runtime, program, umask, _lock: lock }))
+        Ok(Some(Self { listener, launcher, runtime, program, umask, _lock: ManuallyDrop::new(lock) }))
     }
 
     /// Whether another binary has been installed over ours.
@@ -69,7 +71,9 @@ impl Post {
         let flags = if self.launcher == Launcher::Systemd { FdFlags::empty() } else { FdFlags::CLOEXEC };
         _ = rustix::io::fcntl_setfd(self.listener.0.as_fd(), flags);
         let private = rustix::process::umask(self.umask.into());
-        let error = Command::new(program).arg0("persistd").args(std::env::args_os().skip(1)).exec();
+        let mut command = Command::new(program);
+        command.arg0("persistd").args(std::env::args_os().skip(1)).env_clear().envs(daemon::environment());
+        let error = command.exec();
         rustix::process::umask(private);
         tracing::error!("cannot run {}: {error}", program.display());
     }

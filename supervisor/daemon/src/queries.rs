@@ -10,7 +10,6 @@ use tokio::time::timeout;
 use crate::holders::socket_of;
 use crate::registry::{Entry, Stage};
 use crate::service::Supervisor;
-use crate::store;
 
 /// A holder that takes longer is shown as it last reported. In a list it keeps the others waiting, so it gets less.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -85,7 +84,13 @@ impl Supervisor {
             let entry = registry.get(id)?;
             (entry.in_memory.clone(), entry.record.place.is_none())
         };
-        if in_memory.is_some() || is_new { Ok(in_memory) } else { self.store.text(id).await }
+        if in_memory.is_some() || is_new {
+            return Ok(in_memory);
+        }
+        let saved = self.store.text(id).await;
+        // If the read came upon damage, the commit reports that, which has the store recovered.
+        self.commit().await;
+        saved
     }
 
     /// The next events and the cursor after them.
@@ -109,7 +114,7 @@ impl Supervisor {
                 state.display()
             )
         });
-        unsaved.into_iter().chain(store::set_aside_notices(&self.paths)).collect()
+        unsaved.into_iter().chain(self.store.warnings(&self.paths)).collect()
     }
 
     pub fn health(&self) -> Health {

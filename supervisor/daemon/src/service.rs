@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use persist_protocol::supervisor::Response;
-use persist_protocol::{Context, Fault, Launcher, Paths, Result, SessionId};
+use persist_protocol::{Context, Fault, FaultKind, Launcher, Paths, Result, SessionId};
 use sd_notify::NotifyState;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
@@ -177,10 +177,26 @@ impl Drop for Tally {
 
 /// Supervises until told to end. `umask` is the one that the process was started with.
 pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate()).context("cannot handle signals")?;
+    let terminate = signal(SignalKind::terminate()).context("cannot handle signals")?;
     // sled keeps about eighty files open, and each session takes up to two more.
     persist_system::inherit::allow_all_open_files();
     let Some(post) = Post::take(&paths, launcher, umask).await? else { return Ok(()) };
+    tokio::select! {
+        outcome = supervise(&post, paths.clone(), launcher, umask, terminate) => outcome,
+        () = Store::stalled(&paths) => {
+            post.start_afresh();
+            Err(FaultKind::Failed.because("the store has stopped answering"))
+        }
+    }
+}
+
+async fn supervise(
+    post: &Post,
+    paths: Paths,
+    launcher: Launcher,
+    umask: u32,
+    mut terminate: Signal,
+) -> Result<()> {
     let opened = Supervisor::open(paths, launcher, umask).await;
     if let Ok(supervisor) = &opened {
         supervisor.find_holders().await;
@@ -193,7 +209,7 @@ pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
     );
     let supervisor = match opened {
         Ok(supervisor) => supervisor,
-        Err(fault) => return refuse(&post, fault).await,
+        Err(fault) => return refuse(post, fault).await,
     };
     let accept = async {
         loop {

@@ -85,11 +85,7 @@ impl Session {
     /// `link` is the connection on which the supervisor gave the assignment.
     pub fn new(assignment: Assignment, link: ClientId, recovered: Option<Recovered>, now: Now) -> Self {
         let Assignment { record, saved, cause, start, .. } = assignment;
-        let (terminal, commands) =
-            persist_transcript::restore(&record, saved, now.wall.0).unwrap_or_else(|fault| {
-                tracing::error!("{fault}");
-                (persist_transcript::blank(&record, now.wall.0), Vec::new())
-            });
+        let (terminal, commands) = persist_transcript::restore(&record, saved, now.wall.0);
         let (lifecycle, actions) = Lifecycle::begin(cause, recovered.is_some(), start.attaching, now.instant);
         let mut session = Self {
             reports: Reports::new(link, record.last_event),
@@ -129,7 +125,7 @@ impl Session {
     }
 
     pub fn resume(Snapshot { terminal, session }: Snapshot, now: Now) -> Result<Self> {
-        let (terminal, _) = persist_transcript::restore(session.record(), Some(terminal), now.wall.0)?;
+        let terminal = persist_transcript::restore_or_fail(session.record(), terminal, now.wall.0)?;
         let mut session = Self { relay: session.relay.with_terminal(terminal), ..session };
         session.guarded(now, |session| {
             session.relay.console_mut().note_process_ended(now.instant);

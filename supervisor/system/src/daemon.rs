@@ -2,10 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use persist_model::{Context, FaultKind, Launcher, Result};
@@ -20,6 +22,29 @@ pub const OURSELVES: &str = "/proc/self/exe";
 
 /// How long a supervisor may take to appear.
 const START_TIMEOUT: Duration = Duration::from_secs(15);
+
+static ORIGINAL_ENVIRONMENT: OnceLock<Vec<(OsString, OsString)>> = OnceLock::new();
+
+/// Sets variables for the libraries in this process, and for nothing that it starts: see [`environment`].
+///
+/// # Panics
+/// If the process has started a thread.
+pub fn override_environment(variables: &[(&str, &str)]) {
+    assert!(
+        process::numbered("/proc/self/task").count() <= 1,
+        "the environment is set before any thread starts"
+    );
+    ORIGINAL_ENVIRONMENT.get_or_init(|| std::env::vars_os().collect());
+    for (name, value) in variables {
+        // SAFETY: there is no other thread that could be reading the environment.
+        unsafe { std::env::set_var(name, value) };
+    }
+}
+
+/// The environment to pass on to other programs.
+pub fn environment() -> impl Iterator<Item = (OsString, OsString)> {
+    ORIGINAL_ENVIRONMENT.get().cloned().unwrap_or_else(|| std::env::vars_os().collect()).into_iter()
+}
 
 /// The supervisor, if one is running or systemd starts one on demand.
 pub async fn find_supervisor(paths: &Paths) -> Result<Option<Connection>> {
@@ -76,7 +101,7 @@ pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
     let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME"];
     let mut command = Command::new(program);
     command.arg0(DAEMON).args(arguments).current_dir("/").env_clear().envs(paths.environment());
-    command.envs(std::env::vars_os().filter(|(name, _)| kept.iter().any(|kept| name == kept)));
+    command.envs(environment().filter(|(name, _)| kept.iter().any(|kept| name == kept)));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the closure makes only async-signal-safe calls, and does not allocate.
     unsafe {

@@ -55,7 +55,8 @@ const RESOURCES: [Resource; 16] = {
 
 /// Describes `command`, or the user's shell if it is empty, as this process would run it in `cwd`.
 pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
-    let ours = std::env::vars_os().filter(|(name, _)| !FOREIGN.iter().any(|foreign| name == foreign));
+    let ours =
+        crate::daemon::environment().filter(|(name, _)| !FOREIGN.iter().any(|foreign| name == foreign));
     let env: BTreeMap<OsText, OsText> = ours.map(|(name, value)| (name.into(), value.into())).collect();
     let rlimit = |resource| {
         let limit = process::getrlimit(resource);

@@ -9,6 +9,7 @@ use crate::flood::Flood;
 use crate::history::History;
 use crate::parser::{Parser, Token};
 use crate::screen::SavedCursor;
+use crate::text::Place;
 use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport};
 
 /// A session's terminal.
@@ -274,5 +275,17 @@ impl Terminal {
         // Take note of the lines that old cursors may have passed.
         emulator.end();
         Ok(terminal)
+    }
+
+    /// Rebuilds a terminal from its blocks alone. The lines after them, which were in the state, are a gap.
+    pub fn salvage(size: Size, blocks: Vec<(u64, Vec<u8>)>, limits: Limits, epoch: u64) -> Self {
+        let mut terminal = Self::new(size, limits, 0);
+        let emulator = &mut terminal.emulator;
+        emulator.history = History::salvage(limits, blocks);
+        let end = emulator.history.end();
+        emulator.ledger.note_loss(end);
+        // What the caller prints next, to mark the loss, is the same in every copy.
+        emulator.ledger.succeed(Place::start_of(end + 1), epoch);
+        terminal
     }
 }

@@ -16,28 +16,40 @@ fn limits(history: History) -> persist_terminal::Limits {
 }
 
 /// The terminal and commands that `saved` holds, for a holder to go on with. Empty if nothing was ever saved.
-pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> Result<(Terminal, Vec<CommandRecord>)> {
+/// If the screen cannot be read, the history before it is kept, and a line marks the loss.
+pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
     rebuild(record, saved, epoch)
 }
 
 /// The same, only to look at. Every reader gets the same cursors, and a later `restore` knows them.
-pub fn view(record: &Record, saved: Option<Saved>) -> Result<(Terminal, Vec<CommandRecord>)> {
+pub fn view(record: &Record, saved: Option<Saved>) -> (Terminal, Vec<CommandRecord>) {
     rebuild(record, saved, 0)
 }
 
-fn rebuild(record: &Record, saved: Option<Saved>, epoch: u64) -> Result<(Terminal, Vec<CommandRecord>)> {
+fn rebuild(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
     let limits = limits(record.spec.history);
     let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
-    if screen.is_empty() {
-        return Ok((Terminal::new(terminal_size(record.status.size), limits, epoch), commands));
+    let size = terminal_size(record.status.size);
+    if screen.is_empty() && blocks.is_empty() {
+        return (Terminal::new(size, limits, epoch), commands);
     }
-    let blocks = blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
-    let terminal = Terminal::restore(&screen, blocks, limits, epoch);
-    Ok((terminal.context(format!("cannot read the history of '{}'", record.name))?, commands))
+    let blocks = || blocks.iter().map(|block| (block.index, block.bytes.clone())).collect();
+    let terminal = Terminal::restore(&screen, blocks(), limits, epoch).unwrap_or_else(|error| {
+        let mut terminal = Terminal::salvage(size, blocks(), limits, epoch);
+        terminal.feed(
+            format!("\x1b[7m persist: output was lost here: {error} \x1b[0m\r\n").as_bytes(),
+            &mut Vec::new(),
+        );
+        terminal
+    });
+    (terminal, commands)
 }
 
-pub fn blank(record: &Record, epoch: u64) -> Terminal {
-    Terminal::new(terminal_size(record.status.size), limits(record.spec.history), epoch)
+/// The terminal of a full checkpoint, for a caller that has a better way out than losing the screen.
+pub fn restore_or_fail(record: &Record, saved: Saved, epoch: u64) -> Result<Terminal> {
+    let blocks = saved.blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
+    Terminal::restore(&saved.screen, blocks, limits(record.spec.history), epoch)
+        .context(format!("cannot read the history of '{}'", record.name))
 }
 
 /// What has changed in the terminal since the last call, or with `full` all of it.

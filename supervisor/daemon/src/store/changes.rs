@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use persist_protocol::{Block, Event, Record, Result, Saved, SessionId, frame};
+use persist_protocol::{Block, Event, Record, Saved, SessionId, frame};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -27,6 +27,10 @@ fn key(kind: u8, numbers: &[u64]) -> Key {
     [kind].into_iter().chain(numbers.iter().flat_map(|number| number.to_be_bytes())).collect()
 }
 
+pub fn everything() -> Range<Key> {
+    Vec::new()..vec![u8::MAX]
+}
+
 pub fn all_of(kind: u8) -> Range<Key> {
     vec![kind]..vec![kind + 1]
 }
@@ -36,7 +40,7 @@ pub fn text_of(id: SessionId) -> Range<Key> {
 }
 
 /// Puts together a session's checkpoints from its entries.
-pub fn saved_from(entries: Entries) -> Result<Option<Saved>> {
+pub fn saved_from(entries: Entries) -> Option<Saved> {
     let mut saved = None;
     for (key, value) in entries {
         let saved = saved.get_or_insert_with(|| Saved { full: true, ..Saved::default() });
@@ -45,11 +49,14 @@ pub fn saved_from(entries: Entries) -> Result<Option<Saved>> {
         match numbers[..] {
             [_, SCREEN, _] => saved.screen = value.into_vec(),
             [_, BLOCK, index] => saved.blocks.push(Block { index, bytes: value.into_vec() }),
-            [_, COMMAND, _] => saved.commands.push(frame::from_bytes(&value)?),
+            [_, COMMAND, _] => match frame::from_bytes(&value) {
+                Ok(command) => saved.commands.push(command),
+                Err(_) => tracing::error!("a stored command is unreadable"),
+            },
             _ => {}
         }
     }
-    Ok(saved)
+    saved
 }
 
 /// Deletions, then insertions, to be applied all or none.
@@ -75,7 +82,9 @@ impl Changes {
 
     /// Makes `entries`, which were read from `range` on disk, what they will be.
     pub fn lay_over(&self, range: Range<Key>, entries: &mut Entries) {
-        entries.retain(|key, _| !self.deleted.iter().any(|deleted| deleted.contains(key)));
+        for deleted in &self.deleted {
+            entries.extract_if(deleted.clone(), |_, _| true).for_each(drop);
+        }
         entries.extend(self.put.range(range).map(|(key, value)| (key.clone(), value.clone())));
     }
 

@@ -1,34 +1,44 @@
 //! The sled database on disk: opening, writing and rebuilding it.
 //!
 //! ```text
-//! store/FORMAT    the version of everything stored
-//! store/db/       sled's files
+//! store/FORMAT       the version of everything stored
+//! store/db/          sled's files
+//! store/db/backup    the last good copy
+//! store/db.new/      a database that is being built
+//! store/db.old/      a whole database, which is used if there is no `db`
 //! ```
 
 use std::cell::Cell;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use persist_protocol::write_private;
-use sled::InlineArray;
 
-use super::changes::{Changes, Entries, Key, SCRUB};
+use super::backup::Backup;
+use super::changes::{self, Changes, Entries, Key, SCRUB};
+use super::disk::{self, RESERVE, require_room};
+use super::metadata::Metadata;
+use super::watchdog::{Work, watched};
+use super::{damaged, is_damage};
 
 pub const FORMAT: u32 = 1;
-/// sled takes a damaged log for an empty database. One that lacks this key is not ours, or not whole.
+pub const CURRENT: &str = "db";
+const NEW: &str = "db.new";
+const OLD: &str = "db.old";
+/// sled takes a foreign folder for an empty database. One that lacks this key is not ours, or not whole.
 const SENTINEL: &[u8] = b"persist";
-/// sled cannot go on after running out of room, so writing stops this far short of it.
-pub const RESERVE: u64 = 1 << 20;
 
 const WORTH_REOPENING: u64 = 1 << 20;
+const BACKUP_RETRY: Duration = Duration::from_secs(60);
 
 /// Small leaves, since a leaf is rewritten whole and values are kilobytes.
 type Db = sled::Db<4>;
+type Entry = io::Result<(Key, Vec<u8>)>;
 
 pub enum OpenError {
     Newer(u32),
@@ -40,15 +50,13 @@ pub enum OpenError {
 
 impl From<io::Error> for OpenError {
     fn from(error: io::Error) -> Self {
-        match error.kind() {
-            ErrorKind::InvalidData
-            | ErrorKind::InvalidInput
-            | ErrorKind::UnexpectedEof
-            | ErrorKind::Unsupported => Self::Unreadable(error.to_string()),
-            ErrorKind::NotADirectory | ErrorKind::IsADirectory | ErrorKind::NotFound => {
-                Self::Unreadable(error.to_string())
-            }
-            _ => Self::Unavailable(error),
+        use ErrorKind::{InvalidInput, IsADirectory, NotADirectory, NotFound, Unsupported};
+        if is_damage(&error)
+            || matches!(error.kind(), InvalidInput | Unsupported | NotADirectory | IsADirectory | NotFound)
+        {
+            Self::Unreadable(error.to_string())
+        } else {
+            Self::Unavailable(error)
         }
     }
 }
@@ -57,45 +65,70 @@ pub struct Database {
     folder: PathBuf,
     /// Dropping flushes, and after a failed write a flush hangs. So it is dropped only by `close`.
     db: ManuallyDrop<Db>,
+    /// `None` while there is no room for one.
+    backup: Option<Backup>,
+    backup_retry: Instant,
     /// Bytes read and written since it was opened, nearly all of which sled's cache still holds.
     cached: Cell<u64>,
 }
 
 impl Database {
-    pub fn open(folder: &Path) -> Result<Self, OpenError> {
-        let (current, old) = (folder.join("db"), folder.join("db.old"));
+    /// Checks the format, and finishes or undoes what a crash cut short, so that there is a database to open.
+    pub fn prepare(folder: &Path) -> Result<(), OpenError> {
+        let (current, old) = (folder.join(CURRENT), folder.join(OLD));
         match fs::read(folder.join("FORMAT")).map(|text| String::from_utf8_lossy(&text).trim().parse()) {
             Ok(Ok(FORMAT)) => {}
             Ok(Ok(version)) if version > FORMAT => return Err(OpenError::Newer(version)),
             Ok(_) => return Err(OpenError::Unreadable("its FORMAT file is damaged".to_owned())),
-            Err(error) if error.kind() == ErrorKind::NotFound && !current.exists() => {
-                fs::create_dir_all(folder)?;
-                write_private(&folder.join("FORMAT"), format!("{FORMAT}\n").as_bytes())?;
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound && !current.exists() => write_format(folder)?,
             Err(error) => return Err(error.into()),
         }
-        // A rebuild was cut short between its two renames.
         if !current.exists() && old.exists() {
             fs::rename(&old, &current)?;
         }
         remove_drafts(folder)?;
         if !current.exists() {
-            let draft = folder.join("db.new");
-            build(&draft, std::iter::empty())?;
-            fs::rename(draft, &current)?;
-            File::open(folder)?.sync_all()?;
+            build(folder, std::iter::empty())?;
+            fs::rename(folder.join(NEW), &current)?;
+            disk::sync(folder)?;
         }
-        Ok(Self::at(folder.to_owned())?)
+        Ok(())
     }
 
-    /// Fails for a database that opened, but as an empty one.
-    pub fn check_whole(&self) -> io::Result<()> {
-        let missing = || io::Error::new(ErrorKind::InvalidData, "its contents are missing");
-        guarded(|| self.db.contains_key(SENTINEL))?.then_some(()).ok_or_else(missing)
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        Self::open_with(folder.to_owned(), Backup::open(&folder.join(CURRENT)).ok())
     }
 
-    fn at(folder: PathBuf) -> io::Result<Self> {
-        Ok(Self { db: open_sled(&folder.join("db"))?, folder, cached: Cell::new(0) })
+    fn open_with(folder: PathBuf, backup: Option<Backup>) -> io::Result<Self> {
+        let mut database = Self::open_unchecked(&folder, backup)?;
+        match database.check().and_then(|()| database.back_up(&Changes::default())) {
+            Ok(()) => Ok(database),
+            Err(error) => {
+                database.close();
+                Err(error)
+            }
+        }
+    }
+
+    /// Checks only sled's index, and writes no backup.
+    pub fn open_unchecked(folder: &Path, backup: Option<Backup>) -> io::Result<Self> {
+        let path = folder.join(CURRENT);
+        let reached = backup.as_ref().map(Backup::position);
+        let position = guarded(Work::Open, || Metadata::of(&path).prepare(reached))?;
+        // The backup is behind if a crash came between the two writes of a commit.
+        let backup = backup.filter(|backup| backup.position() == position);
+        let db = open_sled(&path)?;
+        Ok(Self { folder: folder.to_owned(), db, backup, backup_retry: Instant::now(), cached: Cell::new(0) })
+    }
+
+    /// Histories are too big to read at every start, so damage to one is found when it is used.
+    fn check(&self) -> io::Result<()> {
+        if !guarded(Work::Read, || self.db.contains_key(SENTINEL))? {
+            return Err(damaged("its contents are missing"));
+        }
+        let mut entries =
+            [changes::RECORD, changes::EVENTS].into_iter().flat_map(|kind| self.scan(changes::all_of(kind)));
+        entries.try_for_each(|entry| entry.map(drop))
     }
 
     /// Whether reopening would give back enough memory to be worth it, and the disk has room for that.
@@ -104,10 +137,11 @@ impl Database {
     }
 
     /// The only way to empty sled's cache, which overshoots its limit by megabytes and stays so.
-    pub fn reopen(self) -> io::Result<Self> {
-        let folder = self.folder.clone();
+    pub fn reopen(mut self) -> io::Result<Self> {
+        let (folder, backup) = (self.folder.clone(), self.backup.take());
         self.close();
-        Self::at(folder)
+        // What opening itself has read must not call for the next reopening.
+        Self::open_with(folder, backup).inspect(|database| database.cached.set(0))
     }
 
     pub fn read(&self, range: Range<Key>) -> io::Result<Entries> {
@@ -117,64 +151,100 @@ impl Database {
 
     /// After an error, `entries` has those that came before it.
     pub fn read_into(&self, range: Range<Key>, entries: &mut Entries) -> io::Result<()> {
-        guarded(|| {
-            for entry in self.scan(&range) {
-                let (key, value) = entry?;
-                self.cached.update(|cached| cached + value.len() as u64);
-                entries.insert(key.to_vec(), value.to_vec().into());
-            }
-            Ok(())
-        })
+        self.scan(range).try_for_each(|entry| entry.map(|(key, value)| _ = entries.insert(key, value.into())))
     }
 
     /// Given the end of a range, sled would still read every leaf after it, which may be all of the store.
-    fn scan(&self, range: &Range<Key>) -> impl Iterator<Item = io::Result<(InlineArray, InlineArray)>> {
-        let is_past = |(key, _): &(InlineArray, InlineArray)| key[..] >= range.end[..];
-        self.db.range(&range.start[..]..).take_while(move |entry| !entry.as_ref().is_ok_and(is_past))
+    fn scan(&self, range: Range<Key>) -> impl Iterator<Item = Entry> {
+        let mut entries = self.db.range(&range.start[..]..);
+        std::iter::from_fn(move || guarded(Work::Read, || entries.next().transpose()).transpose())
+            .map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec())))
+            .take_while(move |entry| !entry.as_ref().is_ok_and(|(key, _)| *key >= range.end))
+            .inspect(|entry| self.cached.update(|cached| cached + value_size(entry)))
     }
 
     pub fn needs_scrub(&self) -> bool {
-        guarded(|| self.db.contains_key(SCRUB)).unwrap_or(false)
+        guarded(Work::Read, || self.db.contains_key(SCRUB)).unwrap_or(false)
     }
 
     /// Applies `changes` atomically, and returns when they would survive a power cut.
-    pub fn write(&self, changes: &Changes) -> io::Result<()> {
-        require_room(&self.folder, 2 * changes.bytes())?;
-        self.cached.update(|cached| cached + changes.bytes());
-        guarded(|| {
-            let mut batch = sled::Batch::default();
-            for entry in changes.deleted.iter().flat_map(|range| self.scan(range)) {
-                batch.remove(entry?.0);
-            }
-            changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
+    pub fn write(&mut self, changes: &Changes) -> io::Result<()> {
+        let bytes = changes.bytes();
+        require_room(&self.folder, 3 * bytes)?;
+        let cached = self.cached.get();
+        let mut batch = sled::Batch::default();
+        for entry in changes.deleted.iter().flat_map(|range| self.scan(range.clone())) {
+            batch.remove(entry?.0);
+        }
+        changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
+        self.cached.update(|cached| cached + bytes);
+        guarded(Work::Write { bytes: self.cached.get() - cached }, || {
             self.db.apply_batch(batch)?;
-            self.db.flush().map(drop)
-        })
+            self.db.flush()
+        })?;
+        self.back_up(changes)
+    }
+
+    /// Brings the backup up to date with a commit. If there is no room for that, the database goes without one.
+    fn back_up(&mut self, changes: &Changes) -> io::Result<()> {
+        let path = self.folder.join(CURRENT);
+        let position = Metadata::of(&path).position()?;
+        let backup = match self.backup.take() {
+            // Appending comes first, so that it is whole even if writing it anew finds damage.
+            Some(mut backup) => backup.append(changes, position).map(|()| Some(backup)),
+            None if Instant::now() < self.backup_retry => return Ok(()),
+            None => Ok(None),
+        };
+        let renewed = backup.and_then(|backup| match backup.filter(|backup| !backup.is_bloated()) {
+            Some(backup) => Ok(backup),
+            None => {
+                require_room(&path, disk::size(&path.join("slabs"))? + RESERVE)?;
+                Backup::create(&path, self.scan(changes::everything()), position)
+            }
+        });
+        match renewed {
+            Ok(backup) => self.backup = Some(backup),
+            Err(error) if is_damage(&error) => return Err(error),
+            Err(error) => {
+                tracing::warn!("the store has no backup for now: {error}");
+                self.backup_retry = Instant::now() + BACKUP_RETRY;
+                Backup::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of what a rebuild would keep.
+    pub fn kept_bytes(&self) -> io::Result<u64> {
+        self.scan(changes::everything()).map(|entry| entry.map(|(_, value)| value.len() as u64)).sum()
     }
 
     /// Copies what is kept into `db.new`. The database itself is untouched, whatever happens.
     pub fn copy(&self) -> io::Result<()> {
-        remove_drafts(&self.folder)?;
-        let kept = self.db.iter().filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| *key == SCRUB));
-        let entries = kept.map(|entry| entry.map(|(key, value)| (key.to_vec(), value.to_vec())));
-        build(&self.folder.join("db.new"), entries).inspect_err(|_| _ = remove_drafts(&self.folder))
+        build(&self.folder, self.scan(changes::everything()))
     }
 
     /// Puts the copy in the database's place.
     pub fn replace_with_copy(self) -> io::Result<Self> {
         let folder = self.folder.clone();
         self.close();
-        fs::rename(folder.join("db"), folder.join("db.old"))?;
-        fs::rename(folder.join("db.new"), folder.join("db"))?;
-        File::open(&folder)?.sync_all()?;
-        remove_drafts(&folder)?;
-        Self::at(folder)
+        replace(&folder, None)?;
+        Self::open(&folder)
     }
 
     /// Only for a database on which no write has failed.
     pub fn close(self) {
         drop(ManuallyDrop::into_inner(self.db));
     }
+}
+
+fn value_size(entry: &Entry) -> u64 {
+    entry.as_ref().map_or(0, |(_, value)| value.len() as u64)
+}
+
+pub fn write_format(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    write_private(&folder.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
 }
 
 fn open_sled(path: &Path) -> io::Result<ManuallyDrop<Db>> {
@@ -185,7 +255,7 @@ fn open_sled(path: &Path) -> io::Result<ManuallyDrop<Db>> {
         .zstd_compression_level(1);
     // The supervisor before us lets go of its lock a moment before it lets go of sled's.
     for _ in 0..100 {
-        match guarded(|| config.open()) {
+        match guarded(Work::Open, || config.open()) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 std::thread::sleep(Duration::from_millis(20))
             }
@@ -195,55 +265,80 @@ fn open_sled(path: &Path) -> io::Result<ManuallyDrop<Db>> {
     Err(io::Error::new(ErrorKind::WouldBlock, "another process has it open"))
 }
 
-fn build(path: &Path, entries: impl Iterator<Item = io::Result<(Key, Vec<u8>)>>) -> io::Result<()> {
-    let parent = path.parent().unwrap_or(path);
-    require_room(parent, 0)?;
-    let db = open_sled(path)?;
-    guarded(|| {
-        let mut unflushed = 0;
-        for entry in entries.chain([Ok((SENTINEL.to_vec(), Vec::new()))]) {
-            let (key, value) = entry?;
-            unflushed += value.len() as u64;
-            db.insert(key, value)?;
-            // Until it is flushed, all of it is in memory.
-            if unflushed > RESERVE {
-                require_room(parent, 2 * std::mem::take(&mut unflushed))?;
-                db.flush()?;
-            }
+/// The room that building a database of `bytes` takes. sled rounds a leaf's size up, by a half at most.
+pub fn room_to_build(bytes: u64) -> u64 {
+    bytes + bytes / 2 + RESERVE
+}
+
+/// Builds `db.new`, or leaves nothing of it.
+pub fn build(folder: &Path, entries: impl Iterator<Item = Entry>) -> io::Result<()> {
+    let path = folder.join(NEW);
+    disk::remove(&path)?;
+    require_room(folder, 0)?;
+    let built = open_sled(&path).and_then(|db| {
+        let mut is_closable = true;
+        let filled = fill(folder, entries, |batch, bytes| {
+            let flushed = guarded(Work::Write { bytes }, || db.apply_batch(batch).and_then(|()| db.flush()));
+            is_closable = flushed.is_ok();
+            flushed.map(drop)
+        });
+        if is_closable {
+            drop(ManuallyDrop::into_inner(db));
         }
-        db.flush()
-    })?;
-    drop(ManuallyDrop::into_inner(db));
-    sync_tree(path)
+        filled
+    });
+    // sled syncs what it writes, but not the files and folders that it creates.
+    built.and_then(|()| disk::sync_tree(&path)).inspect_err(|_| {
+        if let Err(error) = disk::truncate_tree(&path).and(disk::remove(&path)) {
+            tracing::warn!("cannot remove {}: {error}", path.display());
+        }
+    })
 }
 
-/// sled syncs what it writes, but not the files and folders that it creates.
-fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-    }
-    File::open(path)?.sync_all()
-}
-
-fn remove_drafts(folder: &Path) -> io::Result<()> {
-    let drafts = ["db.new", "db.old"].map(|name| folder.join(name));
-    drafts.iter().filter(|draft| draft.exists()).try_for_each(fs::remove_dir_all)
-}
-
-fn require_room(folder: &Path, bytes: u64) -> io::Result<()> {
-    let disk = rustix::fs::statvfs(folder)?;
-    let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-    // Some file systems give no figures at all.
-    if disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < bytes + RESERVE {
-        return Err(io::Error::new(ErrorKind::StorageFull, "the disk is full"));
+/// Hands `entries` to `write` in batches, each of which fits in memory and on the disk.
+fn fill(
+    folder: &Path,
+    entries: impl Iterator<Item = Entry>,
+    mut write: impl FnMut(sled::Batch, u64) -> io::Result<()>,
+) -> io::Result<()> {
+    let kept = entries.filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| *key == SCRUB));
+    let mut entries = kept.chain([Ok((SENTINEL.to_vec(), Vec::new()))]).peekable();
+    while entries.peek().is_some() {
+        let (mut batch, mut bytes) = (sled::Batch::default(), 0);
+        while let Some(entry) = entries.next_if(|_| bytes < RESERVE) {
+            bytes += value_size(&entry);
+            let (key, value) = entry?;
+            batch.insert(key, value);
+        }
+        require_room(folder, 2 * bytes)?;
+        write(batch, bytes)?;
     }
     Ok(())
 }
 
-/// sled answers some kinds of damage with a panic, and begins its errors with places in its own source.
-fn guarded<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(work));
-    let outcome = outcome.unwrap_or_else(|_| Err(io::Error::new(ErrorKind::InvalidData, "it is damaged")));
+/// Puts `db.new` in the place of the database, which is deleted, or with `aside` moved there.
+pub fn replace(folder: &Path, aside: Option<&Path>) -> io::Result<()> {
+    let [current, new, old] = [CURRENT, NEW, OLD].map(|name| folder.join(name));
+    // At every step, either `db` or `db.old` is whole.
+    disk::remove(&old)?;
+    fs::rename(&new, &old)?;
+    disk::sync(folder)?;
+    if current.exists() {
+        fs::rename(&current, aside.unwrap_or(&new))?;
+    }
+    fs::rename(&old, &current)?;
+    disk::sync(folder)?;
+    remove_drafts(folder)
+}
+
+fn remove_drafts(folder: &Path) -> io::Result<()> {
+    [NEW, OLD].iter().try_for_each(|name| disk::remove(&folder.join(name)))
+}
+
+/// sled answers some kinds of damage with a panic or not at all, and begins its errors with places in its own source.
+fn guarded<T>(work: Work, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let outcome = watched(work, || catch_unwind(AssertUnwindSafe(call)));
+    let outcome = outcome.unwrap_or_else(|_| Err(damaged("it is damaged")));
     outcome.map_err(|error| match error.to_string().rsplit_once(" -> ") {
         Some((_, cause)) => io::Error::new(error.kind(), cause),
         None => error,

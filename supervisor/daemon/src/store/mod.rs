@@ -1,25 +1,35 @@
 //! The store, as the rest of the supervisor sees it: commit changes, read them back.
 
+mod backup;
 mod changes;
 mod database;
+mod disk;
+mod metadata;
 mod salvage;
+mod watchdog;
 mod worker;
 
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::mpsc;
 
 pub use changes::Changes;
 use changes::{Entries, Key};
 use persist_protocol::{Context, Event, Launcher, Paths, Record, Result, Saved, SessionId, frame};
-pub use salvage::set_aside_notices;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use worker::{Job, Worker};
+
+/// What the supervisor's environment must be for sled. It runs the machine-wide `sync` at every open if it can find
+/// it, and otherwise starts a thread for each core.
+pub const ENVIRONMENT: [(&str, &str); 2] = [("PATH", "/dev/null"), ("RAYON_NUM_THREADS", "1")];
 
 const GONE: &str = "the store's thread has stopped";
 
 pub struct Store {
     jobs: mpsc::Sender<Job>,
-    /// It replaces one that was set aside, so it may lack any part of any history.
+    /// Why the database cannot be rebuilt without what was forgotten, if so.
+    scrub_fault: watch::Receiver<Option<String>>,
+    /// It replaces a damaged one, so it may lack any part of any history.
     pub has_holes: bool,
 }
 
@@ -28,8 +38,9 @@ impl Store {
     pub async fn open(paths: &Paths, launcher: Launcher) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let (opened, outcome) = oneshot::channel();
+        let (scrub_faults, scrub_fault) = watch::channel(None);
         let paths = paths.clone();
-        let work = move || match Worker::open(paths, launcher) {
+        let work = move || match Worker::open(paths, launcher, scrub_faults) {
             Ok(worker) => {
                 _ = opened.send(Ok(worker.was_damaged));
                 worker.run(queue);
@@ -37,7 +48,25 @@ impl Store {
             Err(fault) => _ = opened.send(Err(fault)),
         };
         std::thread::Builder::new().name("store".to_owned()).spawn(work).context("cannot start a thread")?;
-        outcome.await.context(GONE)?.map(|has_holes| Self { jobs, has_holes })
+        outcome.await.context(GONE)?.map(|has_holes| Self { jobs, scrub_fault, has_holes })
+    }
+
+    /// Resolves when sled will never answer again, having marked the store for the next supervisor to recover.
+    pub async fn stalled(paths: &Paths) {
+        watchdog::stalled().await;
+        tracing::error!("the store has stopped answering");
+        salvage::note_damage(paths, salvage::STALLED);
+    }
+
+    pub fn warnings(&self, paths: &Paths) -> Vec<String> {
+        let unscrubbed = self.scrub_fault.borrow().clone().map(|cause| {
+            let store = paths.store();
+            format!(
+                "what was killed or cleared stays in {} until it can be rebuilt ({cause})",
+                store.display()
+            )
+        });
+        unscrubbed.into_iter().chain(salvage::notices(paths)).collect()
     }
 
     /// Queued at once, so commits apply in the order of these calls. Resolves to why it is not on disk, if so.
@@ -59,7 +88,6 @@ impl Store {
         outcome.await.context(GONE)?
     }
 
-    /// A record that makes no sense is left out, and stays in the store.
     pub async fn records(&self) -> Result<Vec<Record>> {
         let entries = self.read(changes::all_of(changes::RECORD)).await?;
         let decode = |bytes| {
@@ -77,6 +105,14 @@ impl Store {
     }
 
     pub async fn text(&self, id: SessionId) -> Result<Option<Saved>> {
-        changes::saved_from(self.read(changes::text_of(id)).await?)
+        Ok(changes::saved_from(self.read(changes::text_of(id)).await?))
     }
+}
+
+fn damaged(cause: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, cause)
+}
+
+fn is_damage(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof)
 }

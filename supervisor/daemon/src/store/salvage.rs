@@ -1,62 +1,94 @@
-//! Opening a store that may be damaged: it is then set aside whole, and what can still be read is kept.
+//! Opening a store that may be damaged. It is then built anew from its backup, or else from what sled can still read.
 
 use std::fs;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use persist_protocol::{Paths, Record, Timestamp, frame};
 
-use super::changes::{self, Changes, Entries, Key};
-use super::database::{Database, OpenError};
+use super::changes::{self, Entries, Key};
+use super::database::{self, CURRENT, Database, OpenError};
+use super::{backup, disk};
 
 const SET_ASIDE: &str = "store.unreadable-";
-/// Left in the store by a supervisor that came upon damage, for the next one to act on.
-const DAMAGED: &str = "DAMAGED";
+/// An empty file beside the store, which stands for the warning that the backup was used.
+const RESTORED: &str = "store.restored";
+/// The cause of damage after which sled must not be given the files again.
+pub const STALLED: &str = "reading it never ended";
 
-/// The database, and if it is a new one in place of a damaged one, what that still had.
-pub fn open(paths: &Paths) -> Result<(Database, Option<Changes>), OpenError> {
+/// The database, and whether it is a new one in place of a damaged one.
+pub fn open(paths: &Paths) -> Result<(Database, bool), OpenError> {
     let store = paths.store();
-    let (cause, salvaged) = match Database::open(&store) {
-        Ok(database) => match check(&database, &store).map_err(OpenError::from) {
-            Ok(()) => return Ok((database, None)),
-            Err(OpenError::Unreadable(cause)) => (cause, salvage(database, &store)),
-            Err(other) => return Err(other),
-        },
-        Err(OpenError::Unreadable(cause)) => (cause, Changes::default()),
-        Err(other) => return Err(other),
-    };
+    let opened = Database::prepare(&store).and_then(|()| match fs::read(marker(paths)) {
+        Ok(cause) => Err(OpenError::Unreadable(String::from_utf8_lossy(&cause).into_owned())),
+        Err(_) => Ok(Database::open(&store)?),
+    });
+    match opened {
+        Err(OpenError::Unreadable(cause)) => {
+            tracing::error!("the store is unreadable ({cause})");
+            if !marker(paths).exists() {
+                note_damage(paths, &cause);
+            }
+            recover(paths).map_err(OpenError::Unavailable)?;
+            Ok((Database::open(&store)?, true))
+        }
+        opened => opened.map(|database| (database, false)),
+    }
+}
+
+/// The file with the cause of the damage. It is in the database's folder, so that both are replaced in one step.
+fn marker(paths: &Paths) -> PathBuf {
+    paths.store().join(CURRENT).join("DAMAGED")
+}
+
+/// Has the next supervisor recover the store.
+pub fn note_damage(paths: &Paths, cause: &str) {
+    if let Err(error) = fs::write(marker(paths), cause) {
+        tracing::error!("cannot mark the store as damaged: {error}");
+    }
+}
+
+/// Fails if the store awaits a recovery for which there is no room.
+pub fn require_room(paths: &Paths) -> io::Result<()> {
+    if !marker(paths).exists() {
+        return Ok(());
+    }
+    let store = paths.store();
+    let size = disk::size(&store.join(CURRENT).join("slabs")).unwrap_or(0);
+    disk::require_quota(&store, database::room_to_build(size))
+}
+
+fn recover(paths: &Paths) -> io::Result<()> {
+    require_room(paths)?;
+    let store = paths.store();
     let aside = paths.state().join(format!("{SET_ASIDE}{}", Timestamp::now().0));
-    tracing::error!("the store is unreadable ({cause}); moving it to {}", aside.display());
-    fs::rename(&store, aside).map_err(OpenError::Unavailable)?;
-    Ok((Database::open(&store)?, Some(salvaged)))
-}
-
-/// Histories are too big to read at every start, so damage to one is found when it is used.
-fn check(database: &Database, store: &Path) -> io::Result<()> {
-    if store.join(DAMAGED).exists() {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, "part of it is damaged"));
+    if store.is_file() {
+        fs::create_dir_all(&aside)?;
+        fs::rename(&store, aside.join("store"))?;
+        fs::create_dir(&store)?;
     }
-    database.check_whole()?;
-    [changes::RECORD, changes::EVENTS]
-        .into_iter()
-        .try_for_each(|kind| database.read(changes::all_of(kind)).map(drop))
-}
-
-/// If `error` means damage, has the next supervisor set the store aside. Returns whether it does.
-pub fn note_damage(paths: &Paths, error: &io::Error) -> bool {
-    let damaged = matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof);
-    if damaged {
-        _ = fs::write(paths.store().join(DAMAGED), "");
+    let backup = backup::entries(&store.join(CURRENT), changes::everything())
+        .inspect_err(|error| tracing::warn!("cannot use the store's backup: {error}"));
+    let is_restored = backup.is_ok();
+    let has_stalled = fs::read(marker(paths)).is_ok_and(|cause| cause == STALLED.as_bytes());
+    let entries = backup.unwrap_or_else(|_| if has_stalled { Entries::new() } else { salvage(&store) });
+    database::build(&store, entries.into_iter().map(|(key, value)| Ok((key, value.into_vec()))))?;
+    database::write_format(&store)?;
+    // The damaged files are kept only if they may hold more, since `kill` and `clear` cannot reach into them.
+    if is_restored {
+        fs::write(paths.state().join(RESTORED), "")?;
+        database::replace(&store, None)
+    } else {
+        fs::create_dir_all(&aside)?;
+        database::replace(&store, Some(&aside.join(CURRENT)))
     }
-    damaged
 }
 
-fn salvage(database: Database, store: &Path) -> Changes {
-    database.close();
+fn salvage(store: &Path) -> Entries {
     let mut open = None;
     let mut read = |range: Range<Key>| -> Entries {
-        let Some(database) = open.take().or_else(|| Database::open(store).ok()) else {
+        let Some(database) = open.take().or_else(|| Database::open_unchecked(store, None).ok()) else {
             return Entries::new();
         };
         let mut entries = Entries::new();
@@ -71,22 +103,26 @@ fn salvage(database: Database, store: &Path) -> Changes {
     let ids =
         records.values().filter_map(|bytes| frame::from_bytes::<Record>(bytes).ok()).map(|record| record.id);
     let ranges = ids.map(changes::text_of).chain([changes::all_of(changes::EVENTS)]);
-    let mut put: Entries = ranges.flat_map(read).collect();
-    put.extend(records);
+    let mut entries: Entries = ranges.flat_map(read).collect();
+    entries.extend(records);
     open.into_iter().for_each(Database::close);
-    Changes { put, ..Changes::default() }
+    entries
 }
 
-/// A line for each unreadable store that was set aside, until the user removes it.
-pub fn set_aside_notices(paths: &Paths) -> Vec<String> {
-    let entries = fs::read_dir(paths.state()).into_iter().flatten().flatten();
-    let aside = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(SET_ASIDE));
+/// A line for each recovery, until the user removes what it left.
+pub fn notices(paths: &Paths) -> Vec<String> {
     let notice = |entry: fs::DirEntry| {
-        let path = entry.path();
-        format!(
-            "an unreadable store was set aside as {}; remove it when you no longer want it",
-            path.display()
-        )
+        let (name, path) = (entry.file_name(), entry.path());
+        let path = path.display();
+        if name == RESTORED {
+            Some(format!(
+                "a damaged store was restored from its last good copy; remove {path} to dismiss this"
+            ))
+        } else {
+            name.to_string_lossy().starts_with(SET_ASIDE).then(|| {
+                format!("an unreadable store was set aside as {path}; remove it when you no longer want it")
+            })
+        }
     };
-    aside.map(notice).collect()
+    fs::read_dir(paths.state()).into_iter().flatten().flatten().filter_map(notice).collect()
 }

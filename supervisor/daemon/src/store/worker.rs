@@ -13,10 +13,12 @@ use std::time::{Duration, Instant};
 use persist_protocol::{Context, FaultKind, Launcher, Paths, Result, RuntimeDir, frame, write_private};
 use persist_system::memory;
 use tokio::sync::oneshot::Sender;
+use tokio::sync::watch;
 
 use super::changes::{self, Changes, Entries, Key};
-use super::database::{Database, FORMAT, OpenError, RESERVE};
-use super::salvage;
+use super::database::{CURRENT, Database, FORMAT, OpenError, room_to_build};
+use super::disk::{self, RESERVE};
+use super::{backup, is_damage, salvage};
 
 /// Lets a run of kills share one rebuild.
 const SCRUB_DELAY: Duration = Duration::from_millis(500);
@@ -39,17 +41,26 @@ pub struct Worker {
     unsaved: Changes,
     fault: Option<String>,
     scrub_at: Option<Instant>,
-    /// The store that was there has just been set aside.
+    /// The size of what a rebuild would keep, from the last attempt. Finding it out reads the whole database.
+    kept_bytes: Option<u64>,
+    /// Doubles after each rebuild that fails midway, since sled may then keep its files open for good.
+    scrub_retry: Duration,
+    scrub_fault: watch::Sender<Option<String>>,
+    /// The store that was there has just been replaced.
     pub was_damaged: bool,
 }
 
 impl Worker {
     /// Fails only for a store that must not be touched.
-    pub fn open(paths: Paths, launcher: Launcher) -> Result<Self> {
-        let (database, salvaged, fault) = match salvage::open(&paths) {
-            Ok((database, salvaged)) => (Some(database), salvaged, None),
-            Err(OpenError::Unavailable(error)) => (None, None, Some(error.to_string())),
-            Err(OpenError::Unreadable(cause)) => (None, None, Some(cause)),
+    pub fn open(
+        paths: Paths,
+        launcher: Launcher,
+        scrub_fault: watch::Sender<Option<String>>,
+    ) -> Result<Self> {
+        let (database, was_damaged, fault) = match salvage::open(&paths) {
+            Ok((database, was_damaged)) => (Some(database), was_damaged, None),
+            Err(OpenError::Unavailable(error)) => (None, false, Some(error.to_string())),
+            Err(OpenError::Unreadable(cause)) => (None, false, Some(cause)),
             Err(OpenError::Newer(version)) => {
                 return Err(FaultKind::Unsupported.because(format!(
                     "{} was written by a newer persist (format {version}, and this one reads {FORMAT}); upgrade persist",
@@ -58,12 +69,22 @@ impl Worker {
             }
         };
         let scrub_at = database.as_ref().filter(|database| database.needs_scrub()).map(|_| Instant::now());
-        let (was_damaged, mut unsaved) = (salvaged.is_some(), salvaged.unwrap_or_default());
+        let mut unsaved = Changes::default();
         for bytes in paths.runtimes().iter().filter_map(|runtime| fs::read(carried(runtime)).ok()) {
             unsaved.append(frame::from_bytes(&bytes).unwrap_or_default());
         }
-        let mut worker =
-            Self { runtime: paths.runtime(launcher), paths, database, unsaved, fault, scrub_at, was_damaged };
+        let mut worker = Self {
+            runtime: paths.runtime(launcher),
+            paths,
+            database,
+            unsaved,
+            fault,
+            scrub_at,
+            kept_bytes: None,
+            scrub_retry: SCRUB_RETRY,
+            scrub_fault,
+            was_damaged,
+        };
         worker.flush();
         if worker.fault.is_none() {
             worker.paths.runtimes().iter().for_each(|runtime| _ = fs::remove_file(carried(runtime)));
@@ -116,13 +137,17 @@ impl Worker {
         }
         match self
             .database
-            .as_ref()
+            .as_mut()
             .filter(|_| self.fault.is_none())
             .map(|database| database.write(&self.unsaved))
         {
             Some(Ok(())) => {
                 if std::mem::take(&mut self.unsaved).put.contains_key(changes::SCRUB) {
-                    self.scrub_at.get_or_insert(Instant::now() + SCRUB_DELAY);
+                    let due = Instant::now() + SCRUB_DELAY;
+                    // With less to keep, a rebuild that was waiting for room may fit.
+                    if self.kept_bytes.take().is_some() || self.scrub_at.is_none() {
+                        self.scrub_at = Some(due);
+                    }
                 }
                 return;
             }
@@ -134,7 +159,9 @@ impl Worker {
 
     fn fail(&mut self, error: &io::Error) {
         tracing::error!("cannot save to {}: {error}", self.paths.store().display());
-        salvage::note_damage(&self.paths, error);
+        if is_damage(error) {
+            salvage::note_damage(&self.paths, &error.to_string());
+        }
         self.fault = Some(error.to_string());
     }
 
@@ -143,42 +170,65 @@ impl Worker {
     }
 
     fn read(&mut self, range: Range<Key>) -> Result<Entries> {
-        let doing = format!("cannot read {}", self.paths.store().display());
-        let replaced = self.unsaved.deleted.contains(&range);
-        let mut entries = match &self.database {
-            // sled refuses everything after a failed read too.
-            Some(database) if !replaced => {
-                database.read(range.clone()).inspect_err(|error| self.fail(error)).context(doing)?
-            }
-            None if !replaced && self.paths.store().join("db").exists() => {
-                return Err(self.fault.clone().unwrap_or_default()).context(doing);
-            }
-            _ => Entries::new(),
+        let mut entries = if self.unsaved.deleted.contains(&range) {
+            Entries::new()
+        } else {
+            self.read_stored(range.clone())
+                .context(format!("cannot read {}", self.paths.store().display()))?
         };
         self.unsaved.lay_over(range, &mut entries);
         Ok(entries)
+    }
+
+    fn read_stored(&mut self, range: Range<Key>) -> io::Result<Entries> {
+        let path = self.paths.store().join(CURRENT);
+        let error = match self.database.as_ref().map(|database| database.read(range.clone())) {
+            Some(Ok(entries)) => return Ok(entries),
+            // sled refuses everything after a failed read too.
+            Some(Err(error)) => {
+                self.fail(&error);
+                error
+            }
+            None if path.exists() => io::Error::other(self.fault.clone().unwrap_or_default()),
+            None => return Ok(Entries::new()),
+        };
+        backup::entries(&path, range).map_err(|_| error)
     }
 
     /// Really writes, since a quota or a failing disk shows in no figure.
     fn probe(&self) -> io::Result<()> {
         let probe = self.paths.state().join("probe");
         fs::create_dir_all(self.paths.state())?;
-        write_private(&probe, &vec![0xa5; (2 * RESERVE + 2 * self.unsaved.bytes()) as usize])?;
+        write_private(&probe, &vec![0xa5; (2 * RESERVE + 3 * self.unsaved.bytes()) as usize])?;
         fs::remove_file(probe)?;
+        salvage::require_room(&self.paths)?;
         self.carry()
     }
 
     fn scrub(&mut self) {
         self.scrub_at = None;
-        if let Some(Err(error)) = self.database.as_ref().map(Database::copy) {
-            tracing::warn!("cannot rebuild the store yet: {error}");
-            self.scrub_at = Some(Instant::now() + SCRUB_RETRY);
-            if salvage::note_damage(&self.paths, &error) {
-                self.fail(&error);
+        let copied = self.copy();
+        self.scrub_fault.send_replace(copied.as_ref().err().map(ToString::to_string));
+        match copied {
+            Ok(()) => {
+                (self.kept_bytes, self.scrub_retry) = (None, SCRUB_RETRY);
+                self.renew(Database::replace_with_copy);
             }
-            return;
+            Err(error) if is_damage(&error) => self.fail(&error),
+            Err(error) => {
+                tracing::warn!("cannot rebuild the store yet: {error}");
+                self.scrub_at = Some(Instant::now() + self.scrub_retry);
+            }
         }
-        self.renew(Database::replace_with_copy);
+    }
+
+    /// Writes nothing unless all of the copy will fit.
+    fn copy(&mut self) -> io::Result<()> {
+        let Some(database) = &self.database else { return Ok(()) };
+        let kept = self.kept_bytes.map_or_else(|| database.kept_bytes(), Ok)?;
+        self.kept_bytes = Some(kept);
+        disk::require_quota(&self.paths.store(), room_to_build(kept))?;
+        database.copy().inspect_err(|_| self.scrub_retry *= 2)
     }
 
     fn renew(&mut self, how: fn(Database) -> io::Result<Database>) {

@@ -82,6 +82,19 @@ impl History {
         history
     }
 
+    /// Takes the blocks that are intact, when the tail is lost.
+    pub fn salvage(limits: Limits, stored: Vec<(u64, Vec<u8>)>) -> Self {
+        let intact = stored.iter().filter_map(|(number, bytes)| Block::load(*number, bytes.clone()));
+        let newest = intact.max_by_key(|block| block.number);
+        let (end, next_block) =
+            newest.map_or((0, 0), |block| (block.lines.end, block.number.saturating_add(1)));
+        let tail = Tail { first: 0, start: end, end, records: Vec::new(), next_block };
+        let mut history = Self::restore(limits, tail, stored);
+        history.tail.first =
+            history.tail.first.max(history.blocks.front().map_or(end, |block| block.lines.start));
+        history
+    }
+
     pub fn first(&self) -> u64 {
         self.tail.first
     }

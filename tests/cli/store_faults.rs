@@ -1,0 +1,257 @@
+//! The store under a kill at each of its file-system calls, and on a small disk. tests/suites/store runs these.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark, process};
+
+use crate::instance;
+use crate::store::{store_size, wait_stored};
+use crate::store_recovery::index_file;
+
+const SECRET: &str = MARKS[0];
+/// The calls that can change a file. A kill at any other leaves the same files as one at the next of these.
+const CALLS: &str = "/^(open|creat|write|pwrite|ftruncate|fallocate|rename|unlink|mkdir|rmdir|f(data)?sync)";
+
+/// The `nth` time that a thread makes `call` on `file`, which is relative to the home folder.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Point {
+    call: String,
+    file: String,
+    nth: usize,
+}
+
+/// A supervisor under strace, on a copy of another instance's state.
+struct Traced {
+    persist: Instance,
+    strace: Child,
+}
+
+impl Traced {
+    fn start(template: &Instance, kill_at: Option<&Point>) -> Self {
+        let persist = instance();
+        persist.program("cp").arg("-a").arg(template.home().join(".local")).arg(".").run().ok();
+        let mut strace = persist.program("strace");
+        strace.args(["-f", "-qq", "-y", "-s0", "-o", "trace", "-e"]);
+        match kill_at {
+            Some(Point { call, file, nth }) => strace
+                .args([format!("trace={call}"), format!("--inject={call}:signal=KILL:when={nth}")])
+                .arg("-P")
+                .arg(persist.home().join(file)),
+            None => strace.arg(format!("trace={CALLS}")),
+        };
+        let strace = strace.args(["persistd", "serve", "--direct"]).spawn().unwrap();
+        // Until then, a command would start a supervisor of its own.
+        eventually("the supervisor to listen", || persist.runtime_dir().join("supervisor.pid").exists());
+        Self { persist, strace }
+    }
+
+    fn is_killed(&mut self) -> bool {
+        self.strace.try_wait().unwrap().is_some()
+    }
+
+    /// Whether the command was acknowledged.
+    fn ask(&mut self, line: &str) -> bool {
+        !self.is_killed() && self.persist.run(line).code == 0
+    }
+
+    fn crash(mut self) -> Instance {
+        self.persist.crash();
+        self.strace.wait().unwrap();
+        self.persist
+    }
+}
+
+/// Every call on the store in the instance's trace. Of sled's 80 data files, one stands for all that stay empty.
+fn points(persist: &Instance) -> BTreeSet<Point> {
+    let trace = fs::read_to_string(persist.home().join("trace")).unwrap();
+    let (store, home) = (persist.state_dir().join("store"), persist.home());
+    let mut calls = Vec::new();
+    let mut points = BTreeSet::new();
+    for line in trace.lines() {
+        let Some((head, arguments)) = line.split_once('(').filter(|_| !line.contains("resumed>")) else {
+            continue;
+        };
+        let words: Vec<&str> = arguments.split(" = ").next().unwrap().split(['"', '<', '>']).collect();
+        let Some(file) = words.iter().copied().find(|word| Path::new(word).starts_with(&store)) else {
+            continue;
+        };
+        let is_empty_slab = |word: &&str| {
+            let size = word.rsplit('/').next().unwrap();
+            let is_written = || trace.contains(&format!("/slabs/{size}>, \""));
+            file.contains("/slabs") && size.parse::<u64>().is_ok_and(|size| size != 1 << 20) && !is_written()
+        };
+        if !words.iter().any(is_empty_slab) {
+            let same = |(other, words): &&(&str, Vec<&str>)| *other == head && words.contains(&file);
+            points.insert(Point {
+                call: head.split_whitespace().last().unwrap().to_owned(),
+                file: Path::new(file).strip_prefix(&home).unwrap().to_str().unwrap().to_owned(),
+                nth: 1 + calls.iter().filter(same).count(),
+            });
+        }
+        calls.push((head, words));
+    }
+    points
+}
+
+/// Records the calls that `work` causes, and then repeats it with a kill at each. `check` sees what is left.
+fn kill_at_every_call<T>(
+    template: &Instance,
+    work: impl Fn(&mut Traced) -> T + Sync,
+    check: impl Fn(&Instance, T) + Sync,
+) {
+    let mut whole = Traced::start(template, None);
+    work(&mut whole);
+    process::kill(whole.persist.supervisor_pid());
+    eventually("strace to finish", || whole.is_killed());
+    let points = points(&whole.crash());
+    let (queue, missed) = (Mutex::new(points.iter()), Mutex::new(Vec::new()));
+    let try_point = |point: &Point| {
+        let mut traced = Traced::start(template, Some(point));
+        let acknowledged = work(&mut traced);
+        let has_died = traced.is_killed() || {
+            let pid = fs::read_to_string(traced.persist.runtime_dir().join("supervisor.pid")).unwrap();
+            process::field(pid.trim().parse().unwrap_or(0), "TracerPid").is_none_or(|tracer| tracer == "0")
+        };
+        missed.lock().unwrap().extend((!has_died).then(|| format!("{point:?}")));
+        let persist = traced.crash();
+        // sled loses a database only at the second open after the crash.
+        persist.ok("list");
+        persist.crash();
+        check(&persist, acknowledged);
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..6 {
+            scope.spawn(|| {
+                while let Some(point) = { queue.lock().unwrap().next() } {
+                    // The thread's name puts the point in the message of a failure.
+                    let thread = std::thread::Builder::new().name(format!("{point:?}"));
+                    std::thread::scope(|scope| _ = thread.spawn_scoped(scope, || try_point(point)).unwrap());
+                }
+            });
+        }
+    });
+    // A few files differ from run to run: a draft has a pid in its name, and a value's size decides its data file.
+    let (missed, all) = (missed.into_inner().unwrap(), points.len());
+    println!("killed at {} of {all} calls; never reached: {missed:#?}", all - missed.len());
+    assert!(all > 20 && missed.len() * 10 <= all);
+}
+
+fn with_two_sessions() -> Instance {
+    let persist = instance();
+    for (name, script) in [("kept", "seq 1000"), ("doomed", &print_mark(SECRET))] {
+        persist.start(name, script);
+        wait_stored(&persist, name);
+    }
+    persist.crash();
+    persist
+}
+
+#[track_caller]
+fn assert_history_is_whole(persist: &Instance) {
+    let lines: String = (1..=1000).map(|n| format!("{n}\n")).collect();
+    assert_contains!(persist.ok("read kept --lines 2000"), lines);
+}
+
+#[test]
+#[ignore = "needs strace: run `tests/run store`"]
+fn a_kill_at_any_call_of_opening_committing_or_rebuilding_loses_nothing() {
+    let work = |traced: &mut Traced| {
+        let (is_labelled, is_forgotten) = (traced.ask("set kept --label new"), traced.ask("kill doomed"));
+        if is_forgotten {
+            eventually("the rebuild", || traced.is_killed() || !traced.persist.is_stored(SECRET));
+            // This commit waits for the end of the rebuild.
+            traced.ask("set kept --label new");
+        }
+        (is_labelled, is_forgotten)
+    };
+    kill_at_every_call(&with_two_sessions(), work, |persist, (is_labelled, is_forgotten)| {
+        assert_eq!(persist.run("list").failed(0), "", "a crash alone is no damage");
+        assert_history_is_whole(persist);
+        assert!(!is_labelled || persist.status("kept")["label"] == "new");
+        if is_forgotten || persist.names() == ["kept"] {
+            assert_eq!(persist.names(), ["kept"]);
+            eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
+        } else {
+            assert_contains!(persist.read("doomed"), SECRET);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs strace: run `tests/run store`"]
+fn a_kill_at_any_call_of_restoring_the_last_good_copy_loses_nothing() {
+    let template = with_two_sessions();
+    fs::remove_file(index_file(&template, "snapshot")).unwrap();
+    kill_at_every_call(
+        &template,
+        |traced| traced.ask("list"),
+        |persist, _| {
+            let warnings = persist.run("list").stderr;
+            assert!(warnings.contains("last good copy") && !warnings.contains("set aside"), "{warnings}");
+            assert_history_is_whole(persist);
+            assert_contains!(persist.read("doomed"), SECRET);
+        },
+    );
+}
+
+/// A file system of 64 MiB in place of the state folder.
+struct SmallDisk(PathBuf);
+
+impl SmallDisk {
+    fn mount(persist: &Instance) -> Self {
+        let folder = persist.home().join(".local/state");
+        fs::create_dir_all(&folder).unwrap();
+        persist.program("mount").args(["-t", "tmpfs", "-o", "size=64M", "none"]).arg(&folder).run().ok();
+        Self(folder)
+    }
+
+    fn free(&self) -> u64 {
+        let disk = rustix::fs::statvfs(&self.0).unwrap();
+        disk.f_bavail * disk.f_frsize
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        _ = std::process::Command::new("umount").arg("-l").arg(&self.0).status();
+    }
+}
+
+#[test]
+#[ignore = "needs a mount namespace: run `tests/run store`"]
+fn a_kill_with_less_room_than_the_store_takes_none_of_it_and_leaks_nothing() {
+    let persist = instance();
+    let disk = SmallDisk::mount(&persist);
+    for name in 0..10 {
+        persist.start(&format!("s{name}"), "head -c 550K /dev/urandom | base64");
+        wait_stored(&persist, &format!("s{name}"));
+    }
+    persist.start("doomed", &print_mark(SECRET));
+    wait_stored(&persist, "doomed");
+    let (room, filler) = (5 << 20, disk.0.join("filler"));
+    assert!(store_size(&persist) as u64 > room);
+    fs::write(&filler, vec![1; (disk.free() - room) as usize]).unwrap();
+    let supervisor = persist.supervisor_pid();
+    let count = |what: &str| fs::read_dir(format!("/proc/{supervisor}/{what}")).unwrap().count();
+    let (files, threads) = (count("fd"), count("task"));
+
+    persist.ok("kill doomed");
+
+    // Nothing is to happen, so this watches for as long as two attempts at a rebuild take.
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_secs(12) {
+        assert!(disk.free() > room - (1 << 20), "only {} bytes are left", disk.free());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(count("fd") <= files + 2 && count("task") <= threads, "{} files were {files}", count("fd"));
+    assert_contains!(persist.run("list").stderr, "until it can be rebuilt");
+    fs::remove_file(filler).unwrap();
+    eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
+    eventually("the warning to go", || persist.run("list").stderr.is_empty());
+    assert_eq!(persist.names().len(), 10);
+}
