@@ -22,12 +22,15 @@ fuzz_target!(|input: &[u8]| {
     assert_eq!(text(&mut split), text(&mut whole));
     assert_eq!(split.release(), whole.release());
 
+    let shown = split.viewport();
     split.resize(size(*second));
     split.feed(output, &mut Vec::new());
+    whole.feed(&split.catch_up(&shown, usize::from(*chunk)), &mut Vec::new());
     let saved = split.checkpoint(true).expect("a full checkpoint is always made");
-    let mut restored = Terminal::restore(&saved.state, saved.blocks, limits, 2).expect("it is intact");
+    let mut restored = Terminal::restore(&saved.state, saved.blocks, limits).expect("it is intact");
     assert_eq!(restored.modes(), split.modes());
     restored.read(Select::Rows { start: -9, end: 9, join: true }, true, usize::from(*chunk));
+    restored.mark_gap("fuzz", chunk % 2 == 0);
     restored.clear();
     restored.begin_run();
     whole.feed(&split.redraw(), &mut Vec::new());

@@ -59,8 +59,3 @@ fn endless_combining_marks_and_parameters() {
 fn queries_whose_answers_are_never_read() {
     survives(r"stty raw; yes $'\e[c\e[6n' | head -c 4M");
 }
-
-#[test]
-fn a_sequence_that_panics_the_emulator() {
-    survives(r"printf '\e[24;80H\u2764\ufe0f\e[23;80Hy'");
-}

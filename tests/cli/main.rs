@@ -10,6 +10,7 @@ mod environment;
 mod events;
 mod flow;
 mod forgetting;
+mod gaps;
 mod habits;
 mod hostile_output;
 mod lifecycle;

@@ -106,7 +106,6 @@ impl Client {
         let (matched, cursor) = loop {
             let select = Select::Since { cursor };
             let page = self.read(record, select.clone(), Format::default()).await?;
-            gap |= page.gap;
             let kept = if page.gap { 0 } else { seen.len().min(OVERLAP) };
             let cut = seen.len() - kept;
             // From the start of a line if there is one, so that `^` does not match in the middle of it.
@@ -115,13 +114,12 @@ impl Client {
             let before = seen.len();
             seen.push_str(&page.text);
             if let Some((matched, end)) = find(regex, &seen) {
-                break (
-                    matched,
-                    self.cursor_after(record, select, end.saturating_sub(before), page.text.len())
-                        .await
-                        .unwrap_or(page.cursor),
-                );
+                let length = end.saturating_sub(before);
+                let page = self.start_of_page(record, select, length, page.text.len()).await.unwrap_or(page);
+                gap |= page.gap;
+                break (matched, page.cursor);
             }
+            gap |= page.gap;
             if page.alternate_screen && !page.truncated {
                 let screen = self.read(record, Select::Screen, Format::default()).await?;
                 if let Some((matched, _)) = find(regex, &screen.text) {
@@ -139,16 +137,16 @@ impl Client {
         Ok(WaitInfo { matched: Some(matched), gap, ..WaitInfo::new(&status, cursor) })
     }
 
-    /// The cursor `length` bytes into a page of `whole` bytes, so that the next wait can find the next match.
-    async fn cursor_after(
+    /// The first `length` bytes of a page of `whole` bytes, so that the cursor and the gap stop at the match.
+    async fn start_of_page(
         &self,
         record: &Record,
         page: Select,
         length: usize,
         whole: usize,
-    ) -> Option<String> {
+    ) -> Option<persist_protocol::holder::Text> {
         let format = (length < whole).then_some(Format { ansi: false, max_bytes: length.max(4) })?;
-        self.read(record, page, format).await.ok().map(|text| text.cursor)
+        self.read(record, page, format).await.ok()
     }
 }
 

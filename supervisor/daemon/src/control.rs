@@ -202,7 +202,8 @@ impl Supervisor {
         _ = fs::remove_file(socket_of(&record));
         self.registry().update(id, Some(EventKind::Stopped), |Record { status, .. }| {
             (status.state, status.pid, status.scope, status.exit) = (State::Stopped, None, None, None);
-            (status.reason, status.ended) = (Some("by request".to_owned()), Some(Timestamp::now()));
+            (status.reason, status.ended) =
+                (Some(persist_protocol::HOLDER_KILLED.to_owned()), Some(Timestamp::now()));
         })
     }
 

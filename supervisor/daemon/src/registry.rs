@@ -6,8 +6,8 @@ use std::sync::Arc;
 use persist_protocol::holder::Report;
 use persist_protocol::supervisor::{Start, Target};
 use persist_protocol::{
-    EventKind, Fault, FaultKind, NamedProcess, Record, Result, Saved, SessionId, SessionName, State,
-    Timestamp,
+    EventKind, Fault, FaultKind, HOLDER_LOST, NamedProcess, Record, Result, Saved, SessionId, SessionName,
+    State, Timestamp,
 };
 use tokio::sync::Mutex;
 
@@ -143,8 +143,7 @@ impl Registry {
     pub fn interrupt(&mut self, id: SessionId) {
         _ = self.update(id, Some(EventKind::Interrupted), |Record { status, .. }| {
             (status.state, status.pid, status.scope, status.exit) = (State::Interrupted, None, None, None);
-            (status.reason, status.ended) =
-                (Some("power loss or a lost holder".to_owned()), Some(status.last_activity));
+            (status.reason, status.ended) = (Some(HOLDER_LOST.to_owned()), Some(status.last_activity));
         });
     }
 

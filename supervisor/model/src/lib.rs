@@ -21,7 +21,9 @@ pub use fault::{Context, Fault, FaultKind, Result};
 pub use key::{Key, KeyCode, KeyModes};
 pub use name::{Host, SessionId, SessionName};
 pub use os_text::OsText;
-pub use record::{Exit, Launcher, NamedProcess, Place, Record, State, Status, Survivors};
+pub use record::{
+    Exit, HOLDER_KILLED, HOLDER_LOST, Launcher, NamedProcess, Place, Record, State, Status, Survivors,
+};
 pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
 pub use secrets::{Secrets, looks_secret};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};

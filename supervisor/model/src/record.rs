@@ -36,6 +36,12 @@ impl Record {
         self.spec.auto_named && !self.status.used
     }
 
+    /// Whether output may have come after the last checkpoint, because no holder lived to report the end.
+    pub fn may_have_unsaved_output(&self) -> bool {
+        self.status.state.is_live()
+            || matches!(self.status.reason.as_deref(), Some(HOLDER_LOST | HOLDER_KILLED))
+    }
+
     /// For an error about a session that has no program to talk to.
     pub fn why_not_running(&self) -> String {
         let Self { name, status: Status { state, reason, .. }, .. } = self;
@@ -88,6 +94,11 @@ impl Launcher {
         }
     }
 }
+
+/// The reason of a session whose holder went without a last report. It is stored, so it must not change.
+pub const HOLDER_LOST: &str = "power loss or a lost holder";
+/// Likewise, for a holder that was killed because it did not answer a request to stop.
+pub const HOLDER_KILLED: &str = "by request, killing a holder that did not answer";
 
 /// What the holder last said of its session.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -125,7 +125,7 @@ impl Session {
     }
 
     pub fn resume(Snapshot { terminal, session }: Snapshot, now: Now) -> Result<Self> {
-        let terminal = persist_transcript::restore_or_fail(session.record(), terminal, now.wall.0)?;
+        let terminal = persist_transcript::resume(session.record(), terminal)?;
         let mut session = Self { relay: session.relay.with_terminal(terminal), ..session };
         session.guarded(now, |session| {
             session.relay.console_mut().note_process_ended(now.instant);

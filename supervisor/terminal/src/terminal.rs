@@ -9,8 +9,7 @@ use crate::flood::Flood;
 use crate::history::History;
 use crate::parser::{Parser, Token};
 use crate::screen::SavedCursor;
-use crate::text::Place;
-use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport};
+use crate::{Checkpoint, Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport, notice};
 
 /// A session's terminal.
 ///
@@ -58,11 +57,12 @@ impl Terminal {
         }
     }
 
-    /// Makes the terminal usable again after a panic in one of its methods. The screens are blanked.
+    /// Makes the terminal usable again after a panic in one of its methods. The screens are blanked, and
+    /// a line marks the loss.
     pub fn recover(&mut self) {
         (self.parser, self.flood) = Default::default();
         self.emulator.recover();
-        self.unsaved = true;
+        self.mark_gap("output may be missing here (the emulator failed)", false);
         self.faults += 1;
     }
 
@@ -259,33 +259,64 @@ impl Terminal {
     }
 
     /// Rebuilds a terminal from the last state and the blocks kept. A missing or damaged block is a gap.
-    pub fn restore(
-        state: &[u8],
-        blocks: Vec<(u64, Vec<u8>)>,
-        limits: Limits,
-        epoch: u64,
-    ) -> Result<Self, RestoreError> {
-        let State { size, paint, window, tail, mut ledger, frontier, relayouts } = State::decode(state)?;
-        let mut terminal = Self::new(size, limits, epoch);
+    ///
+    /// It issues the same cursors as the original. If the original may have gone on after the checkpoint,
+    /// begin a new epoch before anything else.
+    pub fn restore(state: &[u8], blocks: Vec<(u64, Vec<u8>)>, limits: Limits) -> Result<Self, RestoreError> {
+        let State { size, paint, window, tail, ledger, frontier, relayouts } = State::decode(state)?;
+        let mut terminal = Self::new(size, limits, 0);
         terminal.emulator.history = History::restore(limits, tail, blocks);
         terminal.feed(&paint, &mut Vec::new());
-        ledger.succeed(frontier, epoch);
         let emulator = terminal.settle();
         (emulator.window, emulator.ledger, emulator.relayouts) = (window, ledger, relayouts);
-        // Take note of the lines that old cursors may have passed.
-        emulator.end();
+        emulator.assume_read_up_to(frontier);
         Ok(terminal)
     }
 
-    /// Rebuilds a terminal from its blocks alone. The lines after them, which were in the state, are a gap.
+    /// Rebuilds a terminal from its blocks alone. The lines after them were in the state, so mark a gap next.
     pub fn salvage(size: Size, blocks: Vec<(u64, Vec<u8>)>, limits: Limits, epoch: u64) -> Self {
-        let mut terminal = Self::new(size, limits, 0);
-        let emulator = &mut terminal.emulator;
-        emulator.history = History::salvage(limits, blocks);
-        let end = emulator.history.end();
-        emulator.ledger.note_loss(end);
-        // What the caller prints next, to mark the loss, is the same in every copy.
-        emulator.ledger.succeed(Place::start_of(end + 1), epoch);
+        let mut terminal = Self::new(size, limits, epoch);
+        terminal.emulator.history = History::salvage(limits, blocks);
         terminal
     }
+
+    /// Issues cursors under a new epoch, `epoch` or later. Old cursors stay good up to the present end of the
+    /// text, and those beyond it read as a gap.
+    pub fn begin_epoch(&mut self, epoch: u64) {
+        let end = self.settle().frontier();
+        self.emulator.ledger.begin_epoch(end, epoch);
+        self.unsaved = true;
+    }
+
+    /// Begins the epoch that directly follows this one, on which all copies of a checkpoint agree.
+    pub fn begin_next_epoch(&mut self) {
+        self.begin_epoch(0);
+    }
+
+    /// Adds a line with `message` where output may be missing, and makes every read that spans it a gap.
+    /// If the program `is_running`, a screen that it draws on is left as it is.
+    pub fn mark_gap(&mut self, message: &str, is_running: bool) {
+        let line = notice(message);
+        self.end_flood();
+        self.emulator.mark_gap(line.as_bytes(), is_running);
+        // The rest of an unfinished sequence is among what was lost.
+        self.parser = Parser::default();
+        self.unsaved = true;
+    }
+}
+
+#[test]
+fn a_terminal_that_panicked_keeps_its_history_marks_the_loss_and_goes_on() {
+    let mut terminal = Terminal::new(Size { cols: 80, rows: 2 }, Limits::default(), 1);
+    terminal.feed(b"kept\r\ntwo\r\nthree\r\nfour", &mut Vec::new());
+    // No output is known to cause a panic, so the cursor is put off the screen by hand.
+    terminal.settle().screen.y = 1000;
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| terminal.advance(b"x")));
+    assert!(panic.is_err());
+
+    terminal.recover();
+
+    terminal.feed(b"after", &mut Vec::new());
+    let Text { text, gap, .. } = terminal.read(Select::Last(100), false, usize::MAX);
+    assert!(gap && text.starts_with("kept\n") && text.ends_with("(the emulator failed)\nafter"), "{text}");
 }

@@ -3,7 +3,9 @@
 //! A holder does this with its live terminal and a client with an ended session's checkpoint, so both read alike.
 
 use persist_protocol::holder::{MAX_READ, Select, Text};
-use persist_protocol::{Block, CommandRecord, Context, FaultKind, History, Record, Result, Saved, Size};
+use persist_protocol::{
+    Block, CommandRecord, Context, FaultKind, HOLDER_LOST, History, Record, Result, Saved, Size,
+};
 use persist_terminal::{Cursor, Terminal};
 
 pub fn terminal_size(size: Size) -> persist_terminal::Size {
@@ -16,39 +18,54 @@ fn limits(history: History) -> persist_terminal::Limits {
 }
 
 /// The terminal and commands that `saved` holds, for a holder to go on with. Empty if nothing was ever saved.
-/// If the screen cannot be read, the history before it is kept, and a line marks the loss.
+/// Where output may have been lost, or the screen cannot be read, a line marks the gap.
+///
+/// `epoch` tells the new terminal's cursors from those of others: use the time in milliseconds.
 pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
-    rebuild(record, saved, epoch)
-}
-
-/// The same, only to look at. Every reader gets the same cursors, and a later `restore` knows them.
-pub fn view(record: &Record, saved: Option<Saved>) -> (Terminal, Vec<CommandRecord>) {
-    rebuild(record, saved, 0)
-}
-
-fn rebuild(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
-    let limits = limits(record.spec.history);
-    let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
-    let size = terminal_size(record.status.size);
-    if screen.is_empty() && blocks.is_empty() {
-        return (Terminal::new(size, limits, epoch), commands);
-    }
-    let blocks = || blocks.iter().map(|block| (block.index, block.bytes.clone())).collect();
-    let terminal = Terminal::restore(&screen, blocks(), limits, epoch).unwrap_or_else(|error| {
-        let mut terminal = Terminal::salvage(size, blocks(), limits, epoch);
-        terminal.feed(
-            format!("\x1b[7m persist: output was lost here: {error} \x1b[0m\r\n").as_bytes(),
-            &mut Vec::new(),
-        );
-        terminal
-    });
+    let (mut terminal, commands) = view(record, saved);
+    terminal.begin_epoch(epoch);
     (terminal, commands)
 }
 
-/// The terminal of a full checkpoint, for a caller that has a better way out than losing the screen.
-pub fn restore_or_fail(record: &Record, saved: Saved, epoch: u64) -> Result<Terminal> {
+/// The same, only to look at. Every reader gets the same text and cursors, and a later `restore` knows them.
+pub fn view(record: &Record, saved: Option<Saved>) -> (Terminal, Vec<CommandRecord>) {
+    let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
+    let (size, limits) = (terminal_size(record.status.size), limits(record.spec.history));
+    // With no saved epoch, the number of runs keeps the cursors of one run from passing for another's.
+    let epoch = record.status.runs.into();
+    let blocks: Vec<_> = blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
+    let restored = if screen.is_empty() && blocks.is_empty() {
+        Ok(Terminal::new(size, limits, epoch))
+    } else {
+        Terminal::restore(&screen, blocks.clone(), limits)
+    };
+    let (mut terminal, loss) = match restored {
+        Ok(terminal) => (terminal, unsaved_output(record)),
+        Err(error) => {
+            (Terminal::salvage(size, blocks, limits, epoch), Some(format!("output was lost here: {error}")))
+        }
+    };
+    terminal.begin_next_epoch();
+    if let Some(loss) = loss {
+        terminal.mark_gap(&loss, record.status.state.is_live());
+    }
+    (terminal, commands)
+}
+
+/// What to say if the last checkpoint was not the session's last word.
+fn unsaved_output(record: &Record) -> Option<String> {
+    let cause = match record.status.reason.as_deref() {
+        Some(HOLDER_LOST) if !record.status.state.is_live() => HOLDER_LOST,
+        _ => "the session's holder died",
+    };
+    record.may_have_unsaved_output().then(|| format!("output may be missing here ({cause})"))
+}
+
+/// The very terminal whose last word was the full checkpoint `saved`, for an upgrade in place. It has no mark,
+/// and goes on issuing the same cursors.
+pub fn resume(record: &Record, saved: Saved) -> Result<Terminal> {
     let blocks = saved.blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
-    Terminal::restore(&saved.screen, blocks, limits(record.spec.history), epoch)
+    Terminal::restore(&saved.screen, blocks, limits(record.spec.history))
         .context(format!("cannot read the history of '{}'", record.name))
 }
 

@@ -55,6 +55,30 @@ fn after_a_holders_crash_an_exit_status_is_unknown_not_invented() {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn output_lost_with_a_holder_is_marked_and_a_gap() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new dev");
+    let count = format!("{}; until [ -e go ]; do echo n$((++n)); sleep 0.02; done", print_mark(MARKS[0]));
+    let run = format!("run dev --json --id count -- '{count}'");
+    let _waiting = dev.terminal(&run);
+    dev.wait_saved("dev", MARKS[0]);
+    let holder = dev.holder_pid("dev");
+
+    host.root(&format!("kill -9 {holder}"));
+
+    dev.wait_until("dev", |status| status["holder_pid"].is_number() && status["holder_pid"] != holder);
+    dev.wait_output("dev", "output may be missing here");
+    dev.sh("touch go");
+    let joined = dev.run(&run).stdout;
+    assert_contains!(joined, r#""gap":true"#, "output may be missing here");
+    assert_eq!(dev.json("run dev --json -- echo later")["gap"], false);
+    dev.ok("stop dev");
+    assert_eq!(dev.json("read dev --json --since 0")["gap"], true);
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn a_command_that_dies_with_its_holder_is_not_run_again() {
     let host = Container::boot();
     let dev = host.user("dev");

@@ -3,6 +3,7 @@
 
 mod csi;
 mod edit;
+mod gap;
 mod osc;
 mod print;
 mod query;
@@ -65,6 +66,10 @@ impl Emulator {
 
     pub fn primary(&self) -> &Screen {
         self.behind.as_ref().unwrap_or(&self.screen)
+    }
+
+    pub fn primary_mut(&mut self) -> &mut Screen {
+        self.behind.as_mut().unwrap_or(&mut self.screen)
     }
 
     /// Brings vt100 up to date with both screens.

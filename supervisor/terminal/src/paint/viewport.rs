@@ -185,11 +185,6 @@ impl Emulator {
         out
     }
 
-    /// The number of the line that the first row of the primary screen belongs to.
-    fn top_line(&self) -> u64 {
-        self.history.end() + u64::from(!self.joiner.is_empty() && !self.primary().grid.is_wrapped(0))
-    }
-
     /// Compares the viewer's `rows` with today's lines, down to the line of its cursor. A line that has left
     /// the history stays as the viewer has it. `live` has the records after the history.
     fn find_restart(&self, shown: &Viewport, rows: &[Row], cursor_row: usize, live: &[u8]) -> Restart {
@@ -236,7 +231,7 @@ impl Viewer {
     fn new(shown: &Viewport) -> Self {
         let mut model = Emulator::new(shown.size, Limits { lines: 0, bytes: 0 }, 0);
         model.play(&mut Parser::default(), &shown.paint);
-        model.behind.as_mut().unwrap_or(&mut model.screen).grid.set_wrapped(0, shown.top_is_wrapped);
+        model.primary_mut().grid.set_wrapped(0, shown.top_is_wrapped);
         let mut viewer = Self { model, sent: if shown.in_sequence { vec![0x18] } else { Vec::new() } };
         viewer.send(print_plainly);
         viewer

@@ -1,6 +1,7 @@
 //! Remembers what has happened to text that cursors may have passed, so that they can be corrected.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,9 @@ pub struct Ledger {
     seen: Vec<u32>,
     #[serde(skip)]
     seen_from: u64,
+    /// The lines of persist's own that stand for lost output.
+    #[serde(default)]
+    gaps: Vec<u64>,
 }
 
 /// Where a cursor stands in today's text.
@@ -54,19 +58,24 @@ impl Ledger {
         Self { epoch, ..Self::default() }
     }
 
-    /// Goes on under a new epoch from a checkpoint whose text ended at `end`.
-    ///
-    /// An `epoch` of 0 is for a copy that is only read. All such copies get the epoch after the checkpoint's, and a
-    /// terminal that really goes on counts them among its ancestors, so that their cursors stay good.
-    pub fn succeed(&mut self, end: Place, epoch: u64) {
-        for _ in 0..if epoch == 0 { 1 } else { 2 } {
-            if self.ancestors.len() == MAX_ANCESTORS {
-                self.ancestors.pop_front();
-            }
-            self.ancestors.push_back(Ancestor { epoch: self.epoch, revision: self.revision, end });
-            self.epoch = self.epoch.saturating_add(1);
+    /// Goes on under `epoch`, or under the next one if that is later. The old epoch's text ended at `end`.
+    pub fn begin_epoch(&mut self, end: Place, epoch: u64) {
+        if self.ancestors.len() == MAX_ANCESTORS {
+            self.ancestors.pop_front();
         }
-        self.epoch = self.epoch.max(epoch);
+        self.ancestors.push_back(Ancestor { epoch: self.epoch, revision: self.revision, end });
+        self.epoch = self.epoch.saturating_add(1).max(epoch);
+    }
+
+    /// Notes that `line` stands for lost output. Such lines before `first`, the oldest one kept, are forgotten.
+    pub fn note_gap(&mut self, line: u64, first: u64) {
+        self.gaps.retain(|&gap| gap >= first);
+        self.gaps.push(line);
+    }
+
+    /// Whether one of these lines stands for lost output.
+    pub fn has_gap_in(&self, lines: Range<u64>) -> bool {
+        self.gaps.iter().any(|gap| lines.contains(gap))
     }
 
     pub fn issue(&self, place: Place, checksum: u32) -> Cursor {
@@ -90,6 +99,7 @@ impl Ledger {
     pub fn note_wipe(&mut self, line: u64, until: Place) {
         self.note(line, Some(until));
         self.seen.clear();
+        self.gaps.retain(|&gap| gap < line);
     }
 
     /// Notes that an unknown amount of text is gone from `line` on.

@@ -26,6 +26,11 @@ fn screen_lines(screen: &Screen, above: Joiner, styled: bool) -> Vec<Line> {
     lines
 }
 
+/// The checksums of the first `count` lines. Those past the end are blank.
+fn checksums(lines: &[Line], count: usize) -> Vec<u32> {
+    (0..count).map(|index| lines.get(index).map_or(0, |line| line.checksum(usize::MAX))).collect()
+}
+
 impl Emulator {
     /// Returns the lines after the history, once the ledger knows how they differ from the last look.
     fn observe(&mut self, styled: bool) -> Vec<Line> {
@@ -36,8 +41,7 @@ impl Emulator {
         let changed = self.first_changed(&live, seen_from, seen);
         // Readers stay past a finished line even when the cursor goes back up into it.
         let passed = (live.len() - 1).max(changed.unwrap_or(seen_end).saturating_sub(start) as usize);
-        let checksum = |index| live.get(index).map_or(0, |line: &Line| line.checksum(usize::MAX));
-        self.ledger.set_seen(start, (0..passed).map(checksum).collect());
+        self.ledger.set_seen(start, checksums(&live, passed));
         if let Some(line) = changed {
             self.ledger.note_rewrite(line);
         }
@@ -90,11 +94,28 @@ impl Emulator {
         self.end_of(&live)
     }
 
+    /// The number of the line that the first row of the primary screen belongs to.
+    pub fn top_line(&self) -> u64 {
+        self.history.end() + u64::from(!self.joiner.is_empty() && !self.primary().grid.is_wrapped(0))
+    }
+
+    pub fn last_line(&mut self) -> u64 {
+        self.end().place.line
+    }
+
     /// The furthest place that a reader can have reached.
     pub fn frontier(&mut self) -> Place {
         let end = self.end().place;
         let (from, seen) = self.ledger.seen();
         end.max(Place::start_of(from + seen.len() as u64))
+    }
+
+    /// Takes note of the lines that cursors may have passed, after a restore.
+    pub fn assume_read_up_to(&mut self, frontier: Place) {
+        let live = screen_lines(self.primary(), self.joiner.clone(), false);
+        let start = self.history.end();
+        let passed = (frontier.line.saturating_sub(start) as usize).min(live.len() + self.screen.rows);
+        self.ledger.set_seen(start, checksums(&live, passed));
     }
 
     /// Where in the text the terminal's cursor is.

@@ -58,8 +58,8 @@ impl Tail {
         }
     }
 
-    /// The text, and whether its start was cut off.
-    pub fn finish(self) -> (String, bool) {
+    /// The text, whether its start was cut off, and how many lines it has in whole or in part.
+    pub fn finish(self) -> (String, bool, u64) {
         let mut room = self.budget;
         let mut parts = Vec::new();
         let truncated = self.lines.iter().rev().any(|line| {
@@ -73,7 +73,8 @@ impl Tail {
             parts.push(whole);
             false
         });
-        (parts.into_iter().rev().collect(), truncated)
+        let count = parts.len() as u64;
+        (parts.into_iter().rev().collect(), truncated, count)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading the text.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::cursor::{Cursor, Place};
 use super::ledger::Resolved;
@@ -35,25 +35,29 @@ pub struct Text {
     pub cursor: Cursor,
     /// The size limit cut the text short.
     pub truncated: bool,
-    /// Text after the given cursor is gone.
+    /// Text after the given cursor is gone, or the text spans a place where output was lost.
     pub gap: bool,
 }
+
+/// Some text, whether the size limit cut it short, and the numbers of its lines.
+type Excerpt = (String, bool, Range<u64>);
 
 impl Emulator {
     pub fn read(&mut self, select: Select, styled: bool, max_bytes: usize) -> Text {
         let live = self.observe(styled);
-        let (text, truncated) = match select {
+        let end = self.end_of(&live);
+        let (text, truncated, lines) = match select {
             Select::Since(from) => return self.read_range(&live, from, None, styled, max_bytes),
             Select::Between(from, to) => return self.read_range(&live, from, Some(to), styled, max_bytes),
             Select::Last(count) if self.behind.is_none() => self.read_last(&live, count, styled, max_bytes),
-            Select::Last(count) => self.read_screen(count, styled, max_bytes),
-            Select::Screen => self.read_screen(usize::MAX, styled, max_bytes),
+            Select::Last(count) => self.read_screen(end.place, count, styled, max_bytes),
+            Select::Screen => self.read_screen(end.place, usize::MAX, styled, max_bytes),
             Select::Rows { start, end, join } => self.read_rows(start, end, join, styled, max_bytes),
         };
-        Text { text, cursor: self.end_of(&live), truncated, gap: false }
+        Text { text, cursor: end, truncated, gap: self.ledger.has_gap_in(lines) }
     }
 
-    fn read_last(&self, live: &[Line], count: usize, styled: bool, max_bytes: usize) -> (String, bool) {
+    fn read_last(&self, live: &[Line], count: usize, styled: bool, max_bytes: usize) -> Excerpt {
         let end = self.end_of(live).place;
         let mut from = (end.line + u64::from(end.offset > 0)).saturating_sub(count as u64);
         // Do not start in the middle of a line that takes several records.
@@ -68,15 +72,22 @@ impl Emulator {
             tail.push(line.clone());
             ControlFlow::Continue(())
         });
-        tail.finish()
+        let (text, truncated, count) = tail.finish();
+        (text, truncated, (end.line + 1).saturating_sub(count)..end.line + 1)
     }
 
-    fn read_screen(&self, count: usize, styled: bool, max_bytes: usize) -> (String, bool) {
+    fn read_screen(&self, end: Place, count: usize, styled: bool, max_bytes: usize) -> Excerpt {
         let mut lines = screen_lines(&self.screen, Joiner::default(), styled);
         while lines.pop_if(|line| line.text.is_empty()).is_some() {}
         let mut tail = Tail::new(max_bytes);
         lines.drain(lines.len().saturating_sub(count)..).for_each(|line| tail.push(line));
-        tail.finish()
+        let (text, truncated, _) = tail.finish();
+        // The alternate screen's output belongs at the end of the text. It may lack some if a gap is last there.
+        let first = match self.behind {
+            Some(_) => end.line.saturating_sub(u64::from(end.offset == 0)),
+            None => self.top_line(),
+        };
+        (text, truncated, first..end.line + 1)
     }
 
     fn line(&self, live: &[Line], number: u64) -> Option<Line> {
@@ -143,6 +154,7 @@ impl Emulator {
             if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         gap |= self.ledger.has_loss_between(start.line, cursor.place.line);
+        gap |= self.ledger.has_gap_in(start.line..cursor.place.line + u64::from(cursor.place.offset > 0));
         Text { text: head.text, truncated: head.truncated && cursor.place < limit, cursor, gap }
     }
 
@@ -151,7 +163,7 @@ impl Emulator {
         line.map_or(0, |line| line.checksum(place.offset))
     }
 
-    fn read_rows(&self, start: i64, end: i64, join: bool, styled: bool, max_bytes: usize) -> (String, bool) {
+    fn read_rows(&self, start: i64, end: i64, join: bool, styled: bool, max_bytes: usize) -> Excerpt {
         let (start, end) = (start.min(end), start.max(end));
         let cols = self.screen.cols;
         // Rows are kept as records, which are far smaller.
@@ -177,7 +189,10 @@ impl Emulator {
                 break;
             }
         }
-        (head.text, head.truncated)
+        let starts_up_to = |at: usize| rows.range(..=at).filter(|(wrapped, _)| !wrapped).count() as u64;
+        let line = |at| (self.top_line() + starts_up_to(at)).saturating_sub(starts_up_to(above as usize));
+        let end = if self.behind.is_some() { self.top_line() } else { u64::MAX };
+        (head.text, head.truncated, line(index(start))..end.min(line(last) + 1))
     }
 
     /// Visits at least the last `count` rows above the screen.

@@ -27,7 +27,10 @@ impl Store {
     }
 
     fn restore(&self) -> Result<Terminal, RestoreError> {
-        Terminal::restore(&self.state, self.blocks.clone().into_iter().collect(), Limits::default(), 2)
+        let blocks = self.blocks.clone().into_iter().collect();
+        let mut terminal = Terminal::restore(&self.state, blocks, Limits::default())?;
+        terminal.begin_epoch(2);
+        Ok(terminal)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod effects;
+mod gaps;
 mod limits;
 mod painting;
 mod properties;

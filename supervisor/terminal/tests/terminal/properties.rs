@@ -85,20 +85,25 @@ fn rows_drawn_over_and_over_equal_the_slow_path() {
 }
 
 #[test]
-fn a_restored_terminal_carries_on_like_the_original() {
+fn a_terminal_restored_at_any_byte_carries_on_like_the_original() {
     for seed in 0..SEEDS {
         let mut rng = Rng::with_seed(seed);
         let mut original = new(size(rng.u16(2..30), rng.u16(2..8)));
-        let bytes = stream::mixed(&mut rng, 40, 2);
-        let (before, after) = bytes.split_at(rng.usize(..bytes.len()));
-        feed(&mut original, before);
-        let saved = original.checkpoint(true).unwrap();
-        let mut restored = Terminal::restore(&saved.state, saved.blocks, Limits::default(), 2).unwrap();
-        feed(&mut original, after);
-        feed(&mut restored, after);
-        assert_eq!(all_text(&mut restored), all_text(&mut original), "seed {seed}");
-        assert_eq!(restored.modes(), original.modes(), "seed {seed}");
-        assert_eq!(restored.cursor_position(), original.cursor_position(), "seed {seed}");
+        let mut restored = new(original.size());
+        let bytes = stream::mixed(&mut rng, 15, 2);
+        let mut cursors = vec![Cursor::START];
+        // One stream in four is cut at every byte.
+        for chunk in bytes.chunks(if seed % 4 == 0 { 1 } else { rng.usize(2..60) }) {
+            let effects = [&mut original, &mut restored].map(|it| answers_and_marks(feed(it, chunk)));
+            assert_eq!(effects[0], effects[1], "seed {seed}");
+            let saved = restored.checkpoint(true).unwrap();
+            restored = Terminal::restore(&saved.state, saved.blocks, Limits::default()).unwrap();
+            let select = Select::Since(cursors[rng.usize(..cursors.len())]);
+            let page = original.read(select, true, usize::MAX);
+            assert_eq!(restored.read(select, true, usize::MAX), page, "seed {seed}");
+            cursors.push(page.cursor);
+        }
+        assert_eq!(state(&mut restored), state(&mut original), "seed {seed}");
     }
 }
 
@@ -133,8 +138,8 @@ fn pages_add_up_to_the_whole_whatever_happens_between_them() {
                 0 => terminal.resize(any_size(&mut rng)),
                 1 => {
                     let saved = terminal.checkpoint(true).unwrap();
-                    terminal =
-                        Terminal::restore(&saved.state, saved.blocks, Limits::default(), epoch).unwrap();
+                    terminal = Terminal::restore(&saved.state, saved.blocks, Limits::default()).unwrap();
+                    terminal.begin_epoch(epoch);
                 }
                 _ => {}
             }
