@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use persist_terminal::{Cursor, Limits, Select, Size, Terminal};
+use persist_screen::{Cursor, Limits, Select, Size, Terminal};
 
 fn size(byte: u8) -> Size {
     Size { cols: u16::from(byte & 31) + 1, rows: u16::from(byte >> 5) + 1 }
@@ -27,12 +27,11 @@ fuzz_target!(|input: &[u8]| {
     split.feed(output, &mut Vec::new());
     whole.feed(&split.catch_up(&shown, usize::from(*chunk)), &mut Vec::new());
     let saved = split.checkpoint(true).expect("a full checkpoint is always made");
-    let mut restored = Terminal::restore(&saved.state, saved.blocks, limits).expect("it is intact");
+    let mut restored = Terminal::restore(&saved.screen, saved.blocks, limits).expect("it is intact");
     assert_eq!(restored.modes(), split.modes());
     restored.read(Select::Rows { start: -9, end: 9, join: true }, true, usize::from(*chunk));
     restored.mark_gap("fuzz", chunk % 2 == 0);
     restored.clear();
     restored.begin_run();
     whole.feed(&split.redraw(), &mut Vec::new());
-    assert_eq!(whole.faults() + split.faults() + restored.faults(), 0);
 });

@@ -1,4 +1,4 @@
-// Prints supervisor/terminal/src/width_table.rs from the widths that xterm.js measures.
+// Prints supervisor/history/src/width_table.rs from the widths that xterm.js measures.
 import { createTerminal } from "./xterm.js";
 
 const unicode = createTerminal({ cols: 80, rows: 24 })._core.unicodeService;

@@ -91,8 +91,8 @@ pub async fn attach_reading(
         Some(Ok(farewell)) => {
             (Ok(farewell.ended.map_or(Outcome::Detached, Outcome::Ended)), farewell.release)
         }
-        Some(Err(fault)) => (Err(fault), persist_terminal::RESET.into()),
-        None => (Ok(Outcome::Detached), persist_terminal::RESET.into()),
+        Some(Err(fault)) => (Err(fault), persist_screen::RESET.into()),
+        None => (Ok(Outcome::Detached), persist_screen::RESET.into()),
     };
     let put_right = async {
         if let Some(relay) = output_relay {

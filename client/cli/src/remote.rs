@@ -46,7 +46,7 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
         let ssh = Ssh::spawn(remote::persist(host, &["-t"], prelude, &arguments)?)?;
         let ending = ssh.finish(&mut signals).await?;
         if matches!(ending, Ending::Lost) && !prelude.is_empty() {
-            output::raw(persist_terminal::RESET);
+            output::raw(persist_screen::RESET);
             output::error(&format!("lost the link to {}", host.as_str()));
         }
         return Ok(ending.status());
@@ -75,7 +75,7 @@ async fn stay_attached(host: &Host, mut arguments: Vec<OsString>, at: usize) -> 
         match ending {
             Ending::Exited(status) => return Ok(status),
             Ending::Lost => {
-                output::raw(persist_terminal::RESET);
+                output::raw(persist_screen::RESET);
                 output::notice(&format!(
                     "lost the link to {}; the session goes on, reconnecting (Ctrl-C gives up)",
                     host.as_str()

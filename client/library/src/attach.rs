@@ -72,7 +72,7 @@ impl Client {
     pub async fn paint_ended(&self, record: &Record, size: Option<Size>, redraw: bool) -> Result<Vec<u8>> {
         let (mut terminal, _) = self.load(record).await?;
         terminal.begin_run();
-        terminal.resize(persist_transcript::terminal_size(size.unwrap_or(record.status.size)));
+        terminal.resize(size.unwrap_or(record.status.size));
         Ok(if redraw { terminal.redraw() } else { terminal.repaint() })
     }
 

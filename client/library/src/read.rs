@@ -3,7 +3,7 @@
 use persist_protocol::holder::{self, MAX_READ, Select, Text, Until};
 use persist_protocol::supervisor::{Request, Response};
 use persist_protocol::{CommandRecord, FaultKind, Record, Result};
-use persist_terminal::Terminal;
+use persist_screen::Terminal;
 
 use crate::Client;
 use crate::client::Reached;

@@ -196,7 +196,7 @@ impl Client {
         let modes = cooked
             .filter(|_| tty::modes(&input) == raw)
             .map_or(Ok(()), |modes| tty::set_modes(&input, modes));
-        if let Err(error) = modes.and(write_some(&output, persist_terminal::RESET)) {
+        if let Err(error) = modes.and(write_some(&output, persist_screen::RESET)) {
             tracing::debug!("cannot reset a lost client's terminal: {error}");
         }
     }

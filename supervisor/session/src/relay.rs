@@ -2,7 +2,7 @@
 
 use persist_model::holder::{Attach, EDITOR_VAR, Links, Live, Select, Text};
 use persist_model::{EventKind, FaultKind, OsText, Result, Size};
-use persist_terminal::Terminal;
+use persist_screen::Terminal;
 use serde::{Deserialize, Serialize};
 
 use crate::console::Console;
@@ -29,11 +29,7 @@ pub struct Relay {
 }
 
 fn no_terminal() -> Terminal {
-    Terminal::new(
-        persist_transcript::terminal_size(Size::default()),
-        persist_terminal::Limits { lines: 0, bytes: 0 },
-        1,
-    )
+    Terminal::new(Size::default(), persist_screen::Limits { lines: 0, bytes: 0 }, 1)
 }
 
 impl Relay {
@@ -142,13 +138,12 @@ impl Relay {
 
     pub fn resize(&mut self, size: Option<Size>, now: Instant) {
         let Some(size) = size.map(Size::clamped).filter(|size| *size != self.size()) else { return };
-        self.terminal.resize(persist_transcript::terminal_size(size));
+        self.terminal.resize(size);
         self.viewers.repaint(|_, options| options.follow_size, || self.terminal.redraw(), size, now);
     }
 
     pub fn size(&self) -> Size {
-        let persist_terminal::Size { cols, rows } = self.terminal.size();
-        Size { cols, rows }
+        self.terminal.size()
     }
 
     pub fn clear(&mut self, now: Instant) {

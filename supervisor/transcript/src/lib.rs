@@ -1,20 +1,13 @@
-//! Joins the terminal to the protocol, which know nothing of each other: saving, restoring and reading.
+//! Saves, restores and reads a session's terminal, given its record and its commands.
 //!
 //! A holder does this with its live terminal and a client with an ended session's checkpoint, so both read alike.
 
-use persist_protocol::holder::{MAX_READ, Select, Text};
-use persist_protocol::{
-    Block, CommandRecord, Context, FaultKind, HOLDER_LOST, History, Record, Result, Saved, Size,
-};
-use persist_terminal::{Cursor, Terminal};
+use persist_model::holder::{MAX_READ, Select, Text};
+use persist_model::{CommandRecord, Context, FaultKind, HOLDER_LOST, History, Record, Result, Saved};
+use persist_screen::{Cursor, Terminal};
 
-pub fn terminal_size(size: Size) -> persist_terminal::Size {
-    let Size { cols, rows } = size.clamped();
-    persist_terminal::Size { cols, rows }
-}
-
-fn limits(history: History) -> persist_terminal::Limits {
-    persist_terminal::Limits { lines: history.lines as usize, bytes: history.bytes as usize }
+fn limits(history: History) -> persist_screen::Limits {
+    persist_screen::Limits { lines: history.lines as usize, bytes: history.bytes as usize }
 }
 
 /// The terminal and commands that `saved` holds, for a holder to go on with. Empty if nothing was ever saved.
@@ -30,10 +23,9 @@ pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, 
 /// The same, only to look at. Every reader gets the same text and cursors, and a later `restore` knows them.
 pub fn view(record: &Record, saved: Option<Saved>) -> (Terminal, Vec<CommandRecord>) {
     let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
-    let (size, limits) = (terminal_size(record.status.size), limits(record.spec.history));
+    let (size, limits) = (record.status.size, limits(record.spec.history));
     // With no saved epoch, the number of runs keeps the cursors of one run from passing for another's.
     let epoch = record.status.runs.into();
-    let blocks: Vec<_> = blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
     let restored = if screen.is_empty() && blocks.is_empty() {
         Ok(Terminal::new(size, limits, epoch))
     } else {
@@ -64,16 +56,13 @@ fn unsaved_output(record: &Record) -> Option<String> {
 /// The very terminal whose last word was the full checkpoint `saved`, for an upgrade in place. It has no mark,
 /// and goes on issuing the same cursors.
 pub fn resume(record: &Record, saved: Saved) -> Result<Terminal> {
-    let blocks = saved.blocks.into_iter().map(|block| (block.index, block.bytes)).collect();
-    Terminal::restore(&saved.screen, blocks, limits(record.spec.history))
+    Terminal::restore(&saved.screen, saved.blocks, limits(record.spec.history))
         .context(format!("cannot read the history of '{}'", record.name))
 }
 
 /// What has changed in the terminal since the last call, or with `full` all of it.
 pub fn checkpoint(terminal: &mut Terminal, full: bool) -> Saved {
-    let Some(changes) = terminal.checkpoint(full) else { return Saved::default() };
-    let blocks = changes.blocks.into_iter().map(|(index, bytes)| Block { index, bytes }).collect();
-    Saved { full, screen: changes.state, first_block: changes.first_block, blocks, ..Saved::default() }
+    terminal.checkpoint(full).unwrap_or_default()
 }
 
 /// Reads text. `command` finds a command by its id.
@@ -84,12 +73,12 @@ pub fn read(
     ansi: bool,
     max_bytes: usize,
 ) -> Result<Text> {
-    use persist_terminal::Select as Place;
-    let place = match select {
-        Select::Last { lines } => Place::Last(*lines),
-        Select::Screen => Place::Screen,
-        Select::Since { cursor: text } => Place::Since(cursor(text)?),
-        Select::Rows { start, end, join } => Place::Rows { start: *start, end: *end, join: *join },
+    use persist_screen::Select as Span;
+    let span = match select {
+        Select::Last { lines } => Span::Last(*lines),
+        Select::Screen => Span::Screen,
+        Select::Since { cursor: text } => Span::Since(cursor(text)?),
+        Select::Rows { start, end, join } => Span::Rows { start: *start, end: *end, join: *join },
         Select::Command { id, since } => {
             let unknown = || {
                 FaultKind::Invalid.because(format!("no command {id:?}; `persist status` shows the latest"))
@@ -104,10 +93,10 @@ pub fn read(
                 .as_deref()
                 .map(cursor)
                 .transpose()?
-                .map_or(Place::Since(from), |to| Place::Between(from, to))
+                .map_or(Span::Since(from), |to| Span::Between(from, to))
         }
     };
-    let found = terminal.read(place, ansi, max_bytes.min(MAX_READ));
+    let found = terminal.read(span, ansi, max_bytes.min(MAX_READ));
     Ok(Text {
         text: found.text,
         cursor: found.cursor.to_string(),

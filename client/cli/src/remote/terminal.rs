@@ -79,7 +79,7 @@ impl Ssh {
             _ = self.child.wait().await;
         }
         if signalled && self.painted.is_some() {
-            output::raw(persist_terminal::RESET);
+            output::raw(persist_screen::RESET);
         }
         ending
     }

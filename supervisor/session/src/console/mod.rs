@@ -8,7 +8,7 @@ use activity::Activity;
 pub use activity::QUIET;
 use input_queue::InputQueue;
 use persist_model::{CUT_SHORT, CommandRecord, EventKind, WaitReason};
-use persist_terminal::{Cursor, Effect, Select, Terminal};
+use persist_screen::{Cursor, Effect, Select, Terminal};
 pub use probes::{ProbeNumber, Probes};
 use serde::{Deserialize, Serialize};
 

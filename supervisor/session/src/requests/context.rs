@@ -1,7 +1,7 @@
 //! What a request in progress may see and touch.
 
 use persist_model::{Fault, FaultKind, Record};
-use persist_terminal::Terminal;
+use persist_screen::Terminal;
 
 use crate::console::Console;
 use crate::time::{Instant, Now, earliest};

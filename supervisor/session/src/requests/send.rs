@@ -196,7 +196,7 @@ pub fn encode(input: &Input, cx: &Context) -> Result<Vec<u8>> {
         Input::Text { text } => text.clone().into_bytes(),
         Input::Raw { bytes } => bytes.clone(),
         Input::Key { key } => {
-            let persist_terminal::Modes { application_cursor, kitty_keyboard, modify_other_keys, .. } = modes;
+            let persist_screen::Modes { application_cursor, kitty_keyboard, modify_other_keys, .. } = modes;
             key.encode(KeyModes { application_cursor, kitty_keyboard, modify_other_keys }).into()
         }
     };

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub use keyboard::Keys;
 use persist_model::Size;
 use persist_model::holder::{Attach, Links};
-use persist_terminal::{Effect, Terminal};
+use persist_screen::{Effect, Terminal};
 use serde::{Deserialize, Serialize};
 pub use viewer::Viewer;
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use persist_terminal::{Terminal, Viewport};
+use persist_screen::{Terminal, Viewport};
 use serde::{Deserialize, Serialize};
 
 use crate::time::Instant;

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use persist_model::holder::{Attach, size_mark};
 use persist_model::{OsText, Size};
-use persist_terminal::Terminal;
+use persist_screen::Terminal;
 use serde::{Deserialize, Serialize};
 
 use super::keyboard::{Keyboard, Keys};

@@ -1,0 +1,13 @@
+//! The history as numbered lines of text.
+
+mod cursor;
+mod ledger;
+mod line;
+mod page;
+mod reader;
+
+pub use cursor::{Cursor, ParseCursorError, TextPosition};
+pub use ledger::Ledger;
+pub use line::Line;
+pub use page::{KeepEnd, KeepStart};
+pub use reader::{Reader, Text};

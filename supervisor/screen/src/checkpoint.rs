@@ -1,0 +1,34 @@
+//! The stored form of a terminal.
+//!
+//! The state is MessagePack with named fields, sealed like a block of history. Its screens and modes are the
+//! bytes that repaint them, so the emulator can change without changing the format. A new field needs a default.
+
+use persist_history::{Ledger, TextPosition};
+use persist_history::{RestoreError, Tail, seal, unseal};
+use serde::{Deserialize, Serialize};
+
+use crate::Size;
+use crate::window::Window;
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    pub size: Size,
+    #[serde(with = "serde_bytes")]
+    pub paint: Vec<u8>,
+    pub window: Window,
+    pub tail: Tail,
+    pub ledger: Ledger,
+    pub frontier: TextPosition,
+    #[serde(default)]
+    pub relayouts: u64,
+}
+
+impl State {
+    pub fn encode(&self) -> Vec<u8> {
+        seal(&rmp_serde::to_vec_named(self).expect("the state is plain data"))
+    }
+
+    pub fn decode(stored: &[u8]) -> Result<Self, RestoreError> {
+        rmp_serde::from_slice(&unseal(stored)?).map_err(|_| RestoreError::Damaged)
+    }
+}

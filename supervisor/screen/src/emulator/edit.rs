@@ -1,0 +1,125 @@
+//! Erasing, inserting and deleting.
+
+use persist_history::Joiner;
+use persist_history::style::{Color, Style};
+
+use super::Emulator;
+use crate::grid::Grid;
+
+/// [`Grid::insert`] or [`Grid::delete`].
+type Shift = fn(&mut Grid, usize, usize, usize, Color);
+
+impl Emulator {
+    pub(super) fn erase_in_line(&mut self, which: usize, selective: bool) {
+        self.confine_row();
+        let screen = &mut self.screen;
+        let columns = match which {
+            0 => screen.x..screen.cols,
+            1 => 0..screen.x + 1,
+            2 => 0..screen.cols,
+            _ => return,
+        };
+        if which != 1 && columns.start == 0 {
+            screen.grid.set_wrapped(screen.y, false);
+        }
+        screen.erase(columns, screen.y, self.pen.background, selective);
+    }
+
+    pub(super) fn erase_in_display(&mut self, which: usize, selective: bool) {
+        self.confine_row();
+        let (x, y) = (self.screen.x, self.screen.y);
+        // Erasing down from the corner clears the screen, unless it is a prompt redrawing its one row.
+        let clears = which == 2 || (which, x, y) == (0, 0, 0) && self.screen.last_text_row() > Some(0);
+        if clears && !selective && self.saved_primary.is_none() {
+            self.note_wipe();
+        }
+        let rows = match which {
+            0 => y + 1..self.screen.rows,
+            1 => 0..y,
+            2 => 0..self.screen.rows,
+            3 if self.saved_primary.is_none() => return self.forget_history(),
+            _ => return,
+        };
+        self.erase_in_line(which, selective);
+        self.screen.erase_rows(rows, self.pen.background, selective);
+        if which == 1 {
+            self.screen.grid.set_wrapped(y, false);
+            if x + 1 >= self.screen.cols {
+                self.screen.grid.set_wrapped(y + 1, false);
+            }
+        }
+    }
+
+    pub fn forget_history(&mut self) {
+        if self.primary().grid.is_wrapped(0) && !self.joiner.is_empty() {
+            // The first line on the screen loses its start.
+            self.joiner = Joiner::default();
+            self.relayouts += 1;
+            self.ledger.note_loss(self.history.end());
+        }
+        self.finish_line();
+        self.history.clear();
+    }
+
+    /// Forgets all of the primary text but the cursor's line, which moves to the top.
+    pub fn forget_text(&mut self) {
+        let screen = self.saved_primary.as_mut().unwrap_or(&mut self.screen);
+        let first = (0..=screen.y).rfind(|&y| !screen.grid.is_wrapped(y)).unwrap_or(0);
+        let end = (screen.y + 1..).find(|&y| !screen.grid.is_wrapped(y)).unwrap_or(screen.rows);
+        let rows = screen.rows;
+        screen.erase_rows(end..rows, Color::Default, false);
+        screen.y -= first;
+        self.scroll_into_history(rows, first, Color::Default);
+        self.forget_history();
+    }
+
+    /// Ends the line that has scrolled off: the screen does not continue it.
+    pub fn finish_line(&mut self) {
+        self.joiner.finish(self.screen.cols, &mut |record| self.history.append(record));
+    }
+
+    pub(super) fn erase_characters(&mut self, count: usize) {
+        self.confine_cursor();
+        let screen = &mut self.screen;
+        screen.grid.erase(screen.x..screen.x + count, screen.y, self.pen.background);
+    }
+
+    pub(super) fn shift_characters(&mut self, count: usize, shift: Shift) {
+        self.confine_cursor();
+        shift(&mut self.screen.grid, self.screen.x, self.screen.y, count, self.pen.background);
+    }
+
+    /// Inserts or deletes columns at `x`, in every row of the region.
+    pub(super) fn shift_columns(&mut self, x: usize, count: usize, shift: Shift) {
+        let screen = &mut self.screen;
+        if screen.region.contains(&screen.y) {
+            for y in screen.region.clone() {
+                shift(&mut screen.grid, x % screen.cols, y, count, self.pen.background);
+                screen.grid.set_wrapped(y, false);
+            }
+        }
+    }
+
+    pub(super) fn shift_lines(&mut self, count: usize, insert: bool) {
+        self.confine_cursor();
+        let screen = &mut self.screen;
+        if screen.region.contains(&screen.y) {
+            let scroll = if insert { Grid::scroll_down } else { Grid::scroll_up };
+            scroll(&mut screen.grid, screen.y..screen.region.end, count, self.pen.background);
+            screen.x = 0;
+        }
+    }
+
+    pub(super) fn fill_with_test_pattern(&mut self) {
+        self.move_to(0, 0);
+        let screen = &mut self.screen;
+        let letters = vec![b'E'; screen.cols];
+        // The pattern takes from the pen what a saved cursor does.
+        let mut style = Style::default();
+        style.restore(&self.pen);
+        for y in screen.y..screen.rows {
+            screen.grid.write(0, y, &letters, &style);
+            screen.grid.set_wrapped(y, false);
+        }
+    }
+}

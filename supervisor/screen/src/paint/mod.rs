@@ -1,0 +1,197 @@
+//! Turns the state back into bytes for a terminal.
+
+mod diff;
+mod painter;
+mod release;
+mod viewport;
+
+use std::ops::ControlFlow;
+
+use persist_history::params::push_csi;
+use persist_history::style::Style;
+use persist_history::{Layout, record};
+
+use painter::Painter;
+pub use release::RESET;
+pub use viewport::Viewport;
+
+use crate::charset::{Charset, Charsets};
+use crate::emulator::Emulator;
+use crate::modes::{ORIGIN, Switches, write_private};
+use crate::screen::{SavedCursor, Screen};
+use crate::window::Window;
+
+/// What the terminal that is painted on has set already. The default is a new terminal.
+#[derive(Default)]
+struct Baseline {
+    switches: Switches,
+    window: Window,
+    has_saved_cursor: bool,
+    has_alternate_saved_cursor: bool,
+}
+
+/// A line of persist's own, to be printed from the first column with the default pen.
+pub fn notice(text: &str) -> String {
+    format!("\x1b[7m persist: {text} \x1b[0m\r\n")
+}
+
+impl Emulator {
+    /// Paints everything, below whatever the terminal shows.
+    pub fn repaint(&self, out: &mut Vec<u8>) {
+        let cols = self.screen.cols;
+        out.reserve(self.history.bytes() + cols * self.screen.rows * 2);
+        // A row of spaces wraps only if the cursor is not in the first column, so no text is overwritten
+        // and no empty row is added. The screen then lines up because all of its rows are painted.
+        out.extend(b" ".repeat(cols));
+        out.extend_from_slice(b"\r\x1b[K\x1b[J");
+        if self.history.first() > 0 || self.ledger.has_losses() {
+            // The marks that set these may be gone.
+            self.window.write_properties(out);
+        }
+        let mut painter = Painter::new(&self.screen, out);
+        let mut layout = Layout::new(cols);
+        let _ = self.history.visit(0, |_, records| {
+            paint_records(records, &mut layout, &mut painter);
+            ControlFlow::Continue(())
+        });
+        self.paint_live(layout, painter, &Baseline::default());
+    }
+
+    /// Paints all but the history on a new terminal.
+    pub fn paint_without_history(&self, out: &mut Vec<u8>) {
+        self.paint_live(Layout::new(self.screen.cols), Painter::new(&self.screen, out), &Baseline::default());
+    }
+
+    fn paint_live(&self, layout: Layout, mut painter: Painter, baseline: &Baseline) {
+        self.joiner.replay(layout, &mut |row| painter.row(&row));
+        self.paint_screens(painter, baseline);
+    }
+
+    fn paint_screens(&self, mut painter: Painter, baseline: &Baseline) {
+        let primary = self.primary();
+        primary.rows(0..primary.rows).for_each(|row| painter.row(&row));
+        let must_save = |saved: &SavedCursor, is_stale| is_stale || *saved != SavedCursor::default();
+        if self.saved_primary.is_none()
+            && must_save(&self.alternate_saved, baseline.has_alternate_saved_cursor)
+        {
+            write_private(47, true, painter.out);
+            save_cursor(&self.alternate_saved, b"\x1b7", &mut painter);
+            write_private(47, false, painter.out);
+        }
+        paint_settings(primary, &mut painter);
+        if self.saved_primary.is_some() {
+            enter_alternate_screen(primary, &mut painter);
+            self.screen.rows(0..primary.rows).for_each(|row| painter.row(&row));
+            paint_settings(&self.screen, &mut painter);
+        }
+        let is_stale = if self.saved_primary.is_some() {
+            baseline.has_alternate_saved_cursor
+        } else {
+            baseline.has_saved_cursor
+        };
+        if must_save(&self.screen.saved, is_stale) {
+            save_cursor(&self.screen.saved, b"\x1b7", &mut painter);
+        }
+        self.window.write_change(&baseline.window, painter.out);
+        self.paint_cursor(&mut painter, &baseline.switches);
+    }
+
+    /// Leaves the cursor, the pen and the modes as the next output expects them.
+    fn paint_cursor(&self, painter: &mut Painter, switches: &Switches) {
+        let screen = &self.screen;
+        if self.switches.is_on(ORIGIN) {
+            write_private(ORIGIN, true, painter.out);
+            painter.address_from(self.origin());
+        }
+        let charsets = self.paint_restored_charset(painter);
+        let (x, cell) = screen.cell_before_cursor();
+        if self.just_printed {
+            painter.go_to(x, screen.y);
+        } else if screen.x == screen.cols {
+            painter.make_wrap_pending(x, screen.y, &screen.grid.row(screen.y));
+        } else {
+            painter.go_to(screen.x, screen.y);
+        }
+        charsets.0.write(&charsets.1, painter.out);
+        self.switches.write(switches, painter.out);
+        painter.set_pen(&self.pen);
+        // A combining character or REP may come next, and needs the character to be the last thing seen.
+        if self.just_printed {
+            if self.switches.insert {
+                push_csi(painter.out, &[screen.x - x], b'P');
+            }
+            cell.content.write(painter.out);
+        }
+    }
+
+    /// If the active character set is not the shifted-in one, it came from restoring the cursor. No other
+    /// sequence has that effect, so this restores the cursor too.
+    /// Returns the sets that the terminal should have, and those that it has.
+    fn paint_restored_charset(&self, painter: &mut Painter) -> (Charsets, Charsets) {
+        let mut wanted = self.charsets;
+        if wanted.active != wanted.slots[wanted.shift] && wanted.active == self.screen.saved.charset {
+            wanted.write(&Charsets::default(), painter.out);
+            painter.set_pen(&self.screen.saved.style);
+            painter.out.extend_from_slice(b"\x1b8");
+            painter.address_from(self.origin());
+            return (wanted, wanted);
+        }
+        wanted.designate(wanted.shift, wanted.active);
+        (wanted, Charsets::default())
+    }
+}
+
+/// Copies the records that are right as they are at this width, and lays out the others as rows.
+fn paint_records(mut records: &[u8], layout: &mut Layout, painter: &mut Painter) {
+    while !records.is_empty() {
+        if !layout.is_open() && !painter.is_skipping() {
+            let marker = memchr::memchr(record::NEEDS_WIDTH, records);
+            let Some(marker) = marker else { return painter.lines(records) };
+            if record::needed_width(&records[marker + 1..]) <= painter.cols {
+                painter.lines(&records[..marker]);
+                let end = memchr::memchr(b'\r', &records[marker..]).map_or(records.len(), |end| marker + end);
+                records = &records[end..];
+                continue;
+            }
+            let start = memchr::memrchr(b'\n', &records[..marker]).map_or(0, |end| end + 1);
+            painter.lines(&records[..start]);
+            records = &records[start..];
+        }
+        let Some(record) = record::split(records).next() else { return };
+        layout.push(record, &mut |row| painter.row(&row));
+        records = &records[record.len()..];
+    }
+}
+
+fn paint_settings(screen: &Screen, painter: &mut Painter) {
+    if !screen.has_default_tabs() {
+        painter.set_tabs(screen.tabs.iter().copied());
+    }
+    painter.set_region(screen);
+    screen.keyboard.write(painter.out);
+}
+
+fn enter_alternate_screen(primary: &Screen, painter: &mut Painter) {
+    if (primary.x, primary.y) == (primary.saved.x, primary.saved.y) {
+        save_cursor(&primary.saved, b"\x1b[?1049h", painter);
+    } else {
+        save_cursor(&primary.saved, b"\x1b7", painter);
+        painter.go_to(primary.x, primary.y);
+        write_private(1047, true, painter.out);
+    }
+    painter.start_over();
+}
+
+/// Makes `sequence`, which saves the cursor, save this one.
+fn save_cursor(saved: &SavedCursor, sequence: &[u8], painter: &mut Painter) {
+    painter.go_to(saved.x, saved.y);
+    painter.set_pen(&saved.style);
+    if !saved.charset.is_ascii() {
+        saved.charset.designate(0, painter.out);
+    }
+    painter.out.extend_from_slice(sequence);
+    if !saved.charset.is_ascii() {
+        Charset::default().designate(0, painter.out);
+    }
+    painter.set_pen(&Style::default());
+}
