@@ -12,6 +12,7 @@ mod relay;
 mod reports;
 mod requests;
 mod restart_policy;
+mod runs;
 mod session;
 mod shell;
 mod sockets;
@@ -20,5 +21,6 @@ mod time;
 mod viewers;
 
 pub use io::{ClientId, Effect, HostState, Input, Launched, Notice, Probe};
-pub use session::{Recovered, Session, Snapshot};
+pub use runs::Recovered;
+pub use session::{Session, Snapshot};
 pub use time::{Instant, Now};

@@ -6,64 +6,31 @@ use std::time::Duration;
 
 use persist_model::holder::{Control, Live, NONCE_VAR, Parting, Report, Request, Response};
 use persist_model::supervisor::Assignment;
-use persist_model::{
-    CUT_SHORT, EventKind, Fault, FaultKind, NamedProcess, Record, Result, Saved, SessionName, Spec, State,
-};
+use persist_model::{EventKind, FaultKind, NamedProcess, Record, Result, Saved, SessionName, Spec};
 use serde::{Deserialize, Serialize};
 
-use crate::console::{Console, ProbeNumber};
-use crate::lifecycle::{Action, Event, Facts, Lifecycle, StopReason};
+use crate::console::Console;
+use crate::lifecycle::{Event, StopReason};
 use crate::relay::Relay;
-use crate::reports::{Contents, Reports, Tick, Ticket};
+use crate::reports::{Contents, Reports, Tick};
 use crate::requests::{Answer, Context, Pending, Requests, Run, Send, Wait};
-use crate::shell::Phase;
-use crate::status::{StatusKeeper, UNSTARTED};
+use crate::runs::{Closing, PROBE_TIMEOUT, Parts, RECEIPT_TIMEOUT, Recovered, Runs};
+use crate::status::UNSTARTED;
 use crate::time::{Instant, Now, earliest};
-use crate::{ClientId, Effect, Input, Launched, Notice, Probe, checkpoint};
+use crate::{ClientId, Effect, Input, Notice, checkpoint};
 
-/// How long the editor tab that asked for a shell has to attach to it.
-const TAB_ARRIVAL: Duration = Duration::from_secs(30);
-/// How long a probe is waited for. One can hang on a process that is stuck on a dead mount.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
-const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
-const RECEIPT_TIMEOUT_AT_SHUTDOWN: Duration = Duration::from_secs(2);
 const CLEAR_TIMEOUT: Duration = Duration::from_secs(10);
-/// What systemd is asked to allow beyond the stop timeout, for the last signals and the last report.
-const AFTER_STOP: Duration = Duration::from_secs(10);
 /// After a panic no deadline comes sooner than this, so that one which panics again cannot spin.
 const AFTER_PANIC: Duration = Duration::from_millis(100);
 
-/// A program that a crashed holder left running.
-pub struct Recovered {
-    pub pid: u32,
-    pub scope: Option<String>,
-    pub in_foreground: bool,
-}
-
-/// What the lifecycle is waiting to hear of.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-enum Awaited {
-    Probe(ProbeNumber),
-    Receipt(Ticket),
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Session {
-    status: StatusKeeper,
-    lifecycle: Lifecycle,
+    runs: Runs,
     relay: Relay,
     requests: Requests,
     reports: Reports,
-    awaited: Option<(Awaited, Instant)>,
     /// The processes that a stop is waiting for.
     stragglers: Vec<NamedProcess>,
-    /// The stop is for `kill`.
-    hurry: bool,
-    fresh_login: bool,
-    tab_arrival: Option<Instant>,
-    /// Why the latest launch failed.
-    failure: Option<Fault>,
-    forget: bool,
     /// The facts and the status line as they were last published.
     published: (Option<Live>, String),
     resting_until: Option<Instant>,
@@ -86,34 +53,22 @@ impl Session {
     pub fn new(assignment: Assignment, link: ClientId, recovered: Option<Recovered>, now: Now) -> Self {
         let Assignment { record, saved, cause, start, .. } = assignment;
         let (terminal, commands) = persist_transcript::restore(&record, saved, now.wall.0);
-        let (lifecycle, actions) = Lifecycle::begin(cause, recovered.is_some(), start.attaching, now.instant);
+        let mut relay = Relay::new(terminal, Console::new(commands, now.instant), now);
+        relay.resize(start.size, now.instant);
+        let (mut reports, mut effects) = (Reports::new(link, record.last_event), VecDeque::new());
+        let parts = &mut Parts { now, relay: &mut relay, reports: &mut reports, effects: &mut effects };
         let mut session = Self {
-            reports: Reports::new(link, record.last_event),
-            status: StatusKeeper::new(record),
-            lifecycle,
-            relay: Relay::new(terminal, Console::new(commands, now.instant), now),
+            runs: Runs::begin(record, cause, &start, recovered, parts),
+            relay,
             requests: Requests::default(),
-            awaited: None,
+            reports,
             stragglers: Vec::new(),
-            hurry: false,
-            fresh_login: start.launch.is_some(),
-            tab_arrival: Some(now.instant + TAB_ARRIVAL),
-            failure: None,
-            forget: false,
             published: Default::default(),
             resting_until: None,
-            effects: VecDeque::new(),
+            effects,
             replies: Vec::new(),
         };
-        session.guarded(now, |session| {
-            session.relay.resize(start.size, now.instant);
-            session.take_changes(now);
-            recovered.into_iter().for_each(|program| session.recover(program, now));
-            if !session.lifecycle.is_first_launch() {
-                session.effects.push_back(Effect::Notify(Notice::Ready));
-            }
-            session.act(actions, now);
-        });
+        session.handle(now, Input::Timer);
         session
     }
 
@@ -148,29 +103,23 @@ impl Session {
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        let deadlines = [
-            self.lifecycle.deadline(),
-            self.relay.deadline(),
-            self.requests.deadline(),
-            self.reports.deadline().filter(|_| self.has_started()),
-            self.awaited.map(|(_, until)| until),
-            self.tab_arrival.filter(|_| self.record().is_untouched()),
-        ];
+        let reports = self.reports.deadline().filter(|_| self.has_started());
+        let deadlines = [self.runs.deadline(), self.relay.deadline(), self.requests.deadline(), reports];
         earliest(deadlines).map(|deadline| deadline.max(self.resting_until.unwrap_or(deadline)))
     }
 
     pub fn record(&self) -> &Record {
-        self.status.record()
+        self.runs.record()
     }
 
     /// Until the first launch has succeeded or failed, there is nothing to tell a client.
     pub fn has_started(&self) -> bool {
-        !self.lifecycle.is_first_launch()
+        !self.runs.lifecycle().is_first_launch()
     }
 
     /// While this is so, the holder leaves the program's output unread and its exit unnoticed.
     pub fn awaits_viewer(&self) -> bool {
-        self.lifecycle.awaits_viewer()
+        self.runs.lifecycle().awaits_viewer()
     }
 
     pub fn wants_pty_output(&self) -> bool {
@@ -186,7 +135,7 @@ impl Session {
     }
 
     pub fn can_upgrade(&self) -> bool {
-        self.lifecycle.is_steady() && self.effects.is_empty()
+        self.runs.lifecycle().is_steady() && self.effects.is_empty()
     }
 
     /// The viewer to which the holder may write the next output before the session has seen it.
@@ -248,10 +197,10 @@ impl Session {
                 self.reports.client_gone(client, now.instant);
                 self.relay.detach(client, now.instant);
             }
-            Input::Terminate => self.stop(StopReason::Signalled, now),
+            Input::Terminate => self.with_runs(now, |runs, cx| runs.stop(StopReason::Signalled, cx)),
             Input::Exited(exit) => self.step(Event::Exited(exit), now),
             Input::OutOfMemory(kills) => {
-                self.status.note_oom_kills(kills, now.instant);
+                self.runs.status().note_oom_kills(kills, now.instant);
                 self.relay.console_mut().raise(EventKind::OutOfMemory);
             }
             Input::WatchedProcessEnded => self.relay.console_mut().note_process_ended(now.instant),
@@ -259,13 +208,17 @@ impl Session {
                 self.stragglers = processes;
                 self.publish_facts();
             }
-            Input::Launched(launched) => self.launched(launched, now),
+            Input::Launched(launched) => self.with_runs(now, |runs, cx| runs.launched(launched, cx)),
             Input::ProcessesEnded(survivors) => {
                 self.stragglers.clear();
-                self.status.set_survivors(survivors);
+                self.runs.status().set_survivors(survivors);
                 self.step(Event::ProcessesEnded, now);
             }
-            Input::Probed(probe) => self.probed(probe, now),
+            Input::Probed(probe) => {
+                self.with_runs(now, |runs, cx| runs.probed(&probe, cx));
+                self.effects.extend(self.relay.probed(probe, now).map(Effect::WatchProcesses));
+                self.publish_facts();
+            }
             Input::Host(host) => self.step(Event::Host(host), now),
             Input::LimitsChanged { client, outcome } => match (self.requests.take_update(client), outcome) {
                 (Some(Pending::Update { name, spec }), Ok(())) => self.update(client, name, *spec, now),
@@ -280,9 +233,19 @@ impl Session {
     /// Does all that has become due, whether by the last input or by the time.
     fn advance(&mut self, now: Now) {
         self.take_changes(now);
-        self.step(Event::Timer, now);
-        self.poll_awaited(now);
-        self.stop_if_unused(now);
+        match self.with_runs(now, Runs::advance) {
+            Some(Closing::LeaveReport) => {
+                self.take_changes(now);
+                let report = self.report(self.reports.unconfirmed());
+                self.effects
+                    .push_back(Effect::LeaveReport(Box::new(checkpoint::for_inbox(self.record(), report))));
+            }
+            Some(Closing::Dismiss(why)) => {
+                let last = |(client, release)| (client, Response::Detached { why: why.clone(), release });
+                self.replies.extend(self.relay.dismiss_all().into_iter().map(last));
+            }
+            None => {}
+        }
         self.relay.advance(now.instant);
         self.poll_requests(now);
         self.take_changes(now);
@@ -305,214 +268,21 @@ impl Session {
                 .drain(..)
                 .map(|(client, response)| Effect::Reply { client, response: Box::new(response) }),
         );
-        if self.lifecycle.is_done() {
-            let failure = self.failure.as_ref().filter(|_| self.lifecycle.has_failed_to_start());
+        if self.runs.lifecycle().is_done() {
+            let failure = self.runs.start_failure();
             self.effects
                 .push_back(Effect::Exit(failure.map_or(Ok(()), |fault| Err(fault.kind.because(UNSTARTED)))));
         }
     }
 
-    // The program.
-
-    fn launched(&mut self, launched: Result<Launched>, now: Now) {
-        let first = self.lifecycle.is_first_launch();
-        let event = if launched.is_ok() { Event::Launched } else { Event::LaunchFailed };
-        self.failure = launched.map(|launched| self.begin_run(launched, first, now)).err();
-        self.step(event, now);
-        if first && !self.lifecycle.has_failed_to_start() {
-            self.effects.push_back(Effect::Notify(Notice::Ready));
-        }
-    }
-
-    fn begin_run(&mut self, launched: Launched, first: bool, now: Now) {
-        if self.record().status.runs > 0 {
-            let command = self.relay.console().shell().interrupted_line(self.record().status.started);
-            let banner = self.status.restart_banner(first, command, &launched.time_zone, now.wall);
-            self.close_command(CUT_SHORT, now);
-            self.relay.announce(&banner, now);
-            self.status.set_run_start(self.relay.terminal().end().to_string());
-        }
-        self.relay.console_mut().begin_run(launched.mark_token.clone(), Phase::Starting, now.instant);
-        self.relay.console_mut().raise(self.status.begin_run(launched, first, now.wall));
-        // A client may have resized the session while the program was starting.
-        self.effects.push_back(Effect::Resize(self.record().status.size));
-    }
-
-    fn recover(&mut self, Recovered { pid, scope, in_foreground }: Recovered, now: Now) {
-        tracing::info!("{}: took over pid {pid} from a holder that crashed", self.record().name);
-        self.status.resume_run(pid, scope);
-        if in_foreground {
-            self.close_command("it ended while the session's holder was down", now);
-        }
-        let phase = if in_foreground { Phase::Prompt } else { Phase::Running };
-        self.relay.console_mut().begin_run(
-            self.status.record().status.mark_token.clone(),
-            phase,
-            now.instant,
-        );
-        self.effects.push_back(Effect::Resize(self.record().status.size));
-        self.reports.report();
-    }
-
-    fn close_command(&mut self, why: &str, now: Now) {
-        let (console, terminal) = self.relay.program();
-        console.unhook(Err(why), terminal, now);
-    }
-
-    fn probed(&mut self, probe: Probe, now: Now) {
-        // Once it is being stopped, what was running is worth more than what is left.
-        let is_running = self.relay.console().has_program() && !self.lifecycle.is_ending_processes();
-        if is_running && self.status.note_probe(&probe, self.relay.terminal().title()) {
-            self.reports.report();
-        }
-        let watched = self.relay.probed(probe, now);
-        self.effects.extend(watched.map(Effect::WatchProcesses));
-        self.publish_facts();
-    }
-
-    // The lifecycle.
-
-    fn stop(&mut self, reason: StopReason, now: Now) {
-        if !self.lifecycle.is_stop_requested() {
-            let within = self.record().spec.stop_timeout + AFTER_STOP;
-            self.effects.push_back(Effect::Notify(Notice::Stopping { within }));
-        }
-        self.step(Event::Stop(reason), now);
-    }
-
-    /// Editors open tabs that nobody asked for. A shell that nobody typed in goes when its tab does.
-    fn stop_if_unused(&mut self, now: Now) {
-        self.tab_arrival.take_if(|until| *until <= now.instant);
-        let tab_has_gone = self.tab_arrival.is_none() || self.record().status.detached.is_some();
-        if self.record().is_untouched()
-            && self.relay.viewers().count() == 0
-            && tab_has_gone
-            && self.lifecycle.is_steady()
-        {
-            self.stop(StopReason::Unused, now);
-        }
+    fn with_runs<T>(&mut self, now: Now, work: impl FnOnce(&mut Runs, &mut Parts) -> T) -> T {
+        let Self { runs, relay, reports, effects, .. } = self;
+        work(runs, &mut Parts { now, relay, reports, effects })
     }
 
     fn step(&mut self, event: Event, now: Now) {
-        let record = self.status.record();
-        let attended_shell = record.spec.launch.plain_shell && self.relay.is_attended();
-        let facts = Facts { policy: record.spec.restart, attended_shell, unused: record.is_untouched() };
-        let actions = self.lifecycle.step(event, facts, now.instant);
-        self.act(actions, now);
+        self.with_runs(now, |runs, cx| runs.step(event, cx));
     }
-
-    fn act(&mut self, actions: Vec<Action>, now: Now) {
-        for action in actions {
-            match action {
-                Action::Launch { first } => {
-                    self.status.count_launch(first);
-                    let (record, fresh_login) = (Box::new(self.record().clone()), self.fresh_login);
-                    self.effects.push_back(Effect::Launch { record, fresh_login });
-                }
-                Action::Inspect => {
-                    let probe = self.relay.console_mut().probes().request(now.instant);
-                    self.awaited = Some((Awaited::Probe(probe), now.instant + PROBE_TIMEOUT));
-                }
-                Action::BeginStop => {
-                    self.close_command(CUT_SHORT, now);
-                    self.reports.save();
-                }
-                Action::EndProcesses => self.end_processes(),
-                Action::EndRun(exit) => {
-                    let (console, terminal) = self.relay.program();
-                    console.end_run(exit.status(), terminal, now);
-                    // What a program calls itself while it is being stopped is of no use later.
-                    if !self.lifecycle.is_stop_requested() {
-                        self.status.set_title(self.relay.terminal().title());
-                    }
-                    self.status.end_run(exit, now);
-                    self.effects.push_back(Effect::ClosePty);
-                }
-                Action::AnnounceFailure => {
-                    self.status.begin_back_off();
-                    let reason = self.note_failure(now);
-                    self.relay.announce(&reason, now);
-                }
-                Action::AskHost => self.effects.push_back(Effect::AskHost),
-                Action::ReportExit { delay } => {
-                    self.status.begin_back_off();
-                    self.status.set_run_start(self.relay.terminal().end().to_string());
-                    self.relay.console_mut().raise(self.status.exit_event());
-                    tracing::info!("{}: restarting in {delay:?}", self.record().name);
-                    self.await_receipt(now);
-                }
-                Action::ReportFailure => {
-                    self.note_failure(now);
-                    self.act(vec![Action::ReportEnd { state: State::Exited, forget: false }], now);
-                }
-                Action::ReportEnd { state, forget } => {
-                    self.forget = forget;
-                    self.relay.console_mut().raise(self.status.conclude(state, now.wall));
-                    self.await_receipt(now);
-                }
-                Action::LeaveReport => {
-                    let report = self.report(self.reports.unconfirmed());
-                    self.effects.push_back(Effect::LeaveReport(Box::new(checkpoint::for_inbox(
-                        self.record(),
-                        report,
-                    ))));
-                }
-                Action::Finish { restarting } => {
-                    let status = Box::new(self.record().status.clone());
-                    let why = if restarting { Parting::Restarting } else { Parting::Ended { status } };
-                    for (client, release) in self.relay.dismiss_all() {
-                        self.replies.push((client, Response::Detached { why: why.clone(), release }));
-                    }
-                }
-            }
-        }
-    }
-
-    fn note_failure(&mut self, now: Now) -> String {
-        let reason = self.failure.as_ref().map_or(UNSTARTED, |fault| &fault.message).to_owned();
-        self.status.note_end(None, reason.clone(), now.wall);
-        reason
-    }
-
-    fn end_processes(&mut self) {
-        if self.lifecycle.is_ending_processes() {
-            let timeout = self.record().spec.stop_timeout.min(if self.hurry {
-                Spec::KILL_TIMEOUT
-            } else {
-                Duration::MAX
-            });
-            self.effects.push_back(Effect::EndProcesses { timeout });
-        }
-    }
-
-    fn await_receipt(&mut self, now: Now) {
-        self.take_changes(now);
-        let timeout =
-            if self.lifecycle.is_signalled() { RECEIPT_TIMEOUT_AT_SHUTDOWN } else { RECEIPT_TIMEOUT };
-        self.awaited = Some((Awaited::Receipt(self.reports.save()), now.instant + timeout));
-    }
-
-    fn poll_awaited(&mut self, now: Now) {
-        let Some((awaited, until)) = self.awaited else { return };
-        let event = match awaited {
-            Awaited::Receipt(ticket) if self.reports.is_confirmed(ticket) => {
-                Event::Reported { confirmed: true }
-            }
-            Awaited::Receipt(_) if self.reports.is_unreachable() || until <= now.instant => {
-                Event::Reported { confirmed: false }
-            }
-            Awaited::Probe(probe)
-                if self.relay.console_mut().probes().has_finished(probe) || until <= now.instant =>
-            {
-                Event::Inspected
-            }
-            _ => return,
-        };
-        self.awaited = None;
-        self.step(event, now);
-    }
-
-    // The requests.
 
     /// Returns the response, unless that is to come later.
     fn request(
@@ -525,7 +295,7 @@ impl Session {
         let since = self.relay.console_mut().probes().upcoming();
         let pending = match request {
             Request::Attach(options) => {
-                let nonce = self.status.record().spec.launch.var(NONCE_VAR);
+                let nonce = self.runs.record().spec.launch.var(NONCE_VAR);
                 self.relay.attach(client, pid.unwrap_or(0), options, nonce, now.instant)?;
                 // The command that started the program was typed at this terminal.
                 if self.awaits_viewer() {
@@ -579,7 +349,7 @@ impl Session {
                 ))
             }
             Request::Wait { until } => {
-                Pending::Wait(Wait::new(until, since, self.lifecycle.reported_exits()))
+                Pending::Wait(Wait::new(until, since, self.runs.lifecycle().reported_exits()))
             }
             Request::Update { name, spec }
                 if self.relay.console().has_program() && spec.limits != self.record().spec.limits =>
@@ -597,14 +367,12 @@ impl Session {
             }
             Request::Clear => {
                 self.relay.clear(now.instant);
-                self.status.set_title(None);
+                self.runs.status().set_title(None);
                 self.reports.require_full_checkpoint();
                 Pending::Cleared { ticket: self.reports.save(), until: now.instant + CLEAR_TIMEOUT }
             }
             Request::Stop { restarting, hurry } => {
-                self.hurry |= hurry;
-                self.end_processes();
-                self.stop(StopReason::Requested { restarting }, now);
+                self.with_runs(now, |runs, cx| runs.request_stop(restarting, hurry, cx));
                 Pending::Stop
             }
             Request::Unknown => {
@@ -628,7 +396,7 @@ impl Session {
     }
 
     fn update(&mut self, client: ClientId, name: SessionName, spec: Spec, now: Now) {
-        self.status.update(name, spec);
+        self.runs.status().update(name, spec);
         let ticket = self.reports.report();
         self.requests.add(client, Pending::Updated { ticket, until: now.instant + RECEIPT_TIMEOUT });
     }
@@ -638,13 +406,13 @@ impl Session {
         let (console, terminal) = self.relay.program();
         let context = Context {
             now,
-            record: self.status.record(),
+            record: self.runs.record(),
             terminal,
             console,
             generation,
-            reported_exits: self.lifecycle.reported_exits(),
-            is_stopping: self.lifecycle.is_stop_requested(),
-            is_over: self.lifecycle.is_done(),
+            reported_exits: self.runs.lifecycle().reported_exits(),
+            is_stopping: self.runs.lifecycle().is_stop_requested(),
+            is_over: self.runs.lifecycle().is_done(),
             deadline: None,
         };
         for (client, answer) in self.requests.poll(context, &self.reports) {
@@ -663,26 +431,24 @@ impl Session {
         self.replies.push((client, response.unwrap_or_else(|fault| Response::Fault { fault })));
     }
 
-    // The reports.
-
     /// Brings the status and the reports up to date with what has happened on the path of the bytes.
     fn take_changes(&mut self, now: Now) {
         let (changes, size) = (self.relay.console_mut().take_changes(), self.relay.size());
         let is_resized = size != self.record().status.size;
         if is_resized {
-            self.status.set_size(size);
+            self.runs.status().set_size(size);
             self.effects.push_back(Effect::Resize(size));
             self.reports.report();
         }
         if changes.active || is_resized || !changes.events.is_empty() {
             self.reports.note_activity(now.instant);
         }
-        if changes.active && self.status.note_activity(changes.typed, now.wall) {
+        if changes.active && self.runs.status().note_activity(changes.typed, now.wall) {
             self.reports.report();
         }
         for event in changes.events {
             if let EventKind::Attached { clients } | EventKind::Detached { clients } = event {
-                self.status.set_clients(clients, now.wall);
+                self.runs.status().set_clients(clients, now.wall);
             }
             self.reports.raise(event, now.wall);
         }
@@ -706,18 +472,18 @@ impl Session {
     }
 
     fn report(&mut self, Contents { events, checkpoint }: Contents) -> Report {
-        let record = self.status.record();
-        let extent = checkpoint.filter(|_| !self.forget);
+        let record = self.runs.record();
+        let extent = checkpoint.filter(|_| !self.runs.is_forgotten());
         let saved = extent.and_then(|extent| checkpoint::take(extent, record, &mut self.relay));
-        let failure = self.failure.clone().filter(|_| self.lifecycle.has_failed_to_start());
-        let (status, forget) = (record.status.clone(), self.forget);
+        let failure = self.runs.start_failure().cloned();
+        let (status, forget) = (record.status.clone(), self.runs.is_forgotten());
         self.published.0 = Some(self.facts(false));
         Report { status, events, saved, failure, forget, live: self.published.0.clone(), pty: false }
     }
 
     fn send_report(&mut self, now: Now) {
         if self.reports.take_news() {
-            let line = self.status.status_line(self.relay.viewers().count());
+            let line = self.runs.status().status_line(self.relay.viewers().count());
             if std::mem::replace(&mut self.published.1, line.clone()) != line {
                 self.effects.push_back(Effect::Notify(Notice::Status(line)));
             }
@@ -727,7 +493,8 @@ impl Session {
             self.effects.push_back(Effect::SendReport { client, report });
         }
         if self.reports.poll_call(now.instant) {
-            self.effects.push_back(Effect::CallSupervisor { shutting_down: self.lifecycle.is_signalled() });
+            self.effects
+                .push_back(Effect::CallSupervisor { shutting_down: self.runs.lifecycle().is_signalled() });
         }
     }
 }
