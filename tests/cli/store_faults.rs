@@ -86,14 +86,13 @@ fn points(persist: &Instance) -> BTreeSet<Point> {
             file.contains("/slabs") && size.parse::<u64>().is_ok_and(|size| size != 1 << 20) && !is_written()
         };
         if !words.iter().any(is_empty_slab) {
-            let same = |(other, words): &&(&str, Vec<&str>)| *other == head && words.contains(&file);
             points.insert(Point {
                 call: head.split_whitespace().last().unwrap().to_owned(),
                 file: Path::new(file).strip_prefix(&home).unwrap().to_str().unwrap().to_owned(),
-                nth: 1 + calls.iter().filter(same).count(),
+                nth: 1 + calls.iter().filter(|call| **call == (head, file)).count(),
             });
         }
-        calls.push((head, words));
+        calls.push((head, file));
     }
     points
 }
