@@ -110,7 +110,7 @@ fn the_terminal_is_left_sane_by_a_detach_and_by_signals() {
 #[test]
 fn the_terminal_is_left_sane_however_the_session_ends() {
     let endings: [fn(&Instance); 3] =
-        [go, |persist| _ = persist.ok("kill editor"), |persist| process::kill(persist.holder_pid("editor"))];
+        [go, |persist| _ = persist.ok("kill editor"), |persist| crate::lose_holder(persist, "editor")];
     for end in endings {
         let persist = instance();
         start_editor(&persist);

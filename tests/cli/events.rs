@@ -85,3 +85,19 @@ fn a_cursor_that_the_log_does_not_have_gets_a_resync() {
     assert_eq!(types(&events(&instance, "--since 1")), "started");
     assert_contains!(instance.ok("events --since 999"), r#""type":"resync""#);
 }
+
+#[test]
+fn an_event_has_its_sessions_id_through_a_rename_and_a_reuse_of_the_name() {
+    let instance = instance();
+    instance.ok("new s -- sleep 600");
+    instance.ok("rename s t");
+    instance.ok("new s -- sleep 600");
+    let [old, new] = ["t", "s"].map(|name| instance.status(name)["id"].take());
+    instance.ok("kill t");
+    instance.stop_supervisor();
+    let all = events(&instance, "");
+    let of = |id: &Value| {
+        types(&all.iter().filter(|event| event["session_id"] == *id).cloned().collect::<Vec<_>>())
+    };
+    assert_eq!([of(&old), of(&new)], ["created started renamed stopped removed", "created started"]);
+}

@@ -264,7 +264,7 @@ fn a_session_whose_holder_is_lost_is_interrupted_with_its_history() {
     persist.start("job", &format!("{}; sleep 600", print_mark(MARKS[0])));
     persist.wait_saved("job", MARKS[0]);
 
-    process::kill(persist.holder_pid("job"));
+    crate::lose_holder(&persist, "job");
 
     persist.wait_state("job", "interrupted");
     assert_contains!(persist.read("job"), MARKS[0]);

@@ -2,7 +2,9 @@
 
 mod access;
 mod attach;
+mod broken_upgrades;
 mod config;
+mod deleted_sockets;
 mod editor;
 mod editor_links;
 mod editor_settings;
@@ -12,6 +14,7 @@ mod flow;
 mod forgetting;
 mod gaps;
 mod habits;
+mod holder_crashes;
 mod hostile_output;
 mod lifecycle;
 mod line_editing;
@@ -37,7 +40,7 @@ mod upgrade;
 mod waiting;
 mod web;
 
-use persist_testkit::Instance;
+use persist_testkit::{Instance, Persist, process};
 
 /// In a session's script, waits until the test has called [`go`].
 const AWAIT_GO: &str = "until [ -e ~/go ]; do sleep 0.02; done";
@@ -54,4 +57,13 @@ fn go(instance: &Instance) {
 #[track_caller]
 fn pid_in(instance: &Instance, file: &str) -> i32 {
     instance.wait_file(file).parse().unwrap()
+}
+
+/// Kills a session's holder and the supervisor, so that nobody has its pty any more.
+fn lose_holder(instance: &Instance, name: &str) {
+    let holder = instance.holder_pid(name);
+    // Frozen first, or it would start another supervisor.
+    process::signal(holder, process::Signal::STOP);
+    process::kill(instance.supervisor_pid());
+    process::kill(holder);
 }

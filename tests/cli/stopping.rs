@@ -142,3 +142,18 @@ fn a_daemon_is_spared_only_while_it_serves_a_client_outside() {
     );
     eventually("the daemon to go on serving", || TcpStream::connect(&address).is_ok());
 }
+
+#[test]
+fn a_restart_that_a_kill_overtakes_does_not_run_the_command_again() {
+    let instance = with_saver();
+    instance.ok("new s --stop-timeout 1h -- ./train");
+    let job = pid_in(&instance, "pid");
+    let mut restart = instance.terminal("restart s");
+    instance.wait_file("saving");
+
+    instance.ok("kill s");
+
+    assert!(!process::is_alive(job));
+    assert_eq!(instance.ok("events").matches("\"started\"").count(), 1);
+    assert_eq!(restart.wait_exit(), 1);
+}

@@ -170,3 +170,17 @@ fn nothing_is_left_running_once_the_sessions_and_the_runtime_folder_are_gone() {
 
     eventually("every process to end", || persist.processes().is_empty());
 }
+
+#[test]
+fn the_list_has_what_a_frozen_holder_last_reported_without_asking_it() {
+    let persist = instance();
+    let _terminal = persist.shell("dev");
+    let holder = persist.holder_pid("dev");
+    eventually("the client to be listed", || persist.list()[0]["clients"] == 1);
+
+    process::signal(holder, Signal::STOP);
+
+    let listed = persist.run("list --json");
+    assert_eq!(listed.stderr, "");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&listed.ok()).unwrap()[0]["clients"], 1);
+}

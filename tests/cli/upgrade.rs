@@ -151,3 +151,29 @@ fn sessions_of_the_released_version_go_on_and_can_be_attached() {
     assert!(installed.runs_installed_binary(persist.holder_pid("dev")));
     assert_contains!(persist.read("dev"), "again 42");
 }
+
+#[test]
+#[ignore = "needs the released binaries: tests/run upgrade"]
+fn a_holder_of_the_released_version_is_silent_without_its_socket_and_is_stopped_by_signal() {
+    let installed = Installed::new(std::env::var_os("PERSIST_RELEASED").unwrap().as_ref());
+    let persist = &installed.persist;
+    persist.start("job", "echo run >>runs; echo last words; sleep 600");
+    persist.wait_output("job", "last words");
+    let pid = persist.pid("job");
+    installed.install(ours());
+    persist.stop_supervisor();
+    fs::remove_dir_all(persist.runtime_dir().join("sessions")).unwrap();
+
+    persist.ok("start job");
+    let status = persist.run("status job");
+    assert_contains!(status.stderr, "'job' does not answer");
+    assert_contains!(status.ok(), "running");
+    persist.ok("stop job");
+
+    assert!(!persist_testkit::process::is_alive(pid));
+    assert_eq!(
+        (persist.status("job")["state"].as_str(), &*persist.wait_file("runs")),
+        (Some("stopped"), "run")
+    );
+    assert_contains!(persist.read("job"), "last words");
+}

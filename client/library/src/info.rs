@@ -166,6 +166,8 @@ pub struct EventInfo {
     pub cursor: u64,
     pub time: String,
     pub session: Option<String>,
+    /// The session's id, which stays the same through a rename. Events from older versions have none.
+    pub session_id: Option<String>,
     /// `type`, and the fields of that type.
     #[serde(flatten)]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
@@ -297,7 +299,13 @@ impl WaitInfo {
 }
 
 impl From<Event> for EventInfo {
-    fn from(Event { cursor, time, session, what, .. }: Event) -> Self {
-        Self { cursor, time: time.to_string(), session: session.map(|name| name.to_string()), what }
+    fn from(Event { cursor, time, session, id, what, .. }: Event) -> Self {
+        Self {
+            cursor,
+            time: time.to_string(),
+            session: session.map(|name| name.to_string()),
+            session_id: id.map(|id| id.to_string()),
+            what,
+        }
     }
 }

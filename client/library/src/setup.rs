@@ -7,12 +7,10 @@ use std::path::PathBuf;
 use persist_protocol::supervisor::{self, Request};
 use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir, write_private};
 use persist_system::cgroup::Cgroup;
+use persist_system::daemon::{SERVICE_UNIT, SOCKET_UNIT};
 use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon};
 
 use crate::Client;
-
-const SOCKET: &str = "persistd.socket";
-const SERVICE: &str = "persistd.service";
 
 impl Client {
     /// Does whatever set-up is missing, and says so in one line if there was any.
@@ -69,15 +67,15 @@ impl Client {
         if changed {
             manager.reload().await?;
             // One that is running may be another binary, or have other paths.
-            _ = manager.stop(SERVICE).await;
+            _ = manager.stop(SERVICE_UNIT).await;
             done.insert(0, format!("installed user units in {}", units.folder().display()));
         }
         if !listening().await {
             // Another persist may have written the units a moment ago. And the socket's file may have been deleted.
             manager.reload().await?;
             stop_units(&manager).await;
-            manager.reset_failed(SOCKET).await;
-            manager.start(SOCKET).await?;
+            manager.reset_failed(SOCKET_UNIT).await;
+            manager.start(SOCKET_UNIT).await?;
         }
         if !done.is_empty() {
             self.notify(&format!("{} (`persist setup --undo` reverses this)", done.join(", and ")));
@@ -176,6 +174,6 @@ impl Client {
 
 /// Units that are not loaded are as good as stopped.
 async fn stop_units(manager: &Manager) {
-    _ = manager.stop(SOCKET).await;
-    _ = manager.stop(SERVICE).await;
+    _ = manager.stop(SOCKET_UNIT).await;
+    _ = manager.stop(SERVICE_UNIT).await;
 }

@@ -1,7 +1,7 @@
 //! Which session an editor's tab gets. No I/O, and no clock.
 
-use persist_protocol::supervisor::Tab;
-use persist_protocol::{Record, Restart, SessionId, Spec, State, Timestamp};
+use persist_model::supervisor::Tab;
+use persist_model::{Record, Restart, SessionId, Spec, State, Timestamp};
 
 pub struct Candidate {
     pub record: Record,
@@ -69,7 +69,7 @@ fn left_at(Record { status, .. }: &Record) -> Timestamp {
 
 #[cfg(test)]
 mod tests {
-    use persist_protocol::{History, Launch};
+    use persist_model::{History, Launch};
 
     use super::*;
 

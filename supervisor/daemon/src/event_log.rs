@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use lz4_flex::block;
-use persist_protocol::{Event, EventKind, Record, Timestamp, frame};
+use persist_model::{Event, EventKind, Record, Timestamp};
+use persist_wire::frame;
 
 use crate::store::Changes;
 
@@ -57,7 +58,7 @@ impl EventLog {
     pub fn append(&mut self, record: &Record, time: Timestamp, what: EventKind, changes: &mut Changes) {
         let (cursor, session) = (self.last() + 1, Some(record.name.clone()));
         let (workspace, private) = (record.spec.workspace.clone(), record.spec.private);
-        self.push(Event { cursor, time, session, workspace, private, what });
+        self.push(Event { cursor, time, session, id: Some(record.id), workspace, private, what });
         changes.event_page(cursor / PAGE, &self.newest);
         while let Some(dropped) = self.older.pop_front_if(|page| page.last + KEPT <= cursor) {
             changes.drop_event_pages_before(dropped.last / PAGE + 1);
@@ -83,8 +84,15 @@ impl EventLog {
         let lost = cursor < before_first || cursor > self.last();
         let from = if cursor > self.last() { self.committed } else { cursor.max(before_first) };
         let (time, what) = (Timestamp::now(), EventKind::Resync);
-        let resync =
-            Event { cursor: from, time, session: None, workspace: String::new(), private: false, what };
+        let resync = Event {
+            cursor: from,
+            time,
+            session: None,
+            id: None,
+            workspace: String::new(),
+            private: false,
+            what,
+        };
         let pages = self.older.range(self.older.partition_point(|page| page.last <= from)..);
         let events = pages.flat_map(Page::unpack).chain(self.newest.iter().cloned());
         let next = events.skip_while(|event| event.cursor <= from);
@@ -95,13 +103,12 @@ impl EventLog {
 
 #[cfg(test)]
 mod tests {
-    use persist_protocol::{Config, Spec};
+    use persist_model::State;
 
     use super::*;
 
     fn log_of(count: u64) -> EventLog {
-        let launch = persist_system::inherit::capture(Vec::new(), "/".as_ref());
-        let record = Record::new("a".parse().unwrap(), Spec::new(launch, Config::default().history()));
+        let record = crate::testing::shell(State::Running);
         let mut log = EventLog::default();
         for _ in 0..count {
             log.append(&record, Timestamp(0), EventKind::Changed, &mut Changes::default());

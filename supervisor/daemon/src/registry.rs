@@ -1,86 +1,152 @@
-//! The sessions that the supervisor knows. Each change here is also noted for the store and the event log.
+//! What is known of every session. Anyone may read an [`Entry`], and only its [`Slot`] can change it. Each change
+//! to a record is also noted for the store and the event log.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::rc::Rc;
+use std::time::Duration;
 
-use persist_protocol::holder::Report;
-use persist_protocol::supervisor::{Start, Target};
-use persist_protocol::{
-    EventKind, Fault, FaultKind, HOLDER_LOST, NamedProcess, Record, Result, Saved, SessionId, SessionName,
-    State, Timestamp,
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared, ready};
+use persist_model::holder::{Live, RaisedEvent};
+use persist_model::supervisor::Target;
+use persist_model::{
+    Event, EventKind, Fault, FaultKind, NamedProcess, Record, Result, Saved, SessionId, SessionName, Status,
+    Timestamp,
 };
-use tokio::sync::Mutex;
+use tokio::sync::watch;
+use tokio::task::spawn_local;
+use tokio::time::timeout;
 
 use crate::event_log::EventLog;
-use crate::store::Changes;
+use crate::holder::HolderProcess;
+use crate::store::{Changes, Store};
 
+/// How long a holder may take from being asked for to its first report.
+pub const START_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Resolves when all changes up to some point have been dealt with. An error says why they are not on disk.
+pub type Commit = Shared<LocalBoxFuture<'static, Result<()>>>;
+
+#[derive(Clone)]
 pub struct Entry {
     pub record: Record,
-    pub stage: Stage,
-    /// Why the last start failed.
-    pub failure: Option<Fault>,
-    /// Counts the links to its holders, so that one that was replaced knows to keep quiet.
-    pub link: u64,
+    pub progress: Progress,
     /// The text of an ended `--no-history` session, which lasts as long as this supervisor.
-    pub in_memory: Option<Saved>,
-    /// `kill` is waiting, so whatever is being stopped gets little time.
-    pub hurry: bool,
+    in_memory: Option<Rc<Saved>>,
+}
+
+/// What a session's task tells readers besides the record. None of it is stored.
+#[derive(Clone, Default)]
+pub struct Progress {
+    pub holder: Option<HolderProcess>,
+    /// What the holder pushed last. `None` if it pushes nothing, or if its link is down.
+    pub facts: Option<Live>,
     /// The leftovers that a stop is waiting for.
     pub awaited: Vec<NamedProcess>,
-    /// Held through a start, stop or kill.
-    pub lock: Arc<Mutex<()>>,
+    /// A holder is on its way, so the record is about to change.
+    pub starting: bool,
+    /// A command is being carried out.
+    pub changing: bool,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub enum Stage {
-    #[default]
-    Settled,
-    /// A holder has been asked for.
-    Launching(Start),
-    /// It has come, and has yet to say how the launch went.
-    Claimed,
+impl Entry {
+    /// Whether anything of the session runs, or is about to.
+    pub fn is_active(&self) -> bool {
+        self.record.status.state.is_live() || self.progress.starting
+    }
+
+    pub fn has_text_in_memory(&self) -> bool {
+        self.in_memory.is_some()
+    }
 }
 
-#[derive(Default)]
 pub struct Registry {
-    entries: BTreeMap<SessionId, Entry>,
-    pub log: EventLog,
+    store: Store,
+    entries: RefCell<BTreeMap<SessionId, watch::Receiver<Entry>>>,
+    log: RefCell<EventLog>,
     /// For the next commit.
-    pub changes: Changes,
+    changes: RefCell<Changes>,
+    last_commit: RefCell<Commit>,
+    /// Why the last commit failed, if it did.
+    store_fault: RefCell<Option<Fault>>,
+    /// Marked after each commit, and when a start begins or ends.
+    changed: watch::Sender<()>,
 }
 
 impl Registry {
-    pub fn new(records: Vec<Record>, log: EventLog) -> Self {
-        let mut registry = Self { log, ..Self::default() };
-        records.into_iter().for_each(|record| registry.take_in(record));
-        registry.changes = Changes::default();
-        registry
+    pub fn new(store: Store) -> Rc<Self> {
+        Rc::new(Self {
+            store,
+            entries: RefCell::default(),
+            log: RefCell::default(),
+            changes: RefCell::default(),
+            last_commit: RefCell::new(ready(Ok(())).boxed_local().shared()),
+            store_fault: RefCell::default(),
+            changed: watch::Sender::new(()),
+        })
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
+    /// Reads the stored sessions and events into an empty registry.
+    pub async fn load(self: &Rc<Self>) -> Result<Vec<Slot>> {
+        let (records, events) = (self.store.records().await?, self.store.events().await?);
+        self.log.replace(EventLog::new(events));
+        let slots = records.into_iter().map(|record| self.insert(record)).collect();
+        self.changes.take();
+        Ok(slots)
     }
 
-    pub fn get(&mut self, id: SessionId) -> Result<&mut Entry> {
-        self.entries.get_mut(&id).ok_or_else(|| FaultKind::NotFound.because("the session has been removed"))
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
-    pub fn resolve(&mut self, target: &Target) -> Result<SessionId> {
+    /// Adds a record. If its name was given out while the record was out of our sight, it gets another.
+    pub fn insert(self: &Rc<Self>, mut record: Record) -> Slot {
+        if self.owner_of(&record.name).is_some() {
+            record.name = record.name.with_suffix(record.id);
+        }
+        self.changes.borrow_mut().record(&record);
+        let (id, progress) = (record.id, Progress { starting: true, ..Progress::default() });
+        let (entry, reader) = watch::channel(Entry { record, progress, in_memory: None });
+        self.entries.borrow_mut().insert(id, reader);
+        Slot { registry: self.clone(), id, entry }
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries.borrow().len()
+    }
+
+    /// What `pick` takes from each entry.
+    pub fn select<T>(&self, mut pick: impl FnMut(&Entry) -> Option<T>) -> Vec<T> {
+        self.entries.borrow().values().filter_map(|entry| pick(&entry.borrow())).collect()
+    }
+
+    pub fn any(&self, holds: impl Fn(&Entry) -> bool) -> bool {
+        self.entries.borrow().values().any(|entry| holds(&entry.borrow()))
+    }
+
+    fn reader(&self, id: SessionId) -> Result<watch::Receiver<Entry>> {
+        self.entries.borrow().get(&id).cloned().ok_or_else(removed)
+    }
+
+    pub fn get(&self, id: SessionId) -> Result<Entry> {
+        Ok(self.reader(id)?.borrow().clone())
+    }
+
+    pub fn resolve(&self, target: &Target) -> Result<SessionId> {
         match target {
-            Target::Id(id) => self.get(*id).map(|_| *id),
-            Target::Name(name) => {
-                let found =
-                    self.entries().find(|entry| entry.record.name == *name).map(|entry| entry.record.id);
-                found.ok_or_else(|| FaultKind::NotFound.because(format!("there is no session '{name}'")))
-            }
+            Target::Id(id) => self.reader(*id).map(|_| *id),
+            Target::Name(name) => self
+                .select(|Entry { record, .. }| (record.name == *name).then_some(record.id))
+                .pop()
+                .ok_or_else(|| FaultKind::NotFound.because(format!("there is no session '{name}'"))),
         }
     }
 
     /// The session that has `name`, or whose unit still has it.
-    pub fn owner_of(&self, name: &SessionName) -> Option<&Record> {
-        self.entries()
-            .map(|entry| &entry.record)
-            .find(|record| record.name == *name || record.instance() == Some(name))
+    pub fn owner_of(&self, name: &SessionName) -> Option<Record> {
+        let owns = |record: &Record| record.name == *name || record.instance() == Some(name);
+        self.select(|Entry { record, .. }| owns(record).then(|| record.clone())).into_iter().next()
     }
 
     pub fn require_free(&self, name: &SessionName, except: Option<SessionId>) -> Result<()> {
@@ -95,80 +161,203 @@ impl Registry {
         }
     }
 
-    /// Adds a record. If its name was given out while the record was out of our sight, it gets another.
-    pub fn take_in(&mut self, mut record: Record) {
-        if self.owner_of(&record.name).is_some() {
-            record.name = record.name.with_suffix(record.id);
-        }
-        self.changes.record(&record);
-        let entry = Entry {
-            record,
-            stage: Stage::Settled,
-            failure: None,
-            link: 0,
-            in_memory: None,
-            hurry: false,
-            awaited: Vec::new(),
-            lock: Arc::default(),
+    /// The entry, once no start is under way.
+    pub async fn settled(&self, id: SessionId) -> Result<Entry> {
+        let settled = self.entry_when(id, |entry| !entry.progress.starting);
+        timeout(START_TIMEOUT, settled).await.map_err(|_| late_start())?
+    }
+
+    /// Like `settled`, but never as the entry is between the two halves of a restart.
+    pub async fn steady(&self, id: SessionId) -> Result<Entry> {
+        self.entry_when(id, |entry| entry.record.status.state.is_live() || !entry.progress.changing).await?;
+        self.settled(id).await
+    }
+
+    async fn entry_when(&self, id: SessionId, holds: impl FnMut(&Entry) -> bool) -> Result<Entry> {
+        self.reader(id)?.wait_for(holds).await.map_err(|_| removed())?;
+        self.get(id)
+    }
+
+    /// Waits until `holds` is true. It is asked again after each commit, and when a start begins or ends.
+    pub async fn until(&self, mut holds: impl FnMut() -> bool) {
+        self.changed.subscribe().wait_for(|()| holds()).await.expect("the registry has the sender");
+    }
+
+    /// Sends the changes to the store now, whether or not the result is awaited.
+    pub fn commit(self: &Rc<Self>) -> Commit {
+        let (registry, cursor, stored) =
+            (self.clone(), self.cursor(), self.store.commit(self.changes.take()));
+        let commit = async move {
+            let outcome = stored.await;
+            registry.store_fault.replace(outcome.clone().err());
+            registry.log.borrow_mut().mark_committed(cursor);
+            registry.changed.send_replace(());
+            outcome
         };
-        self.entries.insert(entry.record.id, entry);
+        let commit = commit.boxed_local().shared();
+        *self.last_commit.borrow_mut() = commit.clone();
+        spawn_local(commit.clone().map(drop));
+        commit
     }
 
-    /// Changes a record, and logs `event` for it.
-    pub fn update(
-        &mut self,
-        id: SessionId,
-        event: Option<EventKind>,
-        change: impl FnOnce(&mut Record),
-    ) -> Result<()> {
-        self.get(id)?;
-        if let Some(Entry { record, .. }) = self.entries.get_mut(&id) {
-            change(record);
-            self.changes.record(record);
-            event
-                .into_iter()
-                .for_each(|what| self.log.append(record, Timestamp::now(), what, &mut self.changes));
+    /// Like `commit`, but does not wake the store if nothing has changed.
+    pub fn commit_if_changed(self: &Rc<Self>) -> Commit {
+        let unchanged = self.changes.borrow().is_empty();
+        if unchanged { self.last_commit.borrow().clone() } else { self.commit() }
+    }
+
+    /// Commits and waits. A failure stays in `store_fault`, from where it reaches clients as a warning.
+    pub async fn flush(self: &Rc<Self>) {
+        if let Err(fault) = self.commit().await {
+            tracing::debug!("not saved: {fault}");
         }
-        Ok(())
     }
 
-    pub fn forget(&mut self, id: SessionId) -> Option<Record> {
-        let record = self.entries.remove(&id)?.record;
-        self.changes.forget(id);
-        self.log.append(&record, Timestamp::now(), EventKind::Removed, &mut self.changes);
-        Some(record)
+    pub fn store_fault(&self) -> Option<Fault> {
+        self.store_fault.borrow().clone()
     }
 
-    /// For a session whose holder went without a word.
-    pub fn interrupt(&mut self, id: SessionId) {
-        _ = self.update(id, Some(EventKind::Interrupted), |Record { status, .. }| {
-            (status.state, status.pid, status.scope, status.exit) = (State::Interrupted, None, None, None);
-            (status.reason, status.ended) = (Some(HOLDER_LOST.to_owned()), Some(status.last_activity));
-        });
+    pub async fn text(self: &Rc<Self>, id: SessionId) -> Result<Option<Saved>> {
+        let Entry { record, in_memory, .. } = self.get(id)?;
+        if in_memory.is_some() || record.place.is_none() {
+            return Ok(in_memory.map(Rc::unwrap_or_clone));
+        }
+        let saved = self.store.text(id).await;
+        // If the read came upon damage, the commit reports that, which has the store recovered.
+        self.flush().await;
+        saved
     }
 
-    pub fn apply(&mut self, id: SessionId, report: Report) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        let record = &mut entry.record;
-        let unchanged = record.status == report.status && report.events.is_empty();
-        record.status = report.status;
-        for event in report.events {
-            if event.number > record.last_event {
-                record.last_event = event.number;
-                self.log.append(record, event.time, event.what, &mut self.changes);
+    /// The cursor of the last event.
+    pub fn cursor(&self) -> u64 {
+        self.log.borrow().last()
+    }
+
+    /// The events after `since`. With `wait` there is at least one.
+    pub async fn events(self: &Rc<Self>, since: u64, wait: bool) -> Vec<Event> {
+        if wait {
+            self.until(|| !self.log.borrow().since(since).is_empty()).await;
+        } else {
+            // A change that a caller has seen may still be on its way to the disk.
+            self.flush().await;
+        }
+        self.log.borrow().since(since)
+    }
+
+    fn log(&self, record: &Record, time: Timestamp, what: EventKind) {
+        self.log.borrow_mut().append(record, time, what, &mut self.changes.borrow_mut());
+    }
+}
+
+pub fn removed() -> Fault {
+    FaultKind::NotFound.because("the session has been removed")
+}
+
+pub fn late_start() -> Fault {
+    FaultKind::Failed.because("the session's holder did not start in time; see `persist logs`")
+}
+
+/// The right to change one entry. Once the entry is removed it can still be read, but nothing more is stored.
+pub struct Slot {
+    registry: Rc<Registry>,
+    id: SessionId,
+    entry: watch::Sender<Entry>,
+}
+
+impl Slot {
+    pub fn id(&self) -> SessionId {
+        self.id
+    }
+
+    pub fn name(&self) -> SessionName {
+        self.entry.borrow().record.name.clone()
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.entry.borrow().record.status.state.is_live()
+    }
+
+    pub fn record(&self) -> Record {
+        self.entry.borrow().record.clone()
+    }
+
+    pub fn entry(&self) -> Entry {
+        self.entry.borrow().clone()
+    }
+
+    pub fn is_removed(&self) -> bool {
+        !self.registry.entries.borrow().contains_key(&self.id)
+    }
+
+    pub fn publish(&self, change: impl FnOnce(&mut Progress)) {
+        let was_starting = self.entry.borrow().progress.starting;
+        self.entry.send_modify(|entry| change(&mut entry.progress));
+        if self.entry.borrow().progress.starting != was_starting {
+            self.registry.changed.send_replace(());
+        }
+    }
+
+    /// Changes the record, and stores it if its stored form is different.
+    pub fn update(&self, change: impl FnOnce(&mut Record)) {
+        let before = self.entry.borrow().record.for_disk();
+        self.entry.send_modify(|entry| change(&mut entry.record));
+        let record = &self.entry.borrow().record;
+        if record.for_disk() != before {
+            self.store(|changes| changes.record(record));
+        }
+    }
+
+    /// Logs an event of the supervisor's own.
+    pub fn log(&self, what: EventKind) {
+        self.log_at(Timestamp::now(), what);
+    }
+
+    fn log_at(&self, time: Timestamp, what: EventKind) {
+        if !self.is_removed() {
+            self.registry.log(&self.entry.borrow().record, time, what);
+        }
+    }
+
+    fn store(&self, change: impl FnOnce(&mut Changes)) {
+        if !self.is_removed() {
+            change(&mut self.registry.changes.borrow_mut());
+        }
+    }
+
+    /// Takes what a holder has reported. An event that is in the log already is skipped.
+    pub fn apply(&self, status: Status, events: Vec<RaisedEvent>, saved: Option<Saved>) {
+        let mut last_event = self.entry.borrow().record.last_event;
+        for event in events {
+            if event.number > last_event {
+                last_event = event.number;
+                self.log_at(event.time, event.what);
             }
         }
-        match report.saved {
-            Some(saved) if record.spec.history.on_disk => self.changes.checkpoint(id, saved),
-            Some(saved) => {
-                self.changes.checkpoint(id, saved.without_text());
-                entry.in_memory = Some(saved).filter(|saved| !saved.screen.is_empty());
-            }
-            None => {}
+        self.update(|record| (record.status, record.last_event) = (status, last_event));
+        let Some(saved) = saved else { return };
+        if self.entry.borrow().record.spec.history.on_disk {
+            self.store(|changes| changes.checkpoint(self.id, saved));
+        } else {
+            self.store(|changes| changes.checkpoint(self.id, saved.without_text()));
+            self.entry
+                .send_modify(|entry| entry.in_memory = (!saved.screen.is_empty()).then(|| saved.into()));
         }
-        if !unchanged {
-            self.changes.record(record);
-        }
-        entry.failure = report.failure;
+    }
+
+    /// Replaces all of the session's text, in the store and in memory.
+    pub fn replace_text(&self, saved: Saved) {
+        self.entry.send_modify(|entry| entry.in_memory = None);
+        self.store(|changes| changes.checkpoint(self.id, Saved { full: true, ..saved }));
+    }
+
+    /// Has the store's files rebuilt without what was deleted from them.
+    pub fn scrub(&self) {
+        self.store(Changes::scrub);
+    }
+
+    pub fn remove(&self) {
+        self.store(|changes| changes.forget(self.id));
+        self.log(EventKind::Removed);
+        self.registry.entries.borrow_mut().remove(&self.id);
     }
 }

@@ -3,114 +3,182 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use persist_protocol::supervisor::{Request, Response, Target};
-use persist_protocol::{Connection, FaultKind, Result, SessionId};
+use persist_model::supervisor::{Health, Request, Response, Summary, Target};
+use persist_model::{FaultKind, Result, SessionId};
+use persist_wire::{Connection, Hello};
+use tokio::sync::Mutex;
+use tokio::task::spawn_local;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::service::{Supervisor, Tally};
+use crate::holder::HolderProcess;
+use crate::services::{Services, closed_tracker};
+use crate::session::{Claim, Command};
+use crate::sessions::Sessions;
+use crate::summaries::{self, Facts};
+use crate::tabs::Tabs;
+use crate::trace::OrDebug;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn read_request(connection: &mut Connection) -> Option<Request> {
-    connection.greet().await.ok()?;
-    timeout(REQUEST_TIMEOUT, connection.receive()).await.ok()?.ok()
+    let read = async {
+        connection.greet().await?;
+        let late = |_| FaultKind::Timeout.because("no request came");
+        timeout(REQUEST_TIMEOUT, connection.receive()).await.map_err(late)?
+    };
+    // Only the kind is logged, since a decoder's error may quote the request.
+    read.await.inspect_err(|fault| tracing::debug!("reading a request: {:?}", fault.kind)).ok()
 }
 
-/// `busy` keeps this supervisor from being replaced under a request that is half done.
-pub async fn converse(supervisor: Rc<Supervisor>, mut connection: Connection, busy: Tally) {
-    let response = match read_request(&mut connection).await {
-        None => return,
-        Some(Request::Claim { instance, launcher }) => {
-            return supervisor.claim(connection, instance, launcher).await;
-        }
-        Some(Request::Events { since, wait }) => {
-            let _following = supervisor.followers.enter();
-            drop(busy);
-            tokio::select! {
-                (events, cursor) = supervisor.events(since, wait) => drop(connection.send(&Response::Events { events, cursor }).await),
-                () = connection.abandoned() => {}
-            }
-            return;
-        }
-        // It runs to its end even if the client goes, as one does that stops its own session.
-        Some(request) => respond(&supervisor, request).await,
-    };
-    if response.is_err() {
-        supervisor.commit().await;
+pub struct Handler {
+    services: Rc<Services>,
+    sessions: Rc<Sessions>,
+    tabs: Mutex<Tabs>,
+    /// Clients that wait for events. They go on with the next supervisor, so they do not count as busy.
+    followers: TaskTracker,
+    yielded: CancellationToken,
+}
+
+impl Handler {
+    pub fn new(services: Rc<Services>, sessions: Rc<Sessions>) -> Rc<Self> {
+        let tabs = Mutex::new(Tabs::new(services.clone(), sessions.clone()));
+        Rc::new(Self {
+            services,
+            sessions,
+            tabs,
+            followers: closed_tracker(),
+            yielded: CancellationToken::new(),
+        })
     }
-    _ = connection.send(&response.unwrap_or_else(|fault| Response::Fault { fault })).await;
-}
 
-async fn respond(supervisor: &Rc<Supervisor>, request: Request) -> Result<Response> {
-    let id = |session: &Target| supervisor.registry().resolve(session);
-    let changed: SessionId = match request {
-        Request::List { usage } => {
-            let (sessions, cursor) = supervisor.summaries(usage).await;
-            return Ok(Response::Sessions { sessions, cursor, warnings: supervisor.warnings() });
-        }
-        Request::Records => {
-            let (records, cursor) = supervisor.records();
-            let sessions = records.into_iter().map(|record| supervisor.summary(record)).collect();
-            return Ok(Response::Sessions { sessions, cursor, warnings: Vec::new() });
-        }
-        Request::Describe { session, usage } => {
-            let session = Box::new(supervisor.describe(id(&session)?, usage).await?);
-            return Ok(Response::Session { session, warnings: supervisor.warnings() });
-        }
-        Request::Find { session } => {
-            let session = Box::new(supervisor.summary(supervisor.find(id(&session)?).await?));
-            return Ok(Response::Session { session, warnings: Vec::new() });
-        }
-        Request::Load { session } => {
-            return Ok(Response::Loaded { saved: supervisor.text(id(&session)?).await? });
-        }
-        Request::Health => return Ok(Response::Health(supervisor.health())),
-        Request::Yield => {
-            supervisor.yielding.notify_one();
-            return Ok(Response::Done);
-        }
-        Request::Relink { socket } => {
-            supervisor.relink(socket.path().to_owned());
-            return Ok(Response::Done);
-        }
-        Request::Kill { session } => {
-            let record = supervisor.kill(id(&session)?).await?;
-            supervisor.commit().await;
-            return Ok(Response::Session {
-                session: Box::new(supervisor.summary(record)),
-                warnings: supervisor.warnings(),
-            });
-        }
-        Request::Prune(rules) => {
-            let sessions = supervisor.prune(rules).await?;
-            supervisor.commit().await;
-            let cursor = supervisor.registry().log.last();
-            return Ok(Response::Sessions { sessions, cursor, warnings: supervisor.warnings() });
-        }
-        Request::Create { name, spec, boot, start } => supervisor.create(name, *spec, boot, start).await?,
-        Request::OpenTab { tab, spec, start } => supervisor.open_tab(tab, *spec, start).await?,
-        Request::Start { session, start } => on(id(&session)?, |id| supervisor.start(id, start)).await?,
-        Request::Restart { session, start } => on(id(&session)?, |id| supervisor.restart(id, start)).await?,
-        Request::Stop { session } => on(id(&session)?, |id| supervisor.stop(id)).await?,
-        Request::Rename { session, to } => on(id(&session)?, |id| supervisor.rename(id, to)).await?,
-        Request::Set { session, change } => on(id(&session)?, |id| supervisor.set(id, change)).await?,
-        Request::Clear { session } => on(id(&session)?, |id| supervisor.clear(id)).await?,
-        Request::Claim { .. } | Request::Events { .. } | Request::Unknown => {
-            return Err(
-                FaultKind::Unsupported.because("the supervisor is too old for that; run `persist setup`")
-            );
-        }
-    };
-    supervisor.commit().await;
-    Ok(Response::Session {
-        session: Box::new(supervisor.describe(changed, false).await?),
-        warnings: supervisor.warnings(),
-    })
-}
+    pub fn followers(&self) -> &TaskTracker {
+        &self.followers
+    }
 
-async fn on<F: Future<Output = Result<()>>>(
-    id: SessionId,
-    change: impl FnOnce(SessionId) -> F,
-) -> Result<SessionId> {
-    change(id).await.map(|()| id)
+    /// Resolves when a client has asked the supervisor to exit.
+    pub async fn yielded(&self) {
+        self.yielded.cancelled().await;
+    }
+
+    pub fn serve(self: &Rc<Self>, connection: Connection) {
+        spawn_local(self.clone().handle_connection(connection, self.services.busy.token()));
+    }
+
+    async fn handle_connection(self: Rc<Self>, mut connection: Connection, busy: TaskTrackerToken) {
+        let registry = &self.services.registry;
+        let response = match read_request(&mut connection).await {
+            None => return,
+            Some(Request::Claim { instance, launcher }) => {
+                return self.sessions.claim(Claim { connection, instance, launcher }).await;
+            }
+            Some(Request::Events { since, wait }) => {
+                let _following = self.followers.token();
+                drop(busy);
+                let events = tokio::select! {
+                    events = registry.events(since, wait) => events,
+                    () = connection.abandoned() => return,
+                };
+                Response::Events { cursor: events.last().map_or(since, |event| event.cursor), events }
+            }
+            // A request runs to its end even if the client goes, as one does that stops its own session.
+            Some(request) => match self.respond(request).await {
+                Ok(response) => response,
+                Err(fault) => {
+                    registry.flush().await;
+                    Response::Fault { fault }
+                }
+            },
+        };
+        connection.send(&response).await.or_debug("answering a client");
+    }
+
+    async fn respond(&self, request: Request) -> Result<Response> {
+        let (services, registry) = (&*self.services, &self.services.registry);
+        let warnings = || summaries::warnings(services);
+        match request {
+            Request::List { usage } => {
+                let facts = if usage { Facts::Asked { usage } } else { Facts::Pushed };
+                let (sessions, cursor) = summaries::list(services, Some(facts)).await;
+                Ok(Response::Sessions { sessions, cursor, warnings: warnings() })
+            }
+            Request::Records => {
+                let (sessions, cursor) = summaries::list(services, None).await;
+                Ok(Response::Sessions { sessions, cursor, warnings: Vec::new() })
+            }
+            Request::Describe { session, usage } => Ok(self.session(
+                summaries::describe(services, registry.resolve(&session)?, Facts::Asked { usage }).await?,
+            )),
+            Request::Find { session } => {
+                let entry = registry.steady(registry.resolve(&session)?).await?;
+                // The client is about to connect to the holder.
+                entry.progress.holder.iter().for_each(HolderProcess::restore_socket);
+                Ok(Response::Session {
+                    session: Box::new(summaries::plain(services, entry)),
+                    warnings: Vec::new(),
+                })
+            }
+            Request::Load { session } => {
+                Ok(Response::Loaded { saved: registry.text(registry.resolve(&session)?).await? })
+            }
+            Request::Health => Ok(Response::Health(Health {
+                pid: std::process::id(),
+                version: Hello::ours().version,
+                launcher: services.backend.launcher(),
+                store_fault: registry.store_fault().map(|fault| fault.message),
+                warnings: warnings(),
+            })),
+            Request::Yield => {
+                self.yielded.cancel();
+                Ok(Response::Done)
+            }
+            Request::Relink { socket } => {
+                // The holder may accept no connection until it has this answer.
+                spawn_local(self.sessions.clone().relink(socket.path().to_owned()));
+                Ok(Response::Done)
+            }
+            Request::Prune(rules) => {
+                let sessions = self.sessions.prune(rules).await?;
+                registry.flush().await;
+                Ok(Response::Sessions { sessions, cursor: registry.cursor(), warnings: warnings() })
+            }
+            Request::Create { name, spec, boot, start } => {
+                self.changed(self.sessions.create(name, *spec, boot, start).await?, None).await
+            }
+            Request::OpenTab { tab, spec, start } => {
+                let id = self.tabs.lock().await.open(tab, *spec, start).await?;
+                self.changed(id, None).await
+            }
+            Request::Start { session, start } => self.run(&session, Command::Start(start)).await,
+            Request::Restart { session, start } => self.run(&session, Command::Restart(start)).await,
+            Request::Stop { session } => self.run(&session, Command::Stop).await,
+            Request::Kill { session } => self.run(&session, Command::Kill).await,
+            Request::Rename { session, to } => self.run(&session, Command::Rename(to)).await,
+            Request::Set { session, change } => self.run(&session, Command::Set(change)).await,
+            Request::Clear { session } => self.run(&session, Command::Clear).await,
+            Request::Claim { .. } | Request::Events { .. } | Request::Unknown => {
+                Err(FaultKind::Unsupported.because("the supervisor is too old for that; run `persist setup`"))
+            }
+        }
+    }
+
+    async fn run(&self, session: &Target, command: Command) -> Result<Response> {
+        let id = self.services.registry.resolve(session)?;
+        self.changed(id, self.sessions.run(id, command).await?).await
+    }
+
+    /// Commits a change, and describes the session. `last` is the summary of one that the change removed.
+    async fn changed(&self, id: SessionId, last: Option<Summary>) -> Result<Response> {
+        self.services.registry.flush().await;
+        Ok(self.session(match last {
+            Some(summary) => summary,
+            None => summaries::describe(&self.services, id, Facts::Pushed).await?,
+        }))
+    }
+
+    fn session(&self, summary: Summary) -> Response {
+        Response::Session { session: Box::new(summary), warnings: summaries::warnings(&self.services) }
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionName, Timestamp};
+use crate::{SessionId, SessionName, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -11,6 +11,9 @@ pub struct Event {
     pub time: Timestamp,
     /// `None` on a resync that concerns every session.
     pub session: Option<SessionName>,
+    /// The session's id. Events that older versions stored have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<SessionId>,
     /// With `private`, lets a scoped reader filter events of sessions that are gone.
     pub workspace: String,
     pub private: bool,

@@ -13,12 +13,15 @@ use std::time::{Duration, Instant};
 use persist_model::{Context, FaultKind, Launcher, Result};
 use persist_wire::Connection;
 
-use crate::Paths;
+use crate::{Manager, Paths};
 
 use crate::process::{self, DAEMON};
 
 /// This very program, even if the file has since been replaced or removed.
 pub const OURSELVES: &str = "/proc/self/exe";
+
+pub const SOCKET_UNIT: &str = "persistd.socket";
+pub const SERVICE_UNIT: &str = "persistd.service";
 
 /// How long a supervisor may take to appear.
 const START_TIMEOUT: Duration = Duration::from_secs(15);
@@ -74,14 +77,39 @@ pub async fn supervisor(paths: &Paths) -> Result<Connection> {
         }
         // More than once, in case the first lost to one that was on its way out.
         if start.elapsed() >= next_spawn {
-            paths.runtime(Launcher::Direct).create()?;
-            spawn(&installed()?, &["serve", "--direct"], paths)?;
+            let waited = !next_spawn.is_zero();
+            if !repair_socket_unit(paths, waited).await {
+                paths.runtime(Launcher::Direct).create()?;
+                spawn(&installed()?, &["serve", "--direct"], paths)?;
+            }
             next_spawn += Duration::from_secs(2);
         }
         tokio::time::sleep(start.elapsed() / 8).await;
     }
     Err(FaultKind::Failed
         .because(format!("the supervisor did not start; see {}", paths.log_file().display())))
+}
+
+/// Has systemd listen again if its socket's file was deleted. Returns whether the unit's supervisor is to be
+/// expected. One that is running makes the socket again by itself, so it is restarted only once we have `waited`.
+async fn repair_socket_unit(paths: &Paths, waited: bool) -> bool {
+    let repair = async {
+        let manager = Manager::of_this_home(paths).await?;
+        let active = manager.active_units("persistd.*").await?;
+        let is_active = |unit| active.iter().any(|name| name == unit);
+        if !is_active(SOCKET_UNIT) {
+            return Ok(false);
+        }
+        if is_active(SERVICE_UNIT) && !waited {
+            return Ok(true);
+        }
+        // If the socket works, either it has just been repaired or the unit's supervisor cannot start.
+        if Connection::dial(&paths.runtime(Launcher::Systemd).supervisor_socket()).await.is_ok() {
+            return Ok(!waited);
+        }
+        manager.restart(SOCKET_UNIT).await.map(|()| true)
+    };
+    repair.await.inspect_err(|fault| tracing::debug!("looking at {SOCKET_UNIT}: {fault}")).unwrap_or(false)
 }
 
 /// The persistd that is installed beside the running program.

@@ -16,6 +16,7 @@ mod paths;
 mod private_socket;
 pub mod process;
 mod reactor;
+mod service_state;
 mod shared_daemon;
 mod stop_order;
 pub mod tty;
@@ -26,6 +27,7 @@ pub use logind::Logind;
 pub use manager::Manager;
 pub use paths::{Paths, RuntimeDir, private_dir, write_private};
 pub use reactor::{block_on, readable, writable};
+pub use service_state::ServiceState;
 pub use unit_files::{UnitFiles, WEB_UNIT};
 
 /// Every process of a session inherits this variable, which holds the session's id.

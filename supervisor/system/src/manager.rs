@@ -13,7 +13,7 @@ use zbus::export::serde::de::DeserializeOwned;
 use zbus::{DynamicType, MatchRule, MessageStream, OwnedObjectPath, Type, Variant};
 
 use crate::bus::{self, Service};
-use crate::{cgroup, private_socket};
+use crate::{ServiceState, cgroup, private_socket};
 
 const PATH: &str = "/org/freedesktop/systemd1";
 const MANAGER: &str = "org.freedesktop.systemd1.Manager";
@@ -98,6 +98,17 @@ impl Manager {
 
     pub async fn stop(&self, unit: &str) -> Result<()> {
         self.job("StopUnit", unit, &(unit, "replace")).await
+    }
+
+    pub async fn restart(&self, unit: &str) -> Result<()> {
+        self.job("RestartUnit", unit, &(unit, "replace")).await
+    }
+
+    /// Reads the properties in one call, so that they agree with each other.
+    pub async fn service_state(&self, unit: &str) -> Result<ServiceState> {
+        let path: OwnedObjectPath = self.call("LoadUnit", &unit).await?;
+        let properties = self.0.call(path.as_str(), "org.freedesktop.DBus.Properties", "GetAll", &"").await?;
+        ServiceState::from_properties(properties)
     }
 
     /// Starts `unit` afresh, whatever state it is in, without waiting for it.

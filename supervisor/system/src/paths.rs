@@ -132,6 +132,12 @@ impl RuntimeDir {
         self.sessions().join(format!("{id}-{pid}.sock"))
     }
 
+    /// The session and the pid that [`Self::holder_socket`] was given.
+    pub fn parse_holder_socket(socket: &Path) -> Option<(SessionId, u32)> {
+        let (id, pid) = socket.file_name()?.to_str()?.strip_suffix(".sock")?.split_once('-')?;
+        Some((id.parse().ok()?, pid.parse().ok()?))
+    }
+
     /// A running session's start-up scripts and links.
     pub fn session_files(&self, id: SessionId) -> PathBuf {
         self.sessions().join(id.to_string())

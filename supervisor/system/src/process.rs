@@ -115,6 +115,37 @@ impl Process {
             |file: FDInfo| if let FDTarget::Socket(inode) = file.target { Some(inode) } else { None };
         files.into_iter().flatten().flatten().filter_map(socket).collect()
     }
+
+    /// The paths at which it began to listen, even if they have been deleted since.
+    pub fn listening_sockets(&self) -> Vec<PathBuf> {
+        let own = self.sockets();
+        listeners(self.pid)
+            .into_iter()
+            .filter(|(inode, _)| own.contains(inode))
+            .map(|(_, path)| path)
+            .collect()
+    }
+}
+
+/// Like [`Process::listening_sockets`], for every process in our network namespace.
+pub fn all_listening_sockets() -> Vec<PathBuf> {
+    listeners("self").into_iter().map(|(_, path)| path).collect()
+}
+
+/// The inode and path of each listening Unix socket. procfs's own parser cuts a path at its first space.
+fn listeners(process: impl std::fmt::Display) -> Vec<(u64, PathBuf)> {
+    const LISTENING: &[u8] = b"00010000";
+    let parse = |mut line: &[u8]| {
+        let mut fields = [&b""[..]; 7];
+        for field in &mut fields {
+            let end = line.iter().position(|&byte| byte == b' ')?;
+            (*field, line) = (&line[..end], line[end..].trim_ascii_start());
+        }
+        let inode = str::from_utf8(fields[6]).ok()?.parse().ok()?;
+        (fields[3] == LISTENING).then(|| (inode, OsStr::from_bytes(line).into()))
+    };
+    let table = fs::read(format!("/proc/{process}/net/unix")).unwrap_or_default();
+    table.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
 pub(crate) fn mask(signal: Signal) -> u64 {

@@ -1,5 +1,6 @@
 //! Unix sockets that carry frames and file descriptors between processes of one user.
 
+use std::collections::VecDeque;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
@@ -19,7 +20,8 @@ use crate::socket::{self, disconnected};
 pub struct Connection {
     stream: UnixStream,
     decoder: Decoder,
-    fds: Vec<OwnedFd>,
+    /// The descriptors of up to two messages: one read may end a message and begin the next.
+    fds: VecDeque<Vec<OwnedFd>>,
     peer_pid: Option<u32>,
     peer_version: String,
 }
@@ -44,7 +46,7 @@ impl Connection {
         Ok(Self {
             stream,
             decoder: Decoder::default(),
-            fds: Vec::new(),
+            fds: VecDeque::new(),
             peer_pid,
             peer_version: String::new(),
         })
@@ -102,8 +104,14 @@ impl Connection {
 
     async fn fill(&mut self) -> Result<()> {
         let Self { stream, decoder, fds, .. } = self;
-        let receive = || socket::receive(&*stream, decoder, fds);
-        stream.async_io(Interest::READABLE, receive).await.map_err(disconnected)
+        let mut received = Vec::new();
+        let receive = || socket::receive(&*stream, decoder, &mut received);
+        stream.async_io(Interest::READABLE, receive).await.map_err(disconnected)?;
+        if !received.is_empty() {
+            fds.drain(..fds.len().saturating_sub(1));
+            fds.push_back(received);
+        }
+        Ok(())
     }
 
     /// The socket and what has been read from it, for use without a runtime.
@@ -111,9 +119,9 @@ impl Connection {
         Ok((self.stream.into_std().context("cannot release a socket")?.into(), self.decoder))
     }
 
-    /// The descriptors that came last, if there were exactly `N`.
+    /// The descriptors of the oldest message whose own have not been taken, if there were exactly `N`.
     pub fn take_fds<const N: usize>(&mut self) -> Option<[OwnedFd; N]> {
-        std::mem::take(&mut self.fds).try_into().ok()
+        self.fds.pop_front()?.try_into().ok()
     }
 }
 

@@ -189,3 +189,57 @@ fn a_first_use_with_no_room_for_the_units_still_gives_a_shell() {
     assert_contains!(terminal.text(), "No space left", "logout");
     assert_eq!(terminal.run("echo works"), "works");
 }
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn deleting_the_runtime_folder_ends_no_session_and_starts_none_twice() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new job -- sh -c 'echo >>runs; echo up; exec sleep 600'");
+    dev.wait_output("job", "up");
+    let pid = dev.pid("job");
+    let supervisor = "systemctl --user show -P MainPID persistd.service";
+    let assert_found = || {
+        let status = dev.status("job");
+        assert!(status["state"] == "running" && status["pid"] == pid, "{status}");
+        dev.sh("persist start job; systemctl --user start persist@job");
+        assert_eq!(dev.sh("wc -l <runs"), "1");
+        assert_eq!(dev.sh(supervisor), dev.sh("cat $XDG_RUNTIME_DIR/persist/supervisor.pid"));
+    };
+
+    let first = dev.sh(supervisor);
+    dev.sh("rm -r $XDG_RUNTIME_DIR/persist");
+    assert_found();
+    assert_eq!(dev.sh(supervisor), first);
+
+    // The unit's own socket now has no file, which must not matter to the next supervisor, however it comes.
+    host.root("cd /usr/local/bin; cp persistd new; mv new persistd");
+    assert_found();
+    dev.sh(&format!("kill -9 $({supervisor})"));
+    dev.wait_state("job", "running");
+    dev.sh("systemctl --user stop persistd.service; rm -r $XDG_RUNTIME_DIR/persist");
+    assert_found();
+
+    dev.ok("stop job");
+    assert_eq!(dev.status("job")["state"], "stopped");
+    assert!(!host.test(&format!("kill -0 {pid}")) && !dev.ok("events").contains("interrupted"));
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_holder_that_crashes_with_its_socket_deleted_is_replaced_and_runs_nothing_again() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new job -- sh -c 'echo >>runs; echo up; exec sleep 600'");
+    dev.wait_output("job", "up");
+    let (pid, holder) = (dev.pid("job"), dev.holder_pid("job"));
+
+    dev.sh(&format!("rm $XDG_RUNTIME_DIR/persist/sessions/*.sock; kill -9 {holder} {pid}"));
+
+    dev.wait_state("job", "exited");
+    host.wait("! pgrep -f '[p]ersistd hold'");
+    assert_eq!(dev.sh("wc -l <runs"), "1");
+    // A start by hand is no recovery, though the unit's last start was one.
+    dev.sh("systemctl --user start persist@job");
+    host.wait("[ $(wc -l <~dev/runs) = 2 ]");
+}

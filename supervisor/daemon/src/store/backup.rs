@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use persist_protocol::frame;
+use persist_wire::frame;
 
 use super::changes::{Changes, Entries, Key, SCRUB};
 use super::metadata::Position;

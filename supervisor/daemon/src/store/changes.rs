@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use persist_protocol::{Block, Event, Record, Saved, SessionId, frame};
+use persist_model::{Block, Event, Record, Saved, SessionId};
+use persist_wire::frame;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 

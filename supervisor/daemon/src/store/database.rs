@@ -17,7 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use persist_protocol::write_private;
+use persist_system::write_private;
 
 use super::backup::Backup;
 use super::changes::{self, Changes, Entries, Key, SCRUB};

@@ -15,7 +15,9 @@ use std::sync::mpsc;
 
 pub use changes::Changes;
 use changes::{Entries, Key};
-use persist_protocol::{Context, Event, Launcher, Paths, Record, Result, Saved, SessionId, frame};
+use persist_model::{Context, Event, FaultKind, Launcher, Record, Result, Saved, SessionId};
+use persist_system::Paths;
+use persist_wire::frame;
 use tokio::sync::{oneshot, watch};
 use worker::{Job, Worker};
 
@@ -69,11 +71,11 @@ impl Store {
         unscrubbed.into_iter().chain(salvage::notices(paths)).collect()
     }
 
-    /// Queued at once, so commits apply in the order of these calls. Resolves to why it is not on disk, if so.
-    pub fn commit(&self, changes: Changes) -> impl Future<Output = Option<String>> + use<> {
+    /// Queued at once, so commits apply in the order of these calls. An error says why it is not on disk.
+    pub fn commit(&self, changes: Changes) -> impl Future<Output = Result<()>> + use<> {
         let (done, outcome) = oneshot::channel();
         _ = self.jobs.send(Job::Commit(changes, done));
-        async { outcome.await.unwrap_or_else(|_| Some(GONE.to_owned())) }
+        async { outcome.await.context(GONE)?.map_or(Ok(()), |cause| Err(FaultKind::Failed.because(cause))) }
     }
 
     pub async fn has_room(&self) -> bool {

@@ -5,7 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Paths, Record, Timestamp, frame};
+use persist_model::{Record, Timestamp};
+use persist_system::Paths;
+use persist_wire::frame;
 
 use super::changes::{self, Entries, Key};
 use super::database::{self, CURRENT, Database, OpenError};

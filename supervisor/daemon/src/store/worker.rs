@@ -10,8 +10,10 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use persist_protocol::{Context, FaultKind, Launcher, Paths, Result, RuntimeDir, frame, write_private};
+use persist_model::{Context, FaultKind, Launcher, Result};
 use persist_system::memory;
+use persist_system::{Paths, RuntimeDir, write_private};
+use persist_wire::frame;
 use tokio::sync::oneshot::Sender;
 use tokio::sync::watch;
 

@@ -3,36 +3,63 @@
 use std::path::Path;
 use std::time::Duration;
 
-use persist_protocol::{
-    FaultKind, Launcher, Limits, NamedProcess, Paths, Record, Result, SessionName, Survivors,
-};
-use persist_system::{Group, Logind, Manager, UnitFiles, daemon};
+use persist_model::{FaultKind, Launcher, Limits, NamedProcess, Record, Result, SessionName, Survivors};
+use persist_system::{Group, Logind, Manager, Paths, ServiceState, UnitFiles, daemon};
+
+use crate::trace::OrDebug;
 
 const NEEDS_SYSTEMD: &str = "needs a systemd user manager with lingering, and this session has the direct launcher; \
                              see `persist doctor`";
 
-pub struct Launchers {
+pub struct Backend {
     paths: Paths,
-    /// What new holders get. Those of the other kind are still served.
-    pub current: Launcher,
+    launcher: Launcher,
     units: Option<UnitFiles>,
 }
 
-impl Launchers {
-    pub async fn new(paths: &Paths, current: Launcher) -> Self {
+impl Backend {
+    pub async fn new(paths: &Paths, launcher: Launcher) -> Self {
         let units = async { UnitFiles::locate(&Manager::of_this_home(paths).await?, paths).await };
-        Self { paths: paths.clone(), current, units: units.await.ok() }
+        Self { paths: paths.clone(), launcher, units: units.await.or_debug("finding the user units") }
+    }
+
+    /// What new holders get. Those of the other kind are still served.
+    pub fn launcher(&self) -> Launcher {
+        self.launcher
     }
 
     /// Starts a holder, which will claim `name`.
     pub async fn launch(&self, name: &SessionName) -> Result<()> {
-        match self.current {
-            // Not a plain start, which would do nothing while the holder before is still on its way out.
+        match self.launcher {
+            // A plain start would do nothing while the holder before is still on its way out.
             Launcher::Systemd => Manager::connect(&self.paths).await?.queue_restart(&name.unit()).await,
-            Launcher::Direct => {
-                daemon::spawn(Path::new(daemon::OURSELVES), &["hold", "--direct", name.as_str()], &self.paths)
-            }
+            Launcher::Direct => self.spawn_direct_holder(name),
         }
+    }
+
+    pub fn spawn_direct_holder(&self, name: &SessionName) -> Result<()> {
+        daemon::spawn(Path::new(daemon::OURSELVES), &["hold", "--direct", name.as_str()], &self.paths)
+    }
+
+    /// Whether systemd is replacing the record's holder, which has exited. If it does not answer, it may be.
+    pub async fn will_restart(&self, record: &Record) -> bool {
+        let Some((instance, place)) = record.instance().zip(record.place.as_ref()) else { return false };
+        match self.service_state(instance).await {
+            Ok(state) => state.will_replace(place.holder_pid),
+            Err(fault) => fault.kind != FaultKind::Unsupported,
+        }
+    }
+
+    /// Whether systemd started the unit's current holder because the one before had failed.
+    pub async fn was_auto_restarted(&self, instance: &SessionName) -> Option<bool> {
+        self.service_state(instance).await.ok().map(|state| state.was_auto_restarted())
+    }
+
+    async fn service_state(&self, instance: &SessionName) -> Result<ServiceState> {
+        let state =
+            async { Manager::connect(&self.paths).await?.service_state(&instance.unit()).await }.await;
+        tracing::debug!("{instance}: systemd says {state:?}");
+        state
     }
 
     /// Refuses limits that `launcher` cannot enforce on this host.
@@ -51,7 +78,7 @@ impl Launchers {
     }
 
     pub async fn check_boot(&self) -> Result<()> {
-        if self.current == Launcher::Direct || self.units.is_none() {
+        if self.launcher == Launcher::Direct || self.units.is_none() {
             return Err(FaultKind::Unsupported.because(format!("starting at boot {NEEDS_SYSTEMD}")));
         }
         let logind = Logind::connect().await?;
@@ -75,8 +102,8 @@ impl Launchers {
     /// Waits until the unit of a holder that has ended says so too.
     pub async fn retire(&self, record: &Record) {
         let Some(unit) = record.instance().map(SessionName::unit) else { return };
-        if let Ok(manager) = Manager::connect(&self.paths).await {
-            _ = manager.stop(&unit).await;
+        if let Some(manager) = Manager::connect(&self.paths).await.or_debug("retiring a unit") {
+            manager.stop(&unit).await.or_debug(format_args!("stopping {unit}"));
             manager.reset_failed(&unit).await;
         }
     }
@@ -92,11 +119,10 @@ impl Launchers {
             survivors.add(Group::Leftovers(record.id).end(None, &mut timeout).await);
         }
         if self.units.is_some()
-            && let Ok(manager) = Manager::connect(&self.paths).await
+            && let Some(manager) = Manager::connect(&self.paths).await.or_debug("looking for scopes")
         {
-            for scope in
-                manager.active_units(&format!("persist-*-{}-*.scope", record.id)).await.unwrap_or_default()
-            {
+            let scopes = manager.active_units(&format!("persist-*-{}-*.scope", record.id)).await;
+            for scope in scopes.or_debug("listing scopes").unwrap_or_default() {
                 survivors.add(Group::Scope(&manager, &scope).end(None, &mut timeout).await);
             }
         }

@@ -1,0 +1,106 @@
+//! Describing sessions to clients.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use persist_model::holder::{Request, Response};
+use persist_model::supervisor::Summary;
+use persist_model::{Record, Result, SessionId};
+use tokio::time::timeout;
+
+use crate::holder::CallError;
+use crate::registry::Entry;
+use crate::services::Services;
+use crate::trace::OrDebug;
+
+/// A holder that takes longer is shown as it last reported. In a list it keeps the others waiting, so it gets less.
+const INSPECT_TIMEOUT: Duration = Duration::from_secs(5);
+const LIST_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Where the facts that only a holder knows come from.
+#[derive(Clone, Copy)]
+pub enum Facts {
+    /// From its last report. A holder that pushes none is asked.
+    Pushed,
+    /// From asking it now.
+    Asked { usage: bool },
+}
+
+/// The summary without the holder's facts.
+pub fn plain(services: &Services, Entry { record, progress, .. }: Entry) -> Summary {
+    let (boot, unsaved) =
+        (services.backend.is_declared(&record.name), services.registry.store_fault().is_some());
+    Summary { record, live: None, silent: false, boot, awaited: progress.awaited, unsaved }
+}
+
+/// One session, once no start is under way.
+pub async fn describe(services: &Services, id: SessionId, facts: Facts) -> Result<Summary> {
+    Ok(with_facts(services, services.registry.settled(id).await?, facts, INSPECT_TIMEOUT).await)
+}
+
+/// Every session by name, and the event cursor at which their states are true.
+pub async fn list(services: &Services, facts: Option<Facts>) -> (Vec<Summary>, u64) {
+    // A new session exists only once its first launch has succeeded.
+    let exists = |entry: &Entry| entry.record.status.runs > 0 || !entry.progress.starting;
+    let mut entries = services.registry.select(|entry| exists(entry).then(|| entry.clone()));
+    entries.sort_by(|a, b| a.record.name.cmp(&b.record.name));
+    let cursor = services.registry.cursor();
+    let summarise = async |mut entry: Entry| match facts {
+        Some(facts) => with_facts(services, entry, facts, LIST_TIMEOUT).await,
+        None => {
+            drop_environment(&mut entry.record);
+            plain(services, entry)
+        }
+    };
+    (join_all(entries.into_iter().map(summarise)).await, cursor)
+}
+
+/// The state stays the registry's, whatever the holder says, so that it agrees with the event log.
+async fn with_facts(services: &Services, mut entry: Entry, facts: Facts, limit: Duration) -> Summary {
+    let (holder, pushed) = (entry.progress.holder.take(), entry.progress.facts.take());
+    drop_environment(&mut entry.record);
+    let mut summary = plain(services, entry);
+    let Record { id, name, status: known, .. } = &mut summary.record;
+    if !known.state.is_live() {
+        return summary;
+    }
+    summary.live = pushed.filter(|_| matches!(facts, Facts::Pushed));
+    if let (None, Some(holder)) = (&summary.live, holder) {
+        let request = Request::Inspect { usage: matches!(facts, Facts::Asked { usage: true }) };
+        let answer =
+            timeout(limit, holder.call(&request)).await.unwrap_or_else(|_| Err(CallError::timed_out()));
+        if let Some(Response::Inspected { status, live }) =
+            answer.or_debug(format_args!("{name}: inspecting"))
+        {
+            if status.state == known.state {
+                *known = status;
+            }
+            summary.live = Some(*live);
+        }
+    }
+    match &summary.live {
+        Some(live) => summary.awaited.extend(live.awaited.clone()),
+        // A session that has just ended is not silent.
+        None => {
+            summary.silent = services.registry.get(*id).is_ok_and(|now| now.record.status.state.is_live())
+        }
+    }
+    summary
+}
+
+fn drop_environment(record: &mut Record) {
+    let launch = &mut record.spec.launch;
+    // A caller can then still tell which secrets are missing.
+    launch.unstored = launch.missing_secrets().cloned().collect();
+    launch.env.clear();
+}
+
+pub fn warnings(Services { paths, registry, .. }: &Services) -> Vec<String> {
+    let unsaved = registry.store_fault().map(|cause| {
+        format!(
+            "not saved to disk, so a reboot would undo changes ({cause}); see that {} is writable and has room",
+            paths.state().display()
+        )
+    });
+    unsaved.into_iter().chain(registry.store().warnings(paths)).collect()
+}
