@@ -3,6 +3,7 @@
 mod access;
 mod attach;
 mod broken_upgrades;
+mod codex;
 mod config;
 mod deleted_sockets;
 mod editor;
