@@ -184,3 +184,20 @@ fn the_list_has_what_a_frozen_holder_last_reported_without_asking_it() {
     assert_eq!(listed.stderr, "");
     assert_eq!(serde_json::from_str::<serde_json::Value>(&listed.ok()).unwrap()[0]["clients"], 1);
 }
+
+#[test]
+fn a_supervisor_that_cannot_be_started_costs_no_session() {
+    let folder = tempfile::tempdir().unwrap();
+    install(folder.path());
+    let persist = Instance::new(folder.path().join("persist"));
+    let terminal = persist.shell("dev");
+    let chmod = |mode| Command::new("chmod").arg(mode).arg(folder.path().join("persistd")).run().ok();
+    chmod("a-x");
+    process::kill(persist.supervisor_pid());
+
+    // Each command is news, for which the holder tries to start a supervisor.
+    (0..30).for_each(|n| assert_eq!(terminal.run(&format!("sleep 0.05; echo {n}")), n.to_string()));
+
+    chmod("a+x");
+    assert_eq!(persist.status("dev")["state"], "running");
+}

@@ -86,13 +86,13 @@ impl Client {
     /// The connection, and what to poll it for.
     pub fn interest(&self) -> (BorrowedFd<'_>, PollFlags) {
         let mut flags = PollFlags::RDHUP;
-        flags.set(PollFlags::IN, !self.is_served());
+        flags.set(PollFlags::IN, !self.has_request_in_progress());
         flags.set(PollFlags::OUT, self.channel.has_unsent());
         (self.channel.as_fd(), flags)
     }
 
     /// One request at a time, so that a client that never reads cannot make us queue without end.
-    fn is_served(&self) -> bool {
+    fn has_request_in_progress(&self) -> bool {
         self.expecting == Expecting::Nothing
             || (self.expecting == Expecting::Request && self.channel.has_unsent())
     }
@@ -112,7 +112,7 @@ impl Client {
                 self.channel.next(MAX_FRAME)?.map(|receipt| Input::Receipt { client, receipt })
             }
             // A caller that has given up must not have its input typed.
-            _ if self.hung_up || self.is_served() => None,
+            _ if self.hung_up || self.has_request_in_progress() => None,
             Expecting::Hello { until } => match self.channel.next::<Hello>(Hello::MAX_BYTES)? {
                 Some(hello) => {
                     hello.check()?;

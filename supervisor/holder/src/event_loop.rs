@@ -25,7 +25,7 @@ use crate::notifier::{self, Message, Notifier};
 use crate::poll::{PollSet, Source};
 use crate::process_scope::ProcessScope;
 use crate::program::Program;
-use crate::pty::{read_some, write_some};
+use crate::pty::{has_unread, read_some, write_some};
 use crate::runner::Runner;
 use crate::signals::Signals;
 use crate::upgrade::{self, Upgrade};
@@ -76,9 +76,11 @@ impl Holder {
             place.as_ref().ok_or("it has no socket").context("cannot hold the session")?.socket.clone();
         let (runner, recovered) = recovered
             .map(|(program, scope)| {
-                let (pid, foreground) = (program.pid(), program.pty().foreground());
+                let (pid, pty) = (program.pid(), program.pty());
+                // A builtin such as `read` is in the foreground too, but reads lines. Unread marks will tell more.
+                let at_prompt = pty.foreground() == Some(pid) && !pty.is_line_buffered() && !has_unread(pty);
                 let runner = Runner::recovered(program, ProcessScope::existing(pid, scope.clone(), *id));
-                (runner, Recovered { pid, scope, in_foreground: foreground == Some(pid) })
+                (runner, Recovered { pid, scope, at_prompt })
             })
             .unzip();
         let own = Resources {

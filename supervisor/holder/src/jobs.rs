@@ -53,7 +53,7 @@ impl<T: Send + 'static> Jobs<T> {
         let job =
             Arc::new(Mutex::new(Some(move || match catch_unwind(AssertUnwindSafe(|| work(&sender))) {
                 Ok(result) => sender.deliver(result, Progress::Done),
-                // The session would wait for this result for ever. The program outlives us, and gets a new holder.
+                // The session would wait for this result for ever. A crash at least brings a new holder.
                 Err(_) => std::process::abort(),
             })));
         let run = move || job.lock().ok().and_then(|mut job| job.take()).into_iter().for_each(|job| job());

@@ -10,12 +10,18 @@ use serde::{Deserialize, Serialize};
 use crate::fd::Fd;
 use crate::pty::{Pty, read_some};
 
+/// We hold the slave, so that the pty stays open while the program has closed its own copies.
 #[derive(Serialize, Deserialize)]
 enum Parentage {
-    /// We hold the slave, so that the pty stays open while the program has closed its own copies.
-    Child { slave: Fd },
-    /// A holder that crashed started it, so we cannot learn its exit status. Old kernels have no pidfd.
-    Recovered { pidfd: Option<Fd> },
+    Child {
+        slave: Fd,
+    },
+    /// A holder that crashed started it, so we cannot learn its exit status. Old kernels have no pidfd, and
+    /// there the pty's closing has to tell us that it has ended.
+    Recovered {
+        pidfd: Option<Fd>,
+        slave: Option<Fd>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +39,9 @@ impl Program {
     }
 
     pub fn recovered(pid: u32, pty: Pty) -> Self {
-        let parentage = Parentage::Recovered { pidfd: watch(pid).ok() };
+        let pidfd = watch(pid).ok();
+        let slave = pidfd.as_ref().and_then(|_| pty.open_slave().ok()).map(Fd::new);
+        let parentage = Parentage::Recovered { pidfd, slave };
         Self { pid, pty, parentage, is_pty_closed: false, has_exited: false }
     }
 
@@ -52,7 +60,7 @@ impl Program {
 
     /// Becomes readable when a recovered program ends.
     pub fn pidfd(&self) -> Option<BorrowedFd<'_>> {
-        let Parentage::Recovered { pidfd } = &self.parentage else { return None };
+        let Parentage::Recovered { pidfd, .. } = &self.parentage else { return None };
         pidfd.as_ref().filter(|_| !self.has_exited).map(Fd::as_fd)
     }
 
@@ -77,7 +85,9 @@ impl Program {
 
 /// Collects the children that have ended, orphans too: to a run that checks a pid file, a zombie is still alive.
 pub fn reap() -> Vec<(u32, Exit)> {
-    let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok().flatten());
+    // A job waits for its own children, and the standard library panics if one has been taken from it.
+    let options = WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WNOTHREAD as u32);
+    let ended = std::iter::from_fn(|| rustix::process::wait(options).ok().flatten());
     let exit = |status: rustix::process::WaitStatus| Exit {
         code: status.exit_status(),
         signal: status.terminating_signal(),

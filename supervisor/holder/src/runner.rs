@@ -28,7 +28,7 @@ pub struct Runner {
     program: Option<Program>,
     /// It outlasts the program, for ending what that left behind.
     scope: Option<ProcessScope>,
-    /// No child has ended since we last looked.
+    /// No child has ended since we last reaped. After an upgrade that is not known.
     #[serde(skip)]
     is_reaped: bool,
     /// The program that a job is starting.

@@ -68,8 +68,8 @@ pub fn rehearse(binary: File, snapshot: &[u8]) -> Result<Upgrade> {
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::null())
             .spawn()?;
-        // The loop reaps every child, so its word counts and not its exit status.
-        (&mut ours).take(64).read_to_string(&mut said).inspect_err(|_| _ = child.kill())
+        let heard = (&mut ours).take(64).read_to_string(&mut said);
+        child.kill().and(child.wait()).and(heard)
     };
     attempt().context("cannot run it")?;
     if said != CAN_TAKE_OVER {

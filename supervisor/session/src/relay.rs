@@ -183,8 +183,17 @@ impl Relay {
         self.console.probed(probe, self.viewers.has_writer(), &mut self.terminal, now)
     }
 
+    pub fn end_run(&mut self, status: Option<i32>, now: Now) {
+        self.viewers.abandon_queries();
+        self.console.end_run(status, &mut self.terminal, now);
+    }
+
     /// Skips slow viewers ahead, and answers the queries that none has.
     pub fn advance(&mut self, now: Instant) {
+        self.viewers
+            .with_overdue_input(now)
+            .into_iter()
+            .for_each(|client| self.viewer_input(client, &[], now));
         let answers = self.viewers.advance(&mut self.terminal, now);
         self.console.answer(&answers);
     }

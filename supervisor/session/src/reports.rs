@@ -67,6 +67,8 @@ pub enum Tick {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reports {
     link: Link,
+    /// How long to wait after losing the link. A receipt makes it zero.
+    relink_pause: Duration,
     in_flight: VecDeque<InFlight>,
     /// Those that no receipt has covered.
     events: VecDeque<RaisedEvent>,
@@ -90,6 +92,7 @@ impl Reports {
     pub fn new(link: ClientId, last_event: u64) -> Self {
         Self {
             link: Link::Up(link),
+            relink_pause: Duration::ZERO,
             in_flight: VecDeque::new(),
             events: VecDeque::new(),
             last_event,
@@ -194,6 +197,7 @@ impl Reports {
         let Some(sent) = self.in_flight.pop_front_if(|_| self.link == Link::Up(client)) else { return };
         self.events.retain(|event| event.number > sent.last_event);
         self.confirmed = sent.ticket.unwrap_or(self.confirmed);
+        self.relink_pause = Duration::ZERO;
         self.store_down |= !stored;
         self.end_confirmed |= sent.is_final;
         if sent.has_checkpoint && self.checkpoint_due {
@@ -214,10 +218,19 @@ impl Reports {
 
     pub fn client_gone(&mut self, client: ClientId, now: Instant) {
         if self.link == Link::Up(client) {
-            tracing::debug!("lost the supervisor's link, with {} reports in flight", self.in_flight.len());
-            self.forget_in_flight();
-            self.link = Link::Down { retry: now, pause: FIRST_RETRY, reachable: true };
+            self.drop_link(now);
         }
+    }
+
+    /// Returns the link's connection, if there was one.
+    pub fn drop_link(&mut self, now: Instant) -> Option<ClientId> {
+        let Link::Up(client) = self.link else { return None };
+        tracing::debug!("lost the supervisor's link, with {} reports in flight", self.in_flight.len());
+        self.forget_in_flight();
+        // A supervisor that links and hangs up must not be sent full checkpoints without pause.
+        self.link = Link::Down { retry: now + self.relink_pause, pause: FIRST_RETRY, reachable: true };
+        self.relink_pause = (self.relink_pause * 2).clamp(FIRST_RETRY, LONGEST_RETRY);
+        Some(client)
     }
 
     /// A checkpoint that got no receipt may or may not have been stored, so the next one is full.

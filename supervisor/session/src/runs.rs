@@ -30,7 +30,8 @@ const AFTER_STOP: Duration = Duration::from_secs(10);
 pub struct Recovered {
     pub pid: u32,
     pub scope: Option<String>,
-    pub in_foreground: bool,
+    /// If it is a shell, it is in its line editor.
+    pub at_prompt: bool,
 }
 
 /// What the lifecycle is waiting to hear of.
@@ -59,13 +60,15 @@ pub struct Runs {
     status: StatusKeeper,
     lifecycle: Lifecycle,
     awaited: Option<(Awaited, Instant)>,
-    /// The stop is for `kill`.
-    hurry: bool,
+    is_kill: bool,
     fresh_login: bool,
     tab_arrival: Option<Instant>,
     /// Why the latest launch failed.
     failure: Option<Fault>,
     forget: bool,
+    /// Those that are not yet carried out, so that a panic in one does not lose the rest.
+    #[serde(skip)]
+    actions: VecDeque<Action>,
     #[serde(skip)]
     closing: Option<Closing>,
 }
@@ -84,11 +87,12 @@ impl Runs {
             status: StatusKeeper::new(record),
             lifecycle,
             awaited: None,
-            hurry: false,
+            is_kill: false,
             fresh_login: start.launch.is_some(),
             tab_arrival: Some(cx.now.instant + TAB_ARRIVAL),
             failure: None,
             forget: false,
+            actions: VecDeque::new(),
             closing: None,
         };
         runs.status.set_size(cx.relay.size());
@@ -135,8 +139,8 @@ impl Runs {
         earliest([self.lifecycle.deadline(), self.awaited.map(|(_, until)| until), tab_arrival])
     }
 
-    pub fn request_stop(&mut self, restarting: bool, hurry: bool, cx: &mut Parts) {
-        self.hurry |= hurry;
+    pub fn request_stop(&mut self, restarting: bool, is_kill: bool, cx: &mut Parts) {
+        self.is_kill |= is_kill;
         self.end_processes(cx);
         self.stop(StopReason::Requested { restarting }, cx);
     }
@@ -165,13 +169,13 @@ impl Runs {
         cx.effects.push_back(Effect::Resize(self.record().status.size));
     }
 
-    fn recover(&mut self, Recovered { pid, scope, in_foreground }: Recovered, cx: &mut Parts) {
+    fn recover(&mut self, Recovered { pid, scope, at_prompt }: Recovered, cx: &mut Parts) {
         tracing::info!("{}: took over pid {pid} from a holder that crashed", self.record().name);
         self.status.resume_run(pid, scope);
-        if in_foreground {
+        if at_prompt {
             self.close_command("it ended while the session's holder was down", cx);
         }
-        let phase = if in_foreground { Phase::Prompt } else { Phase::Running };
+        let phase = if at_prompt { Phase::Prompt } else { Phase::Running };
         cx.relay.console_mut().begin_run(
             self.status.record().status.mark_token.clone(),
             phase,
@@ -224,7 +228,8 @@ impl Runs {
     }
 
     fn act(&mut self, actions: Vec<Action>, cx: &mut Parts) {
-        for action in actions {
+        self.actions.extend(actions);
+        while let Some(action) = self.actions.pop_front() {
             match action {
                 Action::Launch { first } => {
                     self.status.count_launch(first);
@@ -241,8 +246,7 @@ impl Runs {
                 }
                 Action::EndProcesses => self.end_processes(cx),
                 Action::EndRun(exit) => {
-                    let (console, terminal) = cx.relay.program();
-                    console.end_run(exit.status(), terminal, cx.now);
+                    cx.relay.end_run(exit.status(), cx.now);
                     // What a program calls itself while it is being stopped is of no use later.
                     if !self.lifecycle.is_stop_requested() {
                         self.status.set_title(cx.relay.terminal().title());
@@ -292,7 +296,7 @@ impl Runs {
 
     fn end_processes(&mut self, cx: &mut Parts) {
         if self.lifecycle.is_ending_processes() {
-            let timeout = self.record().spec.stop_timeout.min(if self.hurry {
+            let timeout = self.record().spec.stop_timeout.min(if self.is_kill {
                 Spec::KILL_TIMEOUT
             } else {
                 Duration::MAX

@@ -74,7 +74,7 @@ impl Session {
 
     /// Call it only when every effect has been carried out and answered.
     pub fn snapshot(&mut self) -> Snapshot<&Self> {
-        // The terminal now takes all its text to be saved.
+        // This checkpoint marks the text as saved but never reaches the store, so the next one must be full.
         self.reports.require_full_checkpoint();
         Snapshot { terminal: persist_transcript::checkpoint(self.relay.terminal(), true), session: self }
     }
@@ -90,6 +90,11 @@ impl Session {
     }
 
     pub fn handle(&mut self, now: Now, input: Input) {
+        // The emulator puts work off. A panic in that work must not cost an input that comes only once.
+        if matches!(input, Input::Launched(_) | Input::Exited(_) | Input::ProcessesEnded(_) | Input::Host(_))
+        {
+            self.guarded(now, |session| _ = session.relay.terminal().end());
+        }
         self.guarded(now, |session| session.apply(input, now));
     }
 
@@ -164,11 +169,12 @@ impl Session {
         self.resting_until = Some(now.instant + AFTER_PANIC);
         let recovery = AssertUnwindSafe(|| {
             let fault = FaultKind::Failed.because("an internal error cut this short; see `persist logs`");
-            let failed = self.requests.drop_all().into_iter();
+            let failed = self.requests.drop_all(self.relay.console_mut(), now.instant).into_iter();
             self.replies.extend(failed.map(|client| (client, Response::Fault { fault: fault.clone() })));
-            self.relay.console_mut().end_line();
+            // A report may have been counted and not sent, so the link starts over.
+            self.effects.extend(self.reports.drop_link(now.instant).map(Effect::Disconnect));
             self.relay.terminal().recover();
-            self.relay.announce("internal error; some output may be missing here", now);
+            self.relay.announce("internal error; see `persist logs`", now);
             self.advance(now);
         });
         if catch_unwind(recovery).is_err() {

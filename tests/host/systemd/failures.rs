@@ -243,3 +243,22 @@ fn a_holder_that_crashes_with_its_socket_deleted_is_replaced_and_runs_nothing_ag
     dev.sh("systemctl --user start persist@job");
     host.wait("[ $(wc -l <~dev/runs) = 2 ]");
 }
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_new_holder_takes_neither_a_question_for_a_prompt_nor_closed_output_for_an_exit() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new quiet -- sh -c 'exec sleep 600 <&- >&- 2>&-'");
+    dev.sh("persist new asking; persist send asking 'read -p \"sure$?\" answer' --enter");
+    dev.wait_output("asking", "sure0");
+
+    for name in ["quiet", "asking"] {
+        let holder = dev.holder_pid(name);
+        host.root(&format!("kill -9 {holder}"));
+        dev.wait_until(name, |status| status["holder_pid"] != holder && status["usage"].is_object());
+    }
+
+    assert_contains!(dev.fails("run asking --no-wait -- true"), "running a command");
+    assert_eq!(dev.status("quiet")["state"], "running");
+}

@@ -16,6 +16,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Default, Serialize, Deserialize)]
 pub struct InputQueue {
     bytes: VecDeque<u8>,
+    /// At most this many of them are our answers.
+    answers: usize,
     /// While `run` types its line, other typing waits here so that it cannot become part of that line.
     held: Option<Vec<u8>>,
     paused_until: Option<Instant>,
@@ -34,7 +36,8 @@ impl InputQueue {
     }
 
     pub fn push_answer(&mut self, bytes: &[u8]) {
-        if self.bytes.len() < ROOM_FOR_ANSWERS {
+        if self.answers < ROOM_FOR_ANSWERS {
+            self.answers += bytes.len();
             self.push(bytes);
         }
     }
@@ -69,6 +72,7 @@ impl InputQueue {
 
     pub fn wrote(&mut self, count: usize) {
         self.bytes.drain(..count);
+        self.answers = self.answers.min(self.bytes.len());
         if self.bytes.is_empty() {
             self.bytes.shrink_to(256);
         }

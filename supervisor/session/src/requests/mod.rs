@@ -92,9 +92,11 @@ impl Requests {
     }
 
     /// Drops every request, and returns whose they were.
-    pub fn drop_all(&mut self) -> Vec<ClientId> {
-        self.deadline = None;
-        self.pending.drain(..).map(|(client, _)| client).collect()
+    pub fn drop_all(&mut self, console: &mut Console, now: Instant) -> Vec<ClientId> {
+        let clients: Vec<_> = self.pending.iter().map(|(client, _)| *client).collect();
+        clients.iter().for_each(|client| self.client_gone(*client, console, now));
+        (self.pending, self.deadline) = (Vec::new(), None);
+        clients
     }
 
     /// Takes each request as far as it can go, and returns those that are done.

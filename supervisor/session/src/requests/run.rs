@@ -15,7 +15,7 @@ use crate::shell::{Phase, quoting};
 use crate::time::Instant;
 
 /// How long `run --no-wait` waits for a shell's first prompt.
-const HASTY_START_UP: Duration = Duration::from_secs(10);
+const NO_WAIT_PROMPT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a line editor that has gone back to reading may still take to answer.
 const ANSWER: Duration = Duration::from_millis(100);
 /// How long a line editor may take over one step, while other input waits.
@@ -133,11 +133,13 @@ impl Run {
     }
 
     fn is_shell_free(&self, occupied: Option<u64>, cx: &mut Context) -> Result<bool> {
-        let (is_listening, hasty) = (poll_prompt(cx, self.since)?, self.if_busy == IfBusy::Refuse);
+        let (is_listening, no_wait) = (poll_prompt(cx, self.since)?, self.if_busy == IfBusy::Refuse);
         let (is_waiting, keystroke) =
             (cx.console.activity().waiting().is_some(), cx.console.activity().last_keystroke());
         let why = match cx.console.shell().phase() {
-            Phase::Starting if is_waiting || (hasty && cx.has_reached(self.began + HASTY_START_UP)) => {
+            Phase::Starting
+                if is_waiting || (no_wait && cx.has_reached(self.began + NO_WAIT_PROMPT_TIMEOUT)) =>
+            {
                 "has shown no prompt yet"
             }
             Phase::Starting => return Ok(false),
@@ -148,14 +150,14 @@ impl Run {
                 "is running a key binding"
             }
             Phase::Prompt => {
-                let in_use = keystroke.filter(|_| !hasty && occupied.is_some());
+                let in_use = keystroke.filter(|_| !no_wait && occupied.is_some());
                 return Ok(in_use.is_none_or(|keystroke| cx.has_reached(keystroke + PAUSE)));
             }
             Phase::Continuation => "has a half-typed line",
-            Phase::Unhooked if hasty => return Err(cx.not_running(FaultKind::Busy)),
+            Phase::Unhooked if no_wait => return Err(cx.not_running(FaultKind::Busy)),
             _ => "is running a command",
         };
-        if hasty { Err(refusal(cx, why)) } else { Ok(false) }
+        if no_wait { Err(refusal(cx, why)) } else { Ok(false) }
     }
 
     fn begin_typing(&mut self, cx: &mut Context) -> Result<()> {

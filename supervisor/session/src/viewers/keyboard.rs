@@ -41,14 +41,20 @@ impl Keyboard {
         Self { detach_key, ..Self::default() }
     }
 
-    /// `is_wanted` says of each answer to a query whether the program is to get it.
-    pub fn read(&mut self, bytes: &[u8], mut is_wanted: impl FnMut(&[u8]) -> bool) -> Keys {
+    /// `is_wanted` says of each answer to a query whether the program is to get it. With `expects_answer`, even
+    /// a start that could be a whole key is held back, in case the rest of an answer follows.
+    pub fn read(
+        &mut self,
+        bytes: &[u8],
+        expects_answer: bool,
+        mut is_wanted: impl FnMut(&[u8]) -> bool,
+    ) -> Keys {
         let mut input = std::mem::take(&mut self.held);
         input.extend(bytes);
         let mut keys = Keys::default();
         let mut rest = &input[..];
         while !rest.is_empty() {
-            let Some((token, length)) = self.next(rest) else {
+            let Some((token, length)) = self.next(rest, expects_answer) else {
                 self.held = rest.to_vec();
                 break;
             };
@@ -65,8 +71,12 @@ impl Keyboard {
         keys
     }
 
+    pub fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     /// The token at the start of `input` and its length, or `None` if more of it is on the way.
-    fn next(&mut self, input: &[u8]) -> Option<(Token, usize)> {
+    fn next(&mut self, input: &[u8], expects_answer: bool) -> Option<(Token, usize)> {
         if self.pasting {
             let end = input.iter().position(|&byte| {
                 self.pasted.rotate_left(1);
@@ -77,6 +87,7 @@ impl Keyboard {
             return Some((Token::Typed, end.map_or(input.len(), |end| end + 1)));
         }
         Some(match input {
+            [ESC] | [ESC, b'['] if expects_answer => return None,
             // A lone `ESC` or `ESC [` may be a whole key, so only a longer start is held back.
             [ESC, b'[', body @ ..] if !body.is_empty() => {
                 match body.iter().position(|b| !(0x20..0x40).contains(b)) {
@@ -87,6 +98,8 @@ impl Keyboard {
             }
             [ESC, b']' | b'P' | b'_', body @ ..] => {
                 match body.iter().position(|&byte| byte == 7 || byte == ESC) {
+                    Some(end) if expects_answer && body[end..] == [ESC] => return None,
+                    None if expects_answer => return None,
                     Some(end) => (Token::Answer, input.len().min(end + 3 + usize::from(body[end] == ESC))),
                     None => (Token::Typed, 2),
                 }
@@ -129,7 +142,7 @@ mod tests {
 
     impl Keyboard {
         fn all(&mut self, bytes: &[u8]) -> Keys {
-            self.read(bytes, |_| true)
+            self.read(bytes, false, |_| true)
         }
     }
 

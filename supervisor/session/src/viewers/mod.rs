@@ -42,10 +42,15 @@ impl Viewers {
     }
 
     /// Returns the last bytes for its terminal.
-    pub fn remove(&mut self, client: ClientId, hurry: bool, terminal: &mut Terminal) -> Option<Vec<u8>> {
+    pub fn remove(
+        &mut self,
+        client: ClientId,
+        skip_backlog: bool,
+        terminal: &mut Terminal,
+    ) -> Option<Vec<u8>> {
         self.writers.retain(|&writer| writer != client);
         self.typed_at.take_if(|typed_at| *typed_at == client);
-        let (release, answers) = self.all.remove(&client)?.leave(hurry, terminal);
+        let (release, answers) = self.all.remove(&client)?.leave(skip_backlog, terminal);
         self.answers.extend(answers);
         Some(release)
     }
@@ -109,6 +114,19 @@ impl Viewers {
             self.typed_at = Some(client);
         }
         keys
+    }
+
+    pub fn with_overdue_input(&self, now: Instant) -> Vec<ClientId> {
+        self.all
+            .iter()
+            .filter(|(_, viewer)| viewer.has_overdue_input(now))
+            .map(|(client, _)| *client)
+            .collect()
+    }
+
+    /// Keeps the answers to one run's queries from the next run.
+    pub fn abandon_queries(&mut self) {
+        self.all.values_mut().for_each(Viewer::abandon_queries);
     }
 
     /// The one terminal that is sent the program's queries.

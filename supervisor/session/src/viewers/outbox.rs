@@ -64,7 +64,7 @@ impl Outbox {
 
     /// Queues output, of which the terminal has already taken `written` bytes.
     pub fn push(&mut self, bytes: &[u8], written: usize, now: Instant) {
-        self.sent += written as u64;
+        self.advance(written);
         if self.queue.is_empty() {
             self.window = (now, self.sent);
         }
@@ -84,10 +84,14 @@ impl Outbox {
         sent
     }
 
-    pub fn wrote(&mut self, count: usize) {
-        self.queue.drain(..count);
+    fn advance(&mut self, count: usize) {
         self.sent += count as u64;
         while self.cuts.pop_front_if(|(at, _)| *at < self.sent).is_some() {}
+    }
+
+    pub fn wrote(&mut self, count: usize) {
+        self.queue.drain(..count);
+        self.advance(count);
         if self.queue.is_empty() {
             self.queue.shrink_to(2 * HIGH_WATER as usize);
         }
@@ -102,7 +106,7 @@ impl Outbox {
     }
 
     /// Whether to skip ahead now. If the program waits for this terminal, that is only when it takes nothing at all.
-    pub fn is_hopeless(&mut self, sets_pace: bool, max_backlog: u64, now: Instant) -> bool {
+    pub fn poll_should_skip(&mut self, sets_pace: bool, max_backlog: u64, now: Instant) -> bool {
         if !self.is_full() {
             return false;
         }

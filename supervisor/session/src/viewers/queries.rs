@@ -45,7 +45,7 @@ impl Queries {
 
     /// Whether it is late and has sent nothing since, so that asking it more would only delay the program.
     pub fn is_unresponsive(&self) -> bool {
-        !self.late.is_empty() && self.revived.is_none()
+        self.revived.is_none() && self.late.iter().any(|query| !query.ours.is_empty())
     }
 
     pub fn note_input(&mut self, now: Instant) {
@@ -71,7 +71,7 @@ impl Queries {
     }
 
     /// Gives up waiting, and returns our own answers.
-    pub fn take_over(&mut self) -> Vec<u8> {
+    pub fn answer_from_emulator(&mut self) -> Vec<u8> {
         // What only the terminal can answer stays open, unless a later answer of ours has told the program to go on.
         let Some(last) = self.open.iter().rposition(|query| !query.ours.is_empty()) else {
             return Vec::new();
@@ -81,6 +81,16 @@ impl Queries {
         self.late.drain(..self.late.len().saturating_sub(2 * MAX_OPEN));
         self.revived = None;
         answers
+    }
+
+    /// The program that asked has ended, so no answer is wanted.
+    pub fn abandon(&mut self) {
+        self.late.append(&mut self.open);
+        self.revived = None;
+    }
+
+    pub fn expects_answer(&self) -> bool {
+        !self.late.is_empty() || self.deadline().is_some()
     }
 
     /// The terminal's stream has been cut at `end`, so it will never see the queries after that.

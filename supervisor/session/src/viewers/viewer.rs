@@ -1,6 +1,7 @@
 //! One attached terminal.
 
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
 use persist_model::holder::{Attach, size_mark};
 use persist_model::{OsText, Size};
@@ -13,11 +14,15 @@ use super::outbox::Outbox;
 use super::queries::Queries;
 use crate::time::{Instant, earliest};
 
+/// How long the second part of an answer may take.
+const SPLIT_ANSWER: Duration = Duration::from_millis(200);
+
 #[derive(Serialize, Deserialize)]
 pub struct Viewer {
     pid: u32,
     options: Attach,
     keyboard: Keyboard,
+    held_until: Option<Instant>,
     outbox: Outbox,
     queries: Queries,
     /// Only an editor's tab has one.
@@ -31,7 +36,7 @@ impl Viewer {
         let exchange =
             nonces.and_then(|(ours, theirs)| NonceExchange::new(ours.as_bytes(), theirs.as_bytes()));
         let (keyboard, outbox) = (Keyboard::new(options.detach_key), Outbox::new(now));
-        Self { pid, options, keyboard, outbox, queries: Queries::default(), exchange }
+        Self { pid, options, keyboard, held_until: None, outbox, queries: Queries::default(), exchange }
     }
 
     pub fn pid(&self) -> u32 {
@@ -85,7 +90,20 @@ impl Viewer {
 
     pub fn read(&mut self, bytes: &[u8], now: Instant) -> Keys {
         self.queries.note_input(now);
-        self.keyboard.read(bytes, |answer| self.queries.is_wanted(answer))
+        let holds = self.queries.expects_answer() && !self.has_overdue_input(now);
+        let keys = self.keyboard.read(bytes, holds, |answer| self.queries.is_wanted(answer));
+        self.held_until =
+            (holds && self.keyboard.is_holding()).then(|| self.held_until.unwrap_or(now + SPLIT_ANSWER));
+        keys
+    }
+
+    /// Whether the rest of what looked like an answer has not come, so that [`Self::read`] will let it go.
+    pub fn has_overdue_input(&self, now: Instant) -> bool {
+        self.held_until.is_some_and(|until| until <= now)
+    }
+
+    pub fn abandon_queries(&mut self) {
+        self.queries.abandon();
     }
 
     /// Replaces whatever is queued. Returns our answers to the queries that it still owed.
@@ -94,7 +112,7 @@ impl Viewer {
         if self.options.follow_size {
             bytes.splice(..0, size_mark(size));
         }
-        let (bytes, answers) = (self.sign(bytes), self.queries.take_over());
+        let (bytes, answers) = (self.sign(bytes), self.queries.answer_from_emulator());
         self.queries.forget_after(self.outbox.repaint(bytes, now));
         answers
     }
@@ -120,13 +138,13 @@ impl Viewer {
         now: Instant,
     ) -> Vec<u8> {
         let mut answers = Vec::new();
-        if self.outbox.is_hopeless(sets_pace, max_backlog, now) {
+        if self.outbox.poll_should_skip(sets_pace, max_backlog, now) {
             tracing::debug!("the terminal of pid {} is too slow, and skips ahead", self.pid);
-            answers = self.queries.take_over();
+            answers = self.queries.answer_from_emulator();
             self.queries.forget_after(self.outbox.skip(terminal));
         } else if self.queries.deadline().is_some_and(|deadline| deadline <= now) {
             tracing::debug!("the terminal of pid {} is late with an answer", self.pid);
-            answers = self.queries.take_over();
+            answers = self.queries.answer_from_emulator();
         }
         if self.output().is_empty()
             && let Some(bytes) = self.outbox.take_catch_up(terminal)
@@ -138,18 +156,18 @@ impl Viewer {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        earliest([self.outbox.deadline(), self.queries.deadline()])
+        earliest([self.outbox.deadline(), self.queries.deadline(), self.held_until])
     }
 
     /// Returns the last bytes for the terminal, and our answers to the queries that it still owed.
-    /// With `hurry` it skips a long backlog.
-    pub fn leave(mut self, hurry: bool, terminal: &mut Terminal) -> (Vec<u8>, Vec<u8>) {
-        if hurry && self.outbox.is_full() {
+    /// With `skip_backlog` it skips a long backlog.
+    pub fn leave(mut self, skip_backlog: bool, terminal: &mut Terminal) -> (Vec<u8>, Vec<u8>) {
+        if skip_backlog && self.outbox.is_full() {
             self.outbox.skip(terminal);
         }
         let mut release = self.outbox.take_queue();
         release.extend(self.outbox.take_catch_up(terminal).map(|bytes| self.sign(bytes)).unwrap_or_default());
         release.extend(terminal.release());
-        (release, self.queries.take_over())
+        (release, self.queries.answer_from_emulator())
     }
 }

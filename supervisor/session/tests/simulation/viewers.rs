@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use persist_model::Restart;
 use persist_model::holder::{Attach, Control};
 use persist_session::Input;
 
@@ -88,4 +89,46 @@ fn a_query_to_a_terminal_that_goes_away_is_answered_at_once() {
         });
         assert_eq!(world.take_typed(), "\x1b[1;1R");
     }
+}
+
+#[test]
+fn a_late_answer_is_dropped_however_reads_cut_it_and_escape_still_arrives() {
+    let answers = "\x1bP>|term\x1b\\\x1b[7;7R";
+    for cut in 1..answers.len() {
+        let mut world = World::new();
+        let viewer = world.attach(Attach::default(), None);
+        world.print("\x1b[>q\x1b[6n\x1b[c");
+        world.pass(SECOND);
+        world.take_typed();
+
+        [&answers[..cut], &answers[cut..], "\x1b"].iter().for_each(|part| world.press(viewer, part));
+        world.pass(SECOND);
+
+        assert_eq!(world.take_typed(), "\x1b", "cut at {cut}");
+    }
+}
+
+#[test]
+fn one_runs_query_is_not_answered_to_the_next() {
+    let mut world = World::with(Restart::Always);
+    let viewer = world.attach(Attach::default(), None);
+    world.print("\x1b[6n");
+    world.exit(0);
+    world.pass(2 * SECOND);
+    world.press(viewer, "\x1b[7;7R");
+    assert_eq!((world.launches, world.take_typed()), (2, String::new()));
+}
+
+#[test]
+fn a_terminal_that_had_caught_up_through_direct_writes_can_still_skip() {
+    let mut world = World::new();
+    let viewer = world.attach(Attach::default(), None);
+    world.print(numbers(4000));
+    world.feed(Input::PtyOutput { bytes: b"direct", written: Some((viewer, 6)) });
+    world.screens.get_mut(&viewer).unwrap().speed = Some(0);
+    world.flood(&numbers(60_000));
+    world.pass(2 * SECOND);
+    world.screens.get_mut(&viewer).unwrap().speed = None;
+    world.pass(SECOND);
+    assert!(world.shown(viewer).contains("60000") && !world.shown(viewer).contains("internal error"));
 }
