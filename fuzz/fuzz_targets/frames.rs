@@ -38,6 +38,7 @@ fuzz_target!(|input: &[u8]| {
     for bytes in [bytes, &framed] {
         let chunk = usize::from(*chunk) + 1;
         check::<Hello>(bytes, chunk);
+        check::<holder::Report>(bytes, chunk);
         check::<holder::Request>(bytes, chunk);
         check::<holder::Response>(bytes, chunk);
         check::<supervisor::Request>(bytes, chunk);

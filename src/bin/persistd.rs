@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use persist_protocol::{Launcher, Paths, Result};
-use persist_system::{block_on, memory};
+use persist_model::{Launcher, Result};
+use persist_system::{Paths, block_on, memory};
 use rustix::fs::Mode;
 
 const USAGE: &str = "\
@@ -17,7 +17,7 @@ Usage: persistd serve [--direct]        the supervisor
 const REFUSED: u8 = 78;
 
 #[global_allocator]
-static ALLOCATOR: memory::Frugal = memory::Frugal;
+static ALLOCATOR: memory::LazyZeroAlloc = memory::LazyZeroAlloc;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> =
@@ -62,11 +62,7 @@ fn run(launcher: Launcher, daemon: impl FnOnce(Paths, u32) -> Result<()>) -> Exi
         }
     };
     persist_system::log::init(&paths, launcher);
-    match daemon(paths, umask) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(fault) => {
-            tracing::error!("{fault}");
-            ExitCode::from(REFUSED)
-        }
-    }
+    let outcome = daemon(paths, umask).inspect_err(|fault| tracing::error!("{fault}"));
+    persist_system::log::flush();
+    outcome.map_or(ExitCode::from(REFUSED), |()| ExitCode::SUCCESS)
 }

@@ -8,9 +8,10 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::holder::{Attach, Control, Request, Response};
-use persist_protocol::{Connection, Size};
+use persist_model::Size;
+use persist_model::holder::{Attach, Control, Request, Response};
 use persist_testkit::{Instance, PATIENCE, Persist, Run, process};
+use persist_wire::Connection;
 
 use crate::instance;
 

@@ -1,6 +1,6 @@
 //! `run`, and the record of commands. tests/suites/shells repeats the cases of `in_shell` in zsh and fish.
 
-use persist_testkit::{Instance, MARKS, PROMPT, Persist, Run, assert_contains, eventually};
+use persist_testkit::{Instance, MARKS, PROMPT, Persist, Run, assert_contains, eventually, process};
 use serde_json::{Value, json};
 
 use crate::{AWAIT_GO, go, instance};
@@ -139,6 +139,7 @@ fn a_busy_shell_is_waited_for_or_refused() {
     assert_contains!(instance.fails("run s --no-wait -- echo never"), "running a command");
     assert_contains!(instance.run("run s --timeout 0.2 -- echo never").failed(124), "nothing was typed");
     let mut waiting = instance.terminal("run s -- echo second");
+    process::wait_for_answer(waiting.pid(), instance.holder_pid("s"));
     go(&instance);
     assert_eq!((waiting.wait_exit(), waiting.raw()), (0, b"second\r\n".into()));
     assert!(!instance.read("s").contains("never"));

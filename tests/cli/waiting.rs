@@ -52,6 +52,7 @@ fn a_match_may_be_split_between_two_writes() {
     instance.start("s", &format!("printf listen; {AWAIT_GO}; echo ing; cat"));
     instance.wait_output("s", "listen");
     let mut waiter = instance.terminal("wait s --match listening");
+    process::wait_for_answer(waiter.pid(), instance.holder_pid("s"));
     go(&instance);
     assert_eq!(waiter.wait_exit(), 0);
 }
@@ -112,6 +113,7 @@ fn a_session_that_ends_or_is_killed_ends_the_wait_with_an_error() {
         assert_contains!(instance.fails(&format!("wait over {condition}")), "has ended");
         instance.ok("new s -- sleep 600");
         let mut waiter = instance.terminal(&format!("wait s {condition}"));
+        process::wait_for_answer(waiter.pid(), instance.holder_pid("s"));
         instance.ok("kill s");
         assert_eq!(waiter.wait_exit(), 1);
     }

@@ -6,10 +6,9 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::task::Poll;
 use std::time::Duration;
 
-use persist_client::{Client, phrase};
-use persist_protocol::holder::{Attach, Control};
-use persist_protocol::{Context, Record, Result, Size, Status};
-use persist_system::tty;
+use persist_client::{Client, os, phrase};
+use persist_model::holder::{Attach, Control};
+use persist_model::{Context, Record, Result, Size, Status};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 use rustix::termios::{self, OptionalActions, Termios};
@@ -45,23 +44,23 @@ pub async fn confirm(question: &str) -> bool {
     answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
-/// Attaches this process's terminal, or whatever stands in for it, with the size filled into `terms`.
-pub async fn attach(client: &Client, record: &Record, terms: Attach) -> Result<Outcome> {
-    attach_reading(client, record, terms, None).await
+/// Attaches this process's terminal, or whatever stands in for it, with the size filled into `options`.
+pub async fn attach(client: &Client, record: &Record, options: Attach) -> Result<Outcome> {
+    attach_reading(client, record, options, None).await
 }
 
 /// Like [`attach`], but the session gets its input from `source`, if there is one.
 pub async fn attach_reading(
     client: &Client,
     record: &Record,
-    terms: Attach,
+    options: Attach,
     source: Option<OwnedFd>,
 ) -> Result<Outcome> {
     let doing = "cannot use this terminal";
     let mut signals = Signals::new().context(doing)?;
     let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
     let mute = !(io::stdin().is_terminal() && io::stdout().is_terminal());
-    let terms = Attach { size: size(), mute, cooked: tty::modes(io::stdin()), ..terms };
+    let options = Attach { size: size(), mute, cooked: os::terminal_modes(io::stdin()), ..options };
     let _raw = RawMode::enter().context(doing)?;
     let (input, mut input_relay) = source.map_or_else(input, |source| Ok((source, None))).context(doing)?;
     let (output, output_relay) = output().context(doing)?;
@@ -74,25 +73,25 @@ pub async fn attach_reading(
             tokio::select! {
                 signal = signals.next() => break signalled = Some(signal),
                 _ = resized.recv() => drop(size().map(|size| control.send(Control::Resize { size }))),
-                // With no more input a shell is left for later, while a command is seen through to its end.
+                // When the input ends, we detach from a shell, but stay attached to a command until it exits.
                 writer = joined(&mut input_relay) => _open = writer.filter(|_| !record.spec.launch.plain_shell),
             }
         }
         _ = control.send(Control::Detach);
         tokio::time::sleep(GRACE).await;
     };
-    let farewell = tokio::select! {
-        farewell = client.attach(record, terms, [input.as_fd(), output.as_fd()], &mut controls) => Some(farewell),
+    let attached = tokio::select! {
+        attached = client.attach(record, options, [input.as_fd(), output.as_fd()], &mut controls) => Some(attached),
         () = steer => None,
     };
     drop(output);
 
-    let (outcome, release) = match farewell {
-        Some(Ok(farewell)) => {
-            (Ok(farewell.ended.map_or(Outcome::Detached, Outcome::Ended)), farewell.release)
+    let (outcome, release) = match attached {
+        Some(Ok(attached)) => {
+            (Ok(attached.ended.map_or(Outcome::Detached, Outcome::Ended)), attached.release)
         }
-        Some(Err(fault)) => (Err(fault), persist_screen::RESET.into()),
-        None => (Ok(Outcome::Detached), persist_screen::RESET.into()),
+        Some(Err(fault)) => (Err(fault), os::TERMINAL_RESET.into()),
+        None => (Ok(Outcome::Detached), os::TERMINAL_RESET.into()),
     };
     let put_right = async {
         if let Some(relay) = output_relay {

@@ -4,18 +4,21 @@ mod commands;
 mod console;
 mod options;
 mod output;
+mod picker;
 mod remote;
+mod runtime;
 mod tab_input;
 mod table;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use persist_client::Client;
-use persist_protocol::{Context, FaultKind, Result};
+use persist_model::{FaultKind, Result};
 
 use crate::commands::Command;
 use crate::output::Output;
+use crate::runtime::block_on;
 
 const AFTER_HELP: &str = "\
 Start with `persist attach dev`. Ctrl-\\ detaches; the same command brings you back.
@@ -41,8 +44,13 @@ pub struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    commands::completions::answer_tab();
-    match run() {
+    commands::completions::answer_tab(Cli::command);
+    if let Err(fault) = persist_client::log::init() {
+        output::notice(&fault.message);
+    }
+    let outcome = run();
+    persist_client::log::flush();
+    match outcome {
         Ok(status) => ExitCode::from(status),
         Err(fault) => {
             output::error(&fault.message);
@@ -58,19 +66,10 @@ fn run() -> Result<u8> {
         (None, Some((host, rest))) => return block_on(remote::run(&host.try_into()?, rest)),
         (None, None) => Cli::parse(),
     };
-    // It was not taken for another machine's, and must not be run on this one.
+    // `--host` came too late to be forwarded, and a command meant for another machine must not run here.
     if let Some(host) = cli.host {
         return Err(FaultKind::Invalid.because(format!("put `--host {host}` first")));
     }
     let client = Client::new("cli", output::notice)?;
-    block_on(cli.command.unwrap_or_default().run(&client, Output { json: cli.json }))
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let result = runtime.block_on(work);
-    // A thread may still be blocked on a terminal that nobody reads.
-    runtime.shutdown_background();
-    result
+    block_on(cli.command.unwrap_or_default().run(&client, Output { json: cli.json }, Cli::command))
 }

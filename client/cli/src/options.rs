@@ -7,11 +7,9 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
-use persist_client::{Client, DEFAULT_MAX_BYTES, Format};
-use persist_protocol::supervisor::Change;
-use persist_protocol::{
-    Context, FaultKind, Limits, OsText, Record, Restart, Result, SessionName, Size, Spec, units,
-};
+use persist_client::{Client, DEFAULT_MAX_BYTES, Format, quantity};
+use persist_model::supervisor::Change;
+use persist_model::{Context, FaultKind, Limits, OsText, Record, Restart, Result, SessionName, Size, Spec};
 
 /// The name of a session that exists.
 #[derive(Args)]
@@ -43,16 +41,16 @@ pub struct Settings {
     #[arg(long, value_name = "CMDLINE")]
     resume: Option<String>,
     /// How long its processes get to end by themselves when it is stopped [default: 30s]
-    #[arg(long, value_name = "DURATION", value_parser = units::stop_timeout)]
+    #[arg(long, value_name = "DURATION", value_parser = quantity::stop_timeout)]
     stop_timeout: Option<Duration>,
     /// Limit memory, such as 4G, or 'none'
-    #[arg(long, value_name = "SIZE", value_parser = |text: &str| limit(text, units::bytes))]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| limit(text, quantity::bytes))]
     memory_max: Option<u64>,
     /// Limit CPU time, such as 50% of one CPU or 200% for two, or 'none'
-    #[arg(long, value_name = "PERCENT", value_parser = |text: &str| limit(text, units::percent))]
+    #[arg(long, value_name = "PERCENT", value_parser = |text: &str| limit(text, quantity::percent))]
     cpu_quota: Option<u64>,
     /// Limit the number of processes and threads, or 'none'
-    #[arg(long, value_name = "N", value_parser = |text: &str| limit(text, units::count))]
+    #[arg(long, value_name = "N", value_parser = |text: &str| limit(text, quantity::count))]
     tasks_max: Option<u64>,
     /// Start at boot, with nobody logged in
     #[arg(long)]
@@ -163,7 +161,7 @@ pub struct TextOptions {
     #[arg(long)]
     ansi: bool,
     /// The most text to give, up to 64M [default: 1M]
-    #[arg(long, value_name = "SIZE", value_parser = units::bytes)]
+    #[arg(long, value_name = "SIZE", value_parser = quantity::bytes)]
     max_bytes: Option<u64>,
 }
 

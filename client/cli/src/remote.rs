@@ -1,6 +1,7 @@
 //! `persist --host HOST ...`: the same command line on another machine.
 
 mod connecting;
+mod ending;
 mod heartbeat;
 mod terminal;
 
@@ -9,16 +10,16 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
-use persist_client::remote;
-use persist_protocol::{Context, Host, Result};
-use tokio::time::timeout;
+use persist_client::{Backoff, os, remote};
+use persist_model::{Context, Host, Result};
 
 use self::connecting::ConnectTimeout;
-use self::terminal::{Ending, Ssh};
+use self::ending::Ending;
+use self::terminal::Ssh;
 use crate::console::Signals;
 use crate::output;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
 
 /// The host and the rest, if `--host` comes before the subcommand. The rest is for the other machine to judge.
 pub fn split(arguments: &[OsString]) -> Option<(String, Vec<OsString>)> {
@@ -46,7 +47,7 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
         let ssh = Ssh::spawn(remote::persist(host, &["-t"], prelude, &arguments)?)?;
         let ending = ssh.finish(&mut signals).await?;
         if matches!(ending, Ending::Lost) && !prelude.is_empty() {
-            output::raw(persist_screen::RESET);
+            output::raw(os::TERMINAL_RESET);
             output::error(&format!("lost the link to {}", host.as_str()));
         }
         return Ok(ending.status());
@@ -70,23 +71,24 @@ async fn stay_attached(host: &Host, mut arguments: Vec<OsString>, at: usize) -> 
         return Ok(ending.status());
     }
     arguments.insert(at + 1, "--reconnect".into());
-    let (mut limit, mut pause) = (ConnectTimeout::Proxied, FIRST_PAUSE);
+    let (mut limit, mut retries) = (ConnectTimeout::Proxied, RETRIES);
     loop {
         match ending {
             Ending::Exited(status) => return Ok(status),
             Ending::Lost => {
-                output::raw(persist_screen::RESET);
+                output::raw(os::TERMINAL_RESET);
                 output::notice(&format!(
                     "lost the link to {}; the session goes on, reconnecting (Ctrl-C gives up)",
                     host.as_str()
                 ));
-                (limit, pause) = (ConnectTimeout::of(host).await, FIRST_PAUSE);
+                (limit, retries) = (ConnectTimeout::of(host).await, RETRIES);
             }
-            Ending::NotConnected => pause = Duration::from_secs(5).min(pause * 2),
-            Ending::Unreachable => pause = FIRST_PAUSE,
+            Ending::NotConnected => {}
+            Ending::Unreachable => retries.reset(),
         }
-        if let Ok(signal) = timeout(pause, signals.next()).await {
-            return Ok(128 + signal.as_raw() as u8);
+        tokio::select! {
+            _ = retries.wait() => {}
+            signal = signals.next() => return Ok(128 + signal.as_raw() as u8),
         }
         let start = Instant::now();
         // A shared connection may be the very one that is dead.

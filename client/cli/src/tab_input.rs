@@ -8,10 +8,10 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use persist_client::Client;
-use persist_editor::input::{self, CTRL_C, Input};
-use persist_editor::{Extensions, Window};
-use persist_protocol::Record;
-use persist_protocol::supervisor::Tab;
+use persist_client::editor::input::{self, CTRL_C, Input};
+use persist_client::editor::{Extensions, Window};
+use persist_model::Record;
+use persist_model::supervisor::Tab;
 use rustix::fs::OFlags;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncWriteExt, Interest};
@@ -69,7 +69,7 @@ impl<'a> TabInput<'a> {
     pub fn new(window: &'a Window) -> Option<Self> {
         Some(Self {
             window,
-            terminal: persist_system::readable(console::reopen(io::stdin(), OFlags::RDONLY)?).ok()?,
+            terminal: persist_client::os::readable(console::reopen(io::stdin(), OFlags::RDONLY)?).ok()?,
             opened_by_extension: signal(SignalKind::from_raw(rustix::process::Signal::URG.as_raw())).ok()?,
             unread: Vec::new(),
             activations: Vec::new(),

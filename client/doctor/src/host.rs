@@ -1,84 +1,50 @@
 //! What the host's systemd and logind allow.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
-use persist_protocol::{Paths, Result};
-use persist_system::{Logind, Manager};
+use persist_client::host::{HostInfo, Linger, ManagerInfo};
 
 use crate::Check;
 
-pub struct Host {
-    pub manager: Result<Manager>,
-    linger: Linger,
-    /// logind ends a login's processes with it.
-    pub kills: bool,
-    user: String,
-    uid: u32,
-}
-
-#[derive(PartialEq)]
-enum Linger {
-    On,
-    Allowed,
-    Denied,
-    NoLogind,
-}
+pub struct Host(pub HostInfo);
 
 impl Host {
-    pub async fn look(paths: &Paths) -> Self {
-        let (manager, uid) = (Manager::of_this_home(paths).await, rustix::process::getuid().as_raw());
-        let mut host = Self { manager, linger: Linger::NoLogind, kills: false, user: uid.to_string(), uid };
-        if (host.manager.is_ok() || paths.is_logins_own())
-            && let Ok(logind) = Logind::connect().await
-            && let Ok(kills) = logind.kills_at_logout().await
-        {
-            (host.kills, host.user) = (kills, logind.user().await);
-            host.linger = match logind.lingers().await {
-                true => Linger::On,
-                false if logind.may_linger().await => Linger::Allowed,
-                false => Linger::Denied,
-            };
-        }
-        host
-    }
-
     /// Whether sessions get a user manager that outlives every login.
     pub fn lingers(&self) -> bool {
-        self.manager.is_ok() && matches!(self.linger, Linger::On | Linger::Allowed)
+        self.0.manager.is_ok() && matches!(self.0.linger, Linger::On | Linger::Allowed)
     }
 
-    pub async fn checks(&self, paths: &Paths) -> Vec<Check> {
+    pub fn checks(&self) -> Vec<Check> {
         let mut checks = vec![self.manager_check()];
-        if let Ok(manager) = &self.manager {
-            checks.extend([bus(paths), self.linger_check(), self.controllers(manager).await]);
-            checks.extend(self.groups(paths));
+        if let Ok(manager) = &self.0.manager {
+            checks.extend([bus(manager), self.linger_check(), self.controllers(manager)]);
+            checks.extend(self.groups(manager));
         }
-        checks.extend((self.linger != Linger::NoLogind).then(|| self.logout()));
+        checks.extend((self.0.linger != Linger::NoLogind).then(|| self.logout()));
         checks
     }
 
     fn enable_linger(&self) -> String {
-        format!("sudo loginctl enable-linger {}", self.user)
+        format!("sudo loginctl enable-linger {}", self.0.user)
     }
 
     fn start_manager(&self) -> String {
         format!(
             "sudo systemctl unmask user@{0}.service && {1} && sudo systemctl start user@{0}.service",
-            self.uid,
+            self.0.uid,
             self.enable_linger()
         )
     }
 
     fn restart_manager(&self) -> String {
-        format!("sudo systemctl restart user@{}.service (this interrupts running sessions)", self.uid)
+        format!("sudo systemctl restart user@{}.service (this interrupts running sessions)", self.0.uid)
     }
 
     fn manager_check(&self) -> Check {
-        let Err(fault) = &self.manager else {
+        let Err(fault) = &self.0.manager else {
             return Check::ok("manager", "the systemd user manager is running");
         };
-        let fix = match self.linger {
+        let fix = match self.0.linger {
             Linger::NoLogind => "for those, use a host that runs systemd; on WSL, set systemd=true under [boot] in /etc/wsl.conf".to_owned(),
             _ => self.start_manager(),
         };
@@ -90,7 +56,7 @@ impl Host {
     }
 
     fn linger_check(&self) -> Check {
-        match self.linger {
+        match self.0.linger {
             Linger::On => Check::ok("linger", "lingering is on"),
             Linger::Allowed => Check::ok("linger", "lingering is off, and the first session will turn it on"),
             Linger::Denied => Check::warn(
@@ -105,13 +71,13 @@ impl Host {
     }
 
     fn logout(&self) -> Check {
-        match (self.kills, self.lingers()) {
+        match (self.0.kills_at_logout, self.lingers()) {
             (false, _) => Check::ok("logout", "logout kills nothing (KillUserProcesses=no)"),
             (true, true) => {
                 Check::ok("logout", "KillUserProcesses=yes, which spares the lingering manager's sessions")
             }
             (true, false) => {
-                let fix = if self.manager.is_ok() { self.enable_linger() } else { self.start_manager() };
+                let fix = if self.0.manager.is_ok() { self.enable_linger() } else { self.start_manager() };
                 Check::fail(
                     "logout",
                     "KillUserProcesses=yes and no lingering manager: logout ends every session",
@@ -121,8 +87,8 @@ impl Host {
         }
     }
 
-    async fn controllers(&self, manager: &Manager) -> Check {
-        let have = manager.controllers().await.unwrap_or_default();
+    fn controllers(&self, manager: &ManagerInfo) -> Check {
+        let have = &manager.controllers;
         let missing: Vec<&str> = ["memory", "cpu", "pids"]
             .into_iter()
             .filter(|name| !have.iter().any(|own| own == name))
@@ -148,22 +114,21 @@ impl Host {
     }
 
     /// Sessions get the groups that the manager had when it started.
-    fn groups(&self, paths: &Paths) -> Option<Check> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", Manager::pid(paths)?)).ok()?;
-        let held =
-            status.lines().filter_map(|line| line.strip_prefix("Groups:").or(line.strip_prefix("Gid:")));
-        let held: BTreeSet<&str> = held.flat_map(str::split_whitespace).collect();
+    fn groups(&self, manager: &ManagerInfo) -> Option<Check> {
+        let held = manager.groups.as_ref()?;
         let id = |option| {
             Command::new("id")
-                .args([option, "--", &self.user])
+                .args([option, "--", &self.0.user])
                 .output()
                 .ok()
                 .and_then(|id| String::from_utf8(id.stdout).ok())
         };
         let (numbers, names) = (id("-G")?, id("-Gn")?);
         let groups = numbers.split_whitespace().zip(names.split_whitespace());
-        let missing: Vec<&str> =
-            groups.filter(|(number, _)| !held.contains(number)).map(|(_, name)| name).collect();
+        let missing: Vec<&str> = groups
+            .filter(|(number, _)| number.parse().is_ok_and(|id| !held.contains(&id)))
+            .map(|(_, name)| name)
+            .collect();
         Some(match missing[..] {
             [] => Check::ok("groups", "sessions get all of your groups"),
             _ => Check::warn(
@@ -178,8 +143,8 @@ impl Host {
     }
 }
 
-fn bus(paths: &Paths) -> Check {
-    if paths.xdg_runtime.as_ref().is_some_and(|runtime| runtime.join("bus").exists()) {
+fn bus(manager: &ManagerInfo) -> Check {
+    if manager.has_bus {
         return Check::ok("bus", "the user bus is there");
     }
     Check::warn(

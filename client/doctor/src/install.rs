@@ -1,14 +1,12 @@
 //! The state of persist's own files and processes.
 
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
+use persist_client::editor::{ProfileState, SettingsFile};
+use persist_client::host::{self, ManagerInfo, Units};
 use persist_client::{Client, command_line, phrase};
-use persist_editor::{ProfileState, SettingsFile};
-use persist_protocol::supervisor::Health;
-use persist_protocol::{FaultKind, Hello, Paths, Result};
-use persist_system::{Manager, UnitFiles, daemon};
+use persist_model::supervisor::Health;
+use persist_model::{FaultKind, Result};
 
 use crate::Check;
 
@@ -16,55 +14,33 @@ use crate::Check;
 const LOW_SPACE: u64 = 64 << 20;
 const REINSTALL: &str = "install persist again, with both of its programs";
 
-pub async fn checks(client: &Client, manager: Option<&Manager>) -> Vec<Check> {
-    let units = match manager {
-        Some(manager) => Some(
-            units(manager, &client.paths)
-                .await
-                .unwrap_or_else(|fault| Check::fail("units", fault.message, "persist setup")),
-        ),
-        None => None,
-    };
+pub async fn checks(client: &Client, manager: Option<&ManagerInfo>) -> Vec<Check> {
     let health = client.health().await;
-    let rest =
-        [supervisor(&health), versions(client, &health).await, store(&client.paths, &health), config(client)];
-    units
-        .into_iter()
-        .chain(rest)
-        .chain(persist_editor::survey(&client.paths).into_iter().map(|found| editor(&client.paths, found)))
-        .collect()
+    let store = store(&client.folders().state(), &health);
+    let rest = [supervisor(&health), versions(client, &health).await, store, config(client)];
+    let editors = client.editor_profiles().into_iter().map(|found| editor(client, found));
+    manager.map(units).into_iter().chain(rest).chain(editors).collect()
 }
 
-async fn units(manager: &Manager, paths: &Paths) -> Result<Check> {
-    let files = UnitFiles::locate(manager, paths).await?;
-    let Some(holder) = files.file("persist@.service") else {
-        return Ok(Check::ok(
-            "units",
-            "the units are not installed yet, and the first session will install them",
-        ));
-    };
-    let text = fs::read_to_string(&holder).unwrap_or_default();
-    let program = text.lines().find_map(|line| {
-        Some(line.strip_prefix("ExecStart=")?.split_once(" hold")?.0.trim_matches('"').replace("%%", "%"))
-    });
-    if let Some(program) = program.filter(|program| !Path::new(program).exists()) {
-        return Ok(Check::fail(
+fn units(manager: &ManagerInfo) -> Check {
+    const FIX: &str = "persist setup";
+    match &manager.units {
+        Err(fault) => Check::fail("units", &fault.message, FIX),
+        Ok(Units::NotInstalled) => {
+            Check::ok("units", "the units are not installed yet, and the first session will install them")
+        }
+        Ok(Units::MissingProgram(program)) => Check::fail(
             "units",
             format!("the units run {program}, which is gone, so nothing starts at boot"),
-            "persist setup",
-        ));
+            FIX,
+        ),
+        Ok(Units::Stale(file)) => {
+            Check::warn("units", format!("{} is not what this persist would write", file.display()), FIX)
+        }
+        Ok(Units::UpToDate { folder }) => {
+            Check::ok("units", format!("the units in {} are up to date", folder.display()))
+        }
     }
-    Ok(match files.stale(&daemon::installed()?)?.first() {
-        Some(file) => Check::warn(
-            "units",
-            format!("{} is not what this persist would write", file.display()),
-            "persist setup",
-        ),
-        None => Check::ok(
-            "units",
-            format!("the units in {} are up to date", holder.parent().unwrap_or(&holder).display()),
-        ),
-    })
 }
 
 fn supervisor(health: &Result<Health>) -> Check {
@@ -81,10 +57,7 @@ fn supervisor(health: &Result<Health>) -> Check {
 }
 
 async fn versions(client: &Client, health: &Result<Health>) -> Check {
-    let ours = Hello::ours().version;
-    let installed =
-        daemon::installed().ok().and_then(|program| Command::new(program).arg("--version").output().ok());
-    let installed = installed.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    let (ours, installed) = (host::version(), host::installed_daemon());
     if installed != Some(format!("persistd {ours}")) {
         let theirs = installed.unwrap_or_else(|| "no persistd".to_owned());
         return Check::fail(
@@ -115,8 +88,7 @@ async fn versions(client: &Client, health: &Result<Health>) -> Check {
     }
 }
 
-fn store(paths: &Paths, health: &Result<Health>) -> Check {
-    let state = paths.state();
+fn store(state: &Path, health: &Result<Health>) -> Check {
     let disk = state
         .ancestors()
         .find_map(|folder| rustix::fs::statvfs(folder).ok())
@@ -145,7 +117,7 @@ fn store(paths: &Paths, health: &Result<Health>) -> Check {
 }
 
 fn config(client: &Client) -> Check {
-    let file = client.paths.config_file();
+    let file = client.folders().config_file();
     match client.config() {
         Err(fault) => {
             Check::fail("config", fault.message, "mend that line; `man 5 persist.toml` has the settings")
@@ -155,9 +127,9 @@ fn config(client: &Client) -> Check {
     }
 }
 
-fn editor(paths: &Paths, (file, state): (SettingsFile, ProfileState)) -> Check {
+fn editor(client: &Client, (file, state): (SettingsFile, ProfileState)) -> Check {
     const FIX: &str = "persist setup vscode";
-    let is_found = SettingsFile::find(paths).contains(&file);
+    let is_found = client.editor_settings().contains(&file);
     let file = file.path.display();
     match state {
         // The extension knows this check by its id.

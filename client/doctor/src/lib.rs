@@ -2,11 +2,14 @@
 //!
 //! It installs nothing and changes no setting.
 
+mod check;
 mod host;
 mod install;
 
 use persist_client::Client;
 use serde::Serialize;
+
+pub use crate::check::{Check, Status};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -26,43 +29,12 @@ pub struct Survives {
     pub boot: bool,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Check {
-    pub id: &'static str,
-    pub status: Status,
-    pub summary: String,
-    pub fix: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    /// A feature is missing, but sessions survive.
-    Warn,
-    Fail,
-}
-
-impl Check {
-    fn ok(id: &'static str, summary: impl Into<String>) -> Self {
-        Self { id, status: Status::Ok, summary: summary.into(), fix: None }
-    }
-
-    fn warn(id: &'static str, summary: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { id, status: Status::Warn, summary: summary.into(), fix: Some(fix.into()) }
-    }
-
-    fn fail(id: &'static str, summary: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { status: Status::Fail, ..Self::warn(id, summary, fix) }
-    }
-}
-
 pub async fn examine(client: &Client) -> Report {
-    let host = host::Host::look(&client.paths).await;
-    let mut checks = host.checks(&client.paths).await;
-    checks.extend(install::checks(client, host.manager.as_ref().ok()).await);
+    let host = host::Host(client.inspect_host().await);
+    let mut checks = host.checks();
+    checks.extend(install::checks(client, host.0.manager.as_ref().ok()).await);
     let sound = |id| !checks.iter().any(|check| check.id == id && check.status == Status::Fail);
-    let logout = host.lingers() || !host.kills;
+    let logout = host.lingers() || !host.0.kills_at_logout;
     let reboot = sound("store") && sound("supervisor");
     // Losing the only connection is a logout.
     let disconnect = logout;

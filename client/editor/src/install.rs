@@ -8,8 +8,8 @@ use std::fs;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::Launch;
-use persist_protocol::holder::{EDITOR_VAR, NONCE_VAR, SHELL_AFTER_VAR};
+use persist_model::Launch;
+use persist_model::holder::{EDITOR_VAR, NONCE_VAR, SHELL_AFTER_VAR};
 
 /// The second is where older versions have them.
 const SCRIPT_FOLDERS: [&str; 2] =

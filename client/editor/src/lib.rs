@@ -4,6 +4,7 @@
 pub mod input;
 mod install;
 mod profile;
+mod search_path;
 mod settings;
 pub mod tab;
 mod window;

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
-use persist_protocol::{Result, toml_file};
+use persist_config::toml_file;
+use persist_model::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::settings::on_path;
+use crate::search_path::on_path;
 use crate::tab::WORKSPACE_VAR;
 
 const NAME: &str = "persist";

@@ -6,10 +6,11 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, Fault, FaultKind, Paths, Result, private_dir, write_private};
-use persist_system::inherit;
+use persist_model::{Context, Fault, FaultKind, Result};
+use persist_system::{Paths, inherit, private_dir, write_private};
 
 use crate::profile::{Changes, Document};
+use crate::search_path::on_path;
 
 /// The folders, in the home folder, of Remote-SSH and WSL servers.
 const SERVERS: [&str; 6] = [
@@ -114,7 +115,7 @@ impl SettingsFile {
         let before = document.text();
         let is_desktop = self.path.ends_with("User/settings.json");
         add_profile(&document, is_desktop, journal.0.entry(self.path.display().to_string()).or_default())?;
-        // First, so that whatever is written can be undone.
+        // The journal is saved before the settings, so that any change to them can be undone.
         journal.save(paths)?;
         self.write(&before, &document.text())
     }
@@ -157,15 +158,6 @@ fn add_profile(document: &Document, is_desktop: bool, changes: &mut Changes) -> 
     let chat_shell = if is_desktop { "bash" } else { &shell };
     document.install(&linked.unwrap_or(running).to_string_lossy(), &shell, chat_shell, changes);
     Ok(())
-}
-
-/// The files that `program`, a bare name or an absolute path, can mean.
-pub(crate) fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    folders
-        .into_iter()
-        .map(move |folder| folder.join(program))
-        .filter(|path| path.is_absolute() && path.is_file())
 }
 
 /// Whole or not at all. A link to the file, as dotfile managers make, stays a link, and the file keeps its mode.

@@ -2,13 +2,15 @@
 
 use std::env;
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::process;
 
-use persist_protocol::OsText;
-use persist_protocol::holder::NONCE_VAR;
-use persist_protocol::supervisor::{Tab, Wanted};
+use persist_model::OsText;
+use persist_model::holder::NONCE_VAR;
+use persist_model::supervisor::{Tab, Wanted};
+use persist_system::process::Process;
 use sha2::{Digest, Sha256};
 
 use crate::Window;
@@ -42,11 +44,7 @@ pub fn workspace() -> Option<PathBuf> {
 /// The editor names a tab, and tells which shell it has, by the first word of its process's command line. So this
 /// overwrites ours, keeping its length, with the name of the program that the tab shows.
 pub fn set_title(program: &str) -> Option<()> {
-    const ARG_START: usize = 48;
-    let stat = fs::read_to_string("/proc/self/stat").ok()?;
-    // Numbered as in proc_pid_stat(5), where the third field follows the name.
-    let mut bounds = stat.rsplit_once(") ")?.1.split(' ').skip(ARG_START - 3).map(str::parse::<u64>);
-    let (start, end) = (bounds.next()?.ok()?, bounds.next()?.ok()?);
+    let Range { start, end } = Process::find(process::id())?.arguments?;
     let mut line = format!("{program}\0(persist)").into_bytes();
     // The last byte stays the NUL that it is.
     line.resize(end.checked_sub(start + 1)? as usize, 0);

@@ -7,7 +7,7 @@ use std::os::unix::process::parent_id;
 use std::process;
 use std::time::Duration;
 
-use persist_protocol::Timestamp;
+use persist_model::Timestamp;
 use persist_system::process::Process;
 
 /// The kernel rounds both its uptime and a process's start down to this.
@@ -70,7 +70,7 @@ impl Window {
         let uptime = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
         // A container may give its own uptime, while processes still count from the host's boot.
         let now = Duration::try_from_secs_f64(uptime).ok()?.max(Process::find(process::id())?.started);
-        // Never earlier than it was, or a tab that went with the last window could seem to be this one's.
+        // The time is rounded up: otherwise a tab that closed with the last window could seem to be this one's.
         Some(ago(now.checked_sub(Process::find(self.terminal_host)?.started)?.saturating_sub(TICK)))
     }
 }

@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use persist_protocol::holder::{Attach, Control, Parting, Request, Response};
-use persist_protocol::{Connection, FaultKind, Record, Result, Size, State, Status};
+use persist_model::holder::{Attach, Control, Parting, Request, Response};
+use persist_model::{FaultKind, Record, Result, Size, State, Status};
 use persist_system::process::Process;
+use persist_wire::{Backoff, Connection};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
 
 use crate::Client;
 use crate::client::Reached;
+use crate::reconnect::Reconnect;
 
-/// How long a restart may take to begin its second half.
-const RESTART_WAIT: Duration = Duration::from_secs(10);
+/// For the time between a restart's stop and its start.
+const RESTART_POLLS: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(250))
+    .giving_up_after(Duration::from_secs(10));
 
 /// How an attachment ended.
 #[derive(Debug)]
-pub struct Farewell {
+pub struct AttachOutcome {
     /// The session's last status, if it has ended.
     pub ended: Option<Box<Status>>,
     /// To be written to the terminal after all that the holder wrote: the last output, and what undoes its modes.
@@ -31,40 +33,42 @@ impl Client {
     pub async fn attach(
         &self,
         record: &Record,
-        mut terms: Attach,
+        mut options: Attach,
         terminal: [BorrowedFd<'_>; 2],
         controls: &mut mpsc::UnboundedReceiver<Control>,
-    ) -> Result<Farewell> {
+    ) -> Result<AttachOutcome> {
+        let mut reconnect = Reconnect::new();
         loop {
             let mut connection = match self.holder(record).await? {
                 Reached::Live(connection) => connection,
                 Reached::Ended(record) => {
-                    let release = self.paint_ended(&record, terms.size, terms.redraw).await?;
-                    return Ok(Farewell { ended: Some(Box::new(record.status)), release });
+                    let release = self.paint_ended(&record, options.size, options.redraw).await?;
+                    return Ok(AttachOutcome { ended: Some(Box::new(record.status)), release });
                 }
             };
-            match lend(&mut connection, &mut terms, terminal, controls).await {
+            match lend(&mut connection, &mut options, terminal, controls).await {
                 Ok((Parting::Ended { status }, release)) => {
-                    return Ok(Farewell { ended: Some(status), release });
+                    return Ok(AttachOutcome { ended: Some(status), release });
                 }
-                Ok((Parting::Detached, release)) => return Ok(Farewell { ended: None, release }),
+                Ok((Parting::Detached | Parting::Unknown, release)) => {
+                    return Ok(AttachOutcome { ended: None, release });
+                }
                 Err(fault) if fault.kind != FaultKind::Disconnected => return Err(fault),
                 Ok((Parting::Restarting, _)) => {
-                    // Until it has gone, the old holder would only send us away again.
+                    // Wait for the old holder to exit, since it would only detach us again.
                     connection.abandoned().await;
                     self.await_restart(record).await?;
                 }
                 Err(_) => {}
             }
+            reconnect.after_hang_up(connection.peer_pid(), &record.name).await?;
         }
     }
 
-    /// Between the halves of `systemctl restart`, the supervisor knows only that the session has stopped.
+    /// Between the stop and the start of `systemctl restart`, the supervisor knows only that the session has stopped.
     async fn await_restart(&self, record: &Record) -> Result<()> {
-        let start = Instant::now();
-        while self.find(record.id).await?.status.state == State::Stopped && start.elapsed() < RESTART_WAIT {
-            sleep(start.elapsed() / 4).await;
-        }
+        let mut polls = RESTART_POLLS;
+        while self.find(record.id).await?.status.state == State::Stopped && polls.wait().await {}
         Ok(())
     }
 
@@ -103,16 +107,16 @@ impl Client {
 
 async fn lend(
     connection: &mut Connection,
-    terms: &mut Attach,
+    options: &mut Attach,
     terminal: [BorrowedFd<'_>; 2],
     controls: &mut mpsc::UnboundedReceiver<Control>,
 ) -> Result<(Parting, Vec<u8>)> {
-    connection.send_with(&Request::Attach(terms.clone()), &terminal).await?;
+    connection.send_with(&Request::Attach(options.clone()), &terminal).await?;
     let mut leaving = false;
     loop {
         tokio::select! {
-            response = connection.receive() => match response? {
-                Response::Attached => terms.redraw = true,
+            response = connection.receive_or_unknown() => match response? {
+                Response::Attached => options.redraw = true,
                 Response::Detached { why, release } => return Ok((why, release)),
                 Response::Fault { fault } => return Err(fault),
                 _ => {}
@@ -120,10 +124,10 @@ async fn lend(
             control = controls.recv(), if !leaving => {
                 let control = control.unwrap_or(Control::Detach);
                 if let Control::Resize { size } = control {
-                    terms.size = Some(size);
+                    options.size = Some(size);
                 }
                 leaving = control == Control::Detach;
-                // If the holder has just gone, its last words are still there to be read.
+                // If the holder has just gone, its last response is still there to be read.
                 _ = connection.send(&control).await;
             }
         }

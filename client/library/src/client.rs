@@ -4,18 +4,24 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use persist_protocol::supervisor::{self, Summary, Target};
-use persist_protocol::{Config, Connection, Fault, FaultKind, Paths, Record, Result, holder};
-use persist_system::daemon;
-use tokio::time::{Instant, sleep};
+use persist_config::Config;
+use persist_model::supervisor::{self, Summary, Target};
+use persist_model::{Fault, FaultKind, Record, Result, holder};
+use persist_system::{Paths, daemon};
+use persist_wire::{Backoff, Connection, call_holder, call_supervisor};
 
-/// How long a holder that the supervisor calls live may be missing, as it is while systemd replaces it.
-const HOLDER_WAIT: Duration = Duration::from_secs(20);
+use crate::reconnect::Reconnect;
+
+/// A holder that the supervisor calls live is missing while systemd replaces it.
+const HOLDER_RETRIES: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(250))
+    .giving_up_after(Duration::from_secs(20));
+const SUPERVISOR_RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1))
+    .giving_up_after(Duration::from_millis(300));
 
 /// Cheap to clone. It keeps no connection, so it outlives any supervisor.
 #[derive(Clone)]
 pub struct Client {
-    pub paths: Paths,
+    pub(crate) paths: Paths,
     /// The front end, for the event log.
     pub(crate) by: String,
     pub(crate) view: View,
@@ -85,19 +91,17 @@ impl Client {
         (self.notice)(message);
     }
 
-    /// One request to the supervisor, outside any [`View`]. One that only looks is repeated if the supervisor dies.
-    pub async fn ask(&self, request: &supervisor::Request) -> Result<supervisor::Response> {
+    /// One request to the supervisor, outside any [`View`]. A request that changes nothing is repeated if the supervisor dies.
+    pub(crate) async fn ask(&self, request: &supervisor::Request) -> Result<supervisor::Response> {
         use supervisor::Request::{Describe, Events, Find, Health, List, Load, Records};
         let repeatable = matches!(
             request,
             List { .. } | Records | Describe { .. } | Find { .. } | Load { .. } | Events { .. } | Health
         );
-        let mut tries = if repeatable { 5 } else { 1 };
+        let mut retries = SUPERVISOR_RETRIES;
         loop {
-            tries -= 1;
-            match supervisor::call(&mut daemon::supervisor(&self.paths).await?, request).await {
-                Err(fault) if fault.kind == FaultKind::Disconnected && tries > 0 => {
-                    sleep(Duration::from_millis(20)).await
+            match call_supervisor(&mut daemon::supervisor(&self.paths).await?, request).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected && repeatable && retries.wait().await => {
                 }
                 answer => return answer,
             }
@@ -155,16 +159,15 @@ impl Client {
 
     /// Connects to the session's holder, following the session if that one has gone.
     pub(crate) async fn holder(&self, record: &Record) -> Result<Reached<Connection>> {
-        let (mut record, start) = (record.clone(), Instant::now());
+        let (mut record, mut retries) = (record.clone(), HOLDER_RETRIES);
         loop {
             let Some(place) = record.place.as_ref().filter(|_| record.status.state.is_live()) else {
                 return Ok(Reached::Ended(Box::new(record)));
             };
             match Connection::open(place.socket.path()).await {
-                Err(fault) if fault.kind == FaultKind::Disconnected && start.elapsed() < HOLDER_WAIT => {}
+                Err(fault) if fault.kind == FaultKind::Disconnected && retries.wait().await => {}
                 opened => return opened.map(Reached::Live),
             }
-            sleep(start.elapsed() / 4).await;
             record = self.find(record.id).await?;
         }
     }
@@ -176,13 +179,16 @@ impl Client {
         request: &holder::Request,
     ) -> Result<Reached<holder::Response>> {
         let repeatable = matches!(request, holder::Request::Read { .. } | holder::Request::Wait { .. });
+        let mut reconnect = Reconnect::new();
         loop {
             let mut connection = match self.holder(record).await? {
                 Reached::Live(connection) => connection,
                 Reached::Ended(record) => return Ok(Reached::Ended(record)),
             };
-            match holder::call(&mut connection, request).await {
-                Err(fault) if fault.kind == FaultKind::Disconnected && repeatable => {}
+            match call_holder(&mut connection, request).await {
+                Err(fault) if fault.kind == FaultKind::Disconnected && repeatable => {
+                    reconnect.after_hang_up(connection.peer_pid(), &record.name).await?;
+                }
                 answer => return answer.map(Reached::Live),
             }
         }

@@ -1,10 +1,11 @@
-//! Sessions for an editor's tabs.
+//! Sessions for an editor's tabs, and the editor's settings.
 
-use persist_editor::tab;
-use persist_protocol::supervisor::{Change, Request, Start, Tab};
-use persist_protocol::{FaultKind, OsText, Record, Result};
+pub use persist_editor::{Extensions, ProfileState, SettingsFile, Window, input, tab};
+use persist_model::supervisor::{Change, Request, Start, Tab};
+use persist_model::{FaultKind, OsText, Record, Result};
 
 use crate::Client;
+use crate::open::{self, OpenOptions, Opened};
 
 impl Client {
     /// The session for the tab that this process runs in. `shell` is what to run if that is a new one, and is
@@ -26,6 +27,38 @@ impl Client {
             Err(fault) if fault.kind == FaultKind::Invalid => Err(mistake.unwrap_or(fault)),
             answer => Ok(answer?.record),
         }
+    }
+
+    /// Starts a named shell that has ended. The supervisor has already restored a shell that a tab made.
+    pub async fn restore_for_tab(&self, record: Record, start: Start) -> Result<Record> {
+        if record.spec.adoptable || open::decide(&record, OpenOptions::default()) != Opened::Restored {
+            return Ok(record);
+        }
+        Ok(self.start(&record, start).await?.record)
+    }
+
+    /// The settings files that the profile belongs in: each server's, else each desktop editor's.
+    pub fn editor_settings(&self) -> Vec<SettingsFile> {
+        SettingsFile::find(&self.paths)
+    }
+
+    /// Every settings file that may hold the profile.
+    pub fn all_editor_settings(&self) -> Vec<SettingsFile> {
+        SettingsFile::all(&self.paths)
+    }
+
+    pub fn editor_profiles(&self) -> Vec<(SettingsFile, ProfileState)> {
+        persist_editor::survey(&self.paths)
+    }
+
+    /// Returns whether the file changed.
+    pub fn install_profile(&self, file: &SettingsFile) -> Result<bool> {
+        file.install(&self.paths)
+    }
+
+    /// Returns whether the file changed.
+    pub fn uninstall_profile(&self, file: &SettingsFile) -> Result<bool> {
+        file.uninstall(&self.paths)
     }
 
     /// Sets or removes the [`Tab::TAG`] of a shell that a tab made. Other sessions are never adopted anyway.

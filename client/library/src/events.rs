@@ -1,7 +1,7 @@
 //! Reading the event log.
 
-use persist_protocol::supervisor::{Request, Response};
-use persist_protocol::{Event, EventKind, FaultKind, Result, SessionName};
+use persist_model::supervisor::{Request, Response};
+use persist_model::{Event, EventKind, FaultKind, Result, SessionName};
 
 use crate::Client;
 use crate::info::EventInfo;

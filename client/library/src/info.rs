@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use persist_protocol::holder::{Text, Waiting};
-use persist_protocol::supervisor::Summary;
-use persist_protocol::{CommandRecord, Event, EventKind, Record, SessionName, State, Status};
+use persist_model::holder::{Text, Waiting};
+use persist_model::supervisor::Summary;
+use persist_model::{CommandRecord, Event, EventKind, Record, SessionName, State, Status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

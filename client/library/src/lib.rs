@@ -2,27 +2,43 @@
 //!
 //! A [`Client`] finds or starts the supervisor, asks it about sessions, and talks to their holders directly. The
 //! types in [`info`] are the JSON that users see, and so a public contract.
+//!
+//! Front ends depend on this crate and on `persist-model`, and on nothing lower.
 
 mod attach;
 mod client;
 mod drive;
-mod editor;
+pub mod editor;
 mod events;
+mod folders;
+pub mod host;
 pub mod info;
+pub mod log;
+mod open;
+pub mod os;
 pub mod phrase;
 pub mod project;
+mod quoting;
 mod read;
+mod reconnect;
 pub mod remote;
 mod sessions;
 mod setup;
 mod wait;
+mod web_unit;
 mod workspace;
 
-pub use attach::Farewell;
+pub use attach::AttachOutcome;
 pub use client::{Client, View};
-pub use drive::{RunOptions, command_line};
+pub use drive::RunOptions;
 pub use events::EventStream;
+pub use folders::Folders;
+pub use open::{OpenOptions, Opened, Rerun};
+pub use persist_config::{Config, quantity};
+pub use persist_wire::Backoff;
+pub use quoting::command_line;
 pub use read::{DEFAULT_LINES, DEFAULT_MAX_BYTES, Format};
 pub use sessions::Snapshot;
 pub use wait::Condition;
+pub use web_unit::WebUnit;
 pub use workspace::workspace_of;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use persist_protocol::State;
+use persist_model::State;
 
 use crate::info::SessionInfo;
 
@@ -64,7 +64,7 @@ pub fn state(session: &SessionInfo) -> (String, Tone) {
         }
         (State::Exited, None) => (Some("unknown".to_owned()), Tone::Bad),
         (State::Stopped, _) => (None, Tone::Quiet),
-        (State::Interrupted, _) => (None, Tone::Notable),
+        (State::Interrupted | State::Unknown(_), _) => (None, Tone::Notable),
     };
     let details: Vec<String> =
         detail.into_iter().chain(session.unsaved.then(|| "unsaved".to_owned())).collect();

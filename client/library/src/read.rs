@@ -1,8 +1,8 @@
 //! Reading a session's text, from its holder or, once it has ended, from the store.
 
-use persist_protocol::holder::{self, MAX_READ, Select, Text, Until};
-use persist_protocol::supervisor::{Request, Response};
-use persist_protocol::{CommandRecord, FaultKind, Record, Result};
+use persist_model::holder::{self, MAX_READ, Select, Text, Until};
+use persist_model::supervisor::{Request, Response};
+use persist_model::{CommandRecord, FaultKind, Record, Result};
 use persist_screen::Terminal;
 
 use crate::Client;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use persist_protocol::{Context, FaultKind, Host, Result};
+use persist_model::{Context, FaultKind, Host, Result};
 use tokio::time::sleep;
 
 use crate::Client;

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use persist_config::Config;
 use persist_editor::Install;
-use persist_protocol::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
-use persist_protocol::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
-use persist_protocol::{Config, Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
+use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
+use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
+use persist_model::{Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;

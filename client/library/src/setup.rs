@@ -4,11 +4,12 @@ use std::fs;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use persist_protocol::supervisor::{self, Request};
-use persist_protocol::{Connection, Context, FaultKind, Hello, Launcher, Result, private_dir, write_private};
+use persist_model::supervisor::Request;
+use persist_model::{Context, FaultKind, Launcher, Result};
 use persist_system::cgroup::Cgroup;
 use persist_system::daemon::{SERVICE_UNIT, SOCKET_UNIT};
-use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon};
+use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon, private_dir, write_private};
+use persist_wire::{Connection, Hello, call_supervisor};
 
 use crate::Client;
 
@@ -35,7 +36,7 @@ impl Client {
         let mut done = Vec::new();
         let launcher = match Logind::connect().await {
             Ok(logind) => self.choose(&logind, &mut done).await,
-            // Nothing can promise that the manager stays, and nothing kills at logout.
+            // Without logind the manager cannot be made to linger, and logout kills no process.
             Err(_) => Launcher::Direct,
         };
         let socket = self.paths.runtime(Launcher::Systemd).supervisor_socket();
@@ -66,7 +67,7 @@ impl Client {
         };
         if changed {
             manager.reload().await?;
-            // One that is running may be another binary, or have other paths.
+            // A running supervisor may be another binary, or have other paths.
             _ = manager.stop(SERVICE_UNIT).await;
             done.insert(0, format!("installed user units in {}", units.folder().display()));
         }
@@ -119,7 +120,7 @@ impl Client {
              an administrator must run `loginctl enable-linger {}`",
             logind.user().await
         ));
-        // Under the manager they last until the last login ends, rather than this one.
+        // Under the manager, sessions last until the user's last login ends, rather than this one.
         Launcher::Systemd
     }
 
@@ -134,7 +135,7 @@ impl Client {
         if let Some(mut running) = daemon::find_supervisor(&self.paths).await?
             && running.peer_version() != Hello::ours().version
         {
-            supervisor::call(&mut running, &Request::Yield).await?;
+            call_supervisor(&mut running, &Request::Yield).await?;
         }
         Ok(launcher)
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use persist_protocol::holder::{Request, Response, Select, Until};
-use persist_protocol::{FaultKind, Record, Result};
+use persist_model::holder::{Request, Response, Select, Until};
+use persist_model::{FaultKind, Record, Result};
 use regex::{Regex, RegexBuilder};
 
 use crate::client::Reached;
@@ -31,7 +31,7 @@ impl Condition {
 }
 
 pub(crate) async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
-    // With no time at all, even what has already happened would time out.
+    // With a limit of zero, even a condition that already holds would time out.
     const LEAST: Duration = Duration::from_millis(50);
     match limit {
         Some(limit) => tokio::time::timeout(limit.max(LEAST), work).await.ok(),
@@ -144,7 +144,7 @@ impl Client {
         page: Select,
         length: usize,
         whole: usize,
-    ) -> Option<persist_protocol::holder::Text> {
+    ) -> Option<persist_model::holder::Text> {
         let format = (length < whole).then_some(Format { ansi: false, max_bytes: length.max(4) })?;
         self.read(record, page, format).await.ok()
     }

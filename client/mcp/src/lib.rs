@@ -9,7 +9,7 @@ mod writing;
 use std::sync::Arc;
 
 use persist_client::{Client, View};
-use persist_protocol::{Context, Fault, Record, Result, SessionName};
+use persist_model::{Context, Fault, Record, Result, SessionName};
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::model::{Implementation, JsonObject, ServerCapabilities, ServerConfig};
 use rmcp::service::RequestContext;

@@ -2,8 +2,8 @@
 
 use persist_client::info::{ReadInfo, SessionInfo};
 use persist_client::{Condition, DEFAULT_LINES};
-use persist_protocol::holder::Select;
-use persist_protocol::{FaultKind, Result};
+use persist_model::holder::Select;
+use persist_model::{FaultKind, Result};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use persist_client::Format;
 use persist_client::info::{EventInfo, SessionInfo, WaitInfo};
-use persist_protocol::{Result, units};
+use persist_client::{Format, quantity};
+use persist_model::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ const DEFAULT_TIMEOUT: f64 = 45.0;
 const DEFAULT_MAX_BYTES: usize = 32 << 10;
 
 pub fn seconds(seconds: f64) -> Result<Duration> {
-    units::duration(&seconds.to_string())
+    quantity::duration(&seconds.to_string())
 }
 
 pub fn timeout(given: Option<f64>) -> Result<Option<Duration>> {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use persist_client::RunOptions;
 use persist_client::info::{RunInfo, SessionInfo};
-use persist_protocol::holder::Input;
-use persist_protocol::supervisor::Start;
-use persist_protocol::{OsText, Result};
+use persist_model::holder::Input;
+use persist_model::supervisor::Start;
+use persist_model::{OsText, Result};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 

@@ -1,8 +1,8 @@
 //! tmux's commands: their names, their flags, and which of those are implemented.
 
-use persist_protocol::Result;
+use persist_model::Result;
 
-use crate::{not_implemented, refusal};
+use crate::errors::{not_implemented, refusal};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Entry {

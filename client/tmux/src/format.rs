@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use persist_protocol::Result;
+use persist_model::Result;
 
-use crate::{not_implemented, target};
+use crate::errors::not_implemented;
+use crate::target;
 
 const MAX_DEPTH: usize = 100;
 

@@ -3,16 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use persist_client::{command_line, workspace_of};
-use persist_protocol::supervisor::{Start, Summary};
-use persist_protocol::{
-    Context, FaultKind, Launch, OsText, Paths, Result, SessionName, Size, Spec, private_dir, write_private,
-};
-use persist_system::inherit;
+use persist_client::os::{private_dir, write_private};
+use persist_client::{Folders, command_line, os, workspace_of};
+use persist_model::supervisor::{Start, Summary};
+use persist_model::{Context, FaultKind, Launch, OsText, Result, SessionName, Size, Spec};
 
 use crate::call::Call;
 use crate::options::{Scope, Table};
-use crate::server::Place;
+use crate::server::PanePath;
 use crate::store::{self, PANE_TAG};
 use crate::syntax::Command;
 
@@ -21,16 +19,16 @@ const SHELLS: &[&str] = &["bash", "zsh", "fish"];
 
 impl Call<'_> {
     /// Where `-c` says, or else where the caller is. As in tmux, a directory that is not there means home.
-    pub fn directory(&self, command: &Command, place: Option<Place>) -> Result<PathBuf> {
+    pub fn directory(&self, command: &Command, place: Option<PanePath>) -> Result<PathBuf> {
         let given = command.value('c').map(|template| self.expand(template, place)).transpose()?;
-        let here = inherit::current_dir().unwrap_or_default();
+        let here = os::current_dir().unwrap_or_default();
         let directory = given.map_or(here.clone(), |given| here.join(given));
         let usable = directory.is_absolute() && directory.is_dir();
-        Ok(if usable { directory.components().collect() } else { self.client.paths.home.clone() })
+        Ok(if usable { directory.components().collect() } else { self.client.folders().home().to_owned() })
     }
 
     /// The spec for the command of the pane at `place`. `command` has the `-e` flags.
-    pub fn spec(&self, place: Place, directory: &Path, command: &Command) -> Result<Spec> {
+    pub fn spec(&self, place: PanePath, directory: &Path, command: &Command) -> Result<Spec> {
         let server = &self.server;
         let shell = server.option("default-shell", Some(place)).unwrap_or_default();
         let words = &server.panes[&place.pane].command;
@@ -47,14 +45,14 @@ impl Call<'_> {
         launch.set_var("SHELL", shell);
         launch.set_var("TMUX", format!("{},{},{}", self.socket, server.pid, place.session));
         launch.set_var("TMUX_PANE", format!("%{}", place.pane));
-        put_tmux_first(&self.client.paths, launch)?;
+        put_tmux_first(&self.client.folders(), launch)?;
         Ok(spec)
     }
 
     /// Starts the persist session of a pane that has just been put in the tree, or else takes the pane out again.
     pub async fn start(
         &mut self,
-        place: Place,
+        place: PanePath,
         directory: &Path,
         size: Size,
         command: &Command,
@@ -64,7 +62,7 @@ impl Call<'_> {
         self.server.pane_mut(place).command = given.unwrap_or_else(|| default.into_iter().collect());
         match self.create(place, directory, size, command).await {
             Ok(summary) => {
-                let notes = self.client.paths.notes(summary.record.id);
+                let notes = self.client.folders().notes(summary.record.id);
                 self.server.summaries.insert(place.pane, summary);
                 private_dir(&notes)
             }
@@ -75,14 +73,20 @@ impl Call<'_> {
         }
     }
 
-    async fn create(&self, place: Place, directory: &Path, size: Size, command: &Command) -> Result<Summary> {
+    async fn create(
+        &self,
+        place: PanePath,
+        directory: &Path,
+        size: Size,
+        command: &Command,
+    ) -> Result<Summary> {
         let server = &self.server;
         let mut spec =
             Spec { size, label: Some(server.label(place)), ..self.spec(place, directory, command)? };
         spec.tags.insert(PANE_TAG.to_owned(), format!("%{}", place.pane));
         spec.workspace = match self.own_pane() {
             Some(caller) => server.record(caller).spec.workspace.clone(),
-            None => workspace_of(&inherit::current_dir().unwrap_or_else(|_| directory.to_owned())),
+            None => workspace_of(&os::current_dir().unwrap_or_else(|_| directory.to_owned())),
         };
         let limit = server.chosen("history-limit", Table { scope: Scope::Session, place: Some(place) });
         spec.history.lines = limit.and_then(|lines| lines.parse().ok()).unwrap_or(spec.history.lines);
@@ -99,7 +103,7 @@ impl Call<'_> {
     }
 
     /// A session's first pane has the session's name, as far as persist allows. The others add their id.
-    pub fn stem(&self, place: Place) -> SessionName {
+    pub fn stem(&self, place: PanePath) -> SessionName {
         let name = &self.server.sessions[&place.session].name;
         let name = SessionName::derive(&if name.parse::<u32>().is_ok() {
             format!("tmux-{name}")
@@ -121,7 +125,7 @@ fn program(shell: &str, words: &[String]) -> Vec<OsText> {
     let words = match words {
         [] if is_known_shell(shell) => vec![shell, "-l"],
         [] => vec![shell],
-        // Run directly, it gets the hooks that `persist run` needs.
+        // A shell is run directly, so that it gets the hooks that `persist run` needs.
         [line] if is_interactive_shell(line) => line.split_whitespace().collect(),
         [line] => vec![shell, "-c", line],
         words => words.iter().map(String::as_str).collect(),
@@ -141,8 +145,8 @@ fn is_interactive_shell(line: &str) -> bool {
 }
 
 /// Makes `tmux` in a pane mean this program, even after start-up files that replace `PATH`, as Debian's do.
-fn put_tmux_first(paths: &Paths, launch: &mut Launch) -> Result<()> {
-    let folder = store::folder(paths);
+fn put_tmux_first(folders: &Folders, launch: &mut Launch) -> Result<()> {
+    let folder = store::folder(folders);
     let bin = folder.join("bin");
     link_to_self(&bin)?;
     let path = launch.var("PATH").cloned().unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());

@@ -7,6 +7,9 @@
 mod call;
 mod catalog;
 mod commands;
+mod console;
+mod errors;
+mod execute;
 mod format;
 mod launch;
 mod options;
@@ -19,19 +22,11 @@ mod variables;
 use std::ffi::OsString;
 
 use persist_client::Client;
-use persist_protocol::{Fault, FaultKind, Record, Result, Size};
+use persist_model::Result;
 
-const VERSION: &str = "3.3a";
-
-/// What only the front end can do with this process's terminal.
-pub trait Console {
-    fn size(&self) -> Option<Size>;
-
-    fn print(&self, bytes: &[u8]);
-
-    /// Shows the session until it ends, which gives true, or is detached.
-    fn attach(&self, record: &Record, read_only: bool) -> impl Future<Output = Result<bool>>;
-}
+pub use crate::console::Console;
+use crate::errors::not_implemented;
+use crate::variables::VERSION;
 
 /// Does what `tmux WORDS` does. As with tmux, an error is to be printed bare and means exit status 1.
 pub async fn run(client: &Client, console: &impl Console, words: Vec<OsString>) -> Result<()> {
@@ -41,13 +36,5 @@ pub async fn run(client: &Client, console: &impl Console, words: Vec<OsString>) 
         console.print(format!("tmux {VERSION}\n").as_bytes());
         return Ok(());
     }
-    call::carry_out(client, console, line).await
-}
-
-fn refusal(message: impl Into<String>) -> Fault {
-    FaultKind::Invalid.because(message)
-}
-
-fn not_implemented(what: impl std::fmt::Display) -> Fault {
-    FaultKind::Unsupported.because(format!("{what} is not implemented in persist's tmux emulation"))
+    execute::execute(client, console, line).await
 }

@@ -1,10 +1,11 @@
 //! tmux's options: which there are, what they may be, and which value applies where.
 
-use persist_protocol::Result;
-use persist_system::inherit;
+use persist_client::os;
+use persist_model::Result;
 
-use crate::server::{Options, Place, Server};
-use crate::{not_implemented, refusal, syntax};
+use crate::errors::{not_implemented, refusal};
+use crate::server::{Options, PanePath, Server};
+use crate::syntax;
 
 // `name=default`, or only the name of one that starts empty. A default of on or off marks a flag, and a number a number.
 const SERVER: &str = "backspace=C-? buffer-limit=50 command-alias copy-command default-terminal=xterm-256color \
@@ -78,7 +79,7 @@ impl Definition {
 
     pub fn default_value(self) -> String {
         match self.name {
-            "default-shell" => inherit::shell().display().to_string(),
+            "default-shell" => os::shell().display().to_string(),
             _ => self.default.to_owned(),
         }
     }
@@ -140,7 +141,7 @@ impl Definition {
 #[derive(Clone, Copy)]
 pub struct Table {
     pub scope: Scope,
-    pub place: Option<Place>,
+    pub place: Option<PanePath>,
 }
 
 impl Table {
@@ -191,17 +192,17 @@ impl Server {
     }
 
     /// The value that applies at `place`. A user's `@option` may be in any table.
-    pub fn option(&self, name: &str, place: Option<Place>) -> Option<String> {
+    pub fn option(&self, name: &str, place: Option<PanePath>) -> Option<String> {
         let scopes = Definition::find(name)
             .map_or_else(|| vec![Scope::Server, Scope::Pane, Scope::Session], |known| vec![known.scope]);
         scopes.into_iter().find_map(|scope| self.inherited(name, Table { scope, place }))
     }
 
-    pub fn is_on(&self, name: &str, place: Option<Place>) -> bool {
+    pub fn is_on(&self, name: &str, place: Option<PanePath>) -> bool {
         self.option(name, place).is_some_and(|value| value == "on")
     }
 
-    pub fn count(&self, name: &str, place: Option<Place>) -> u32 {
+    pub fn count(&self, name: &str, place: Option<PanePath>) -> u32 {
         self.option(name, place).and_then(|value| value.parse().ok()).unwrap_or_default()
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use persist_protocol::supervisor::Summary;
-use persist_protocol::{Record, Size, Timestamp};
+use persist_model::supervisor::Summary;
+use persist_model::{Record, Size, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -117,7 +117,7 @@ impl Focus {
     }
 
     /// Forgets what is gone. If that is everything, the first of `successors` that is left becomes active.
-    fn mend(&mut self, exists: impl Fn(&Id) -> bool, mut successors: impl Iterator<Item = Id>) {
+    fn drop_dangling(&mut self, exists: impl Fn(&Id) -> bool, mut successors: impl Iterator<Item = Id>) {
         self.0.retain(&exists);
         if self.0.is_empty() {
             self.0.extend(successors.find(&exists));
@@ -127,7 +127,7 @@ impl Focus {
 
 /// A pane, with the window and session that it is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct PanePath {
     pub session: Id,
     pub window: Id,
     pub pane: Id,
@@ -135,33 +135,33 @@ pub struct Place {
 
 impl Server {
     /// Every pane, in the order of a listing.
-    pub fn places(&self) -> Vec<Place> {
+    pub fn places(&self) -> Vec<PanePath> {
         let mut sessions: Vec<_> = self.sessions.iter().collect();
         sessions.sort_by_key(|(_, session)| &session.name);
         let windows = sessions
             .into_iter()
             .flat_map(|(&id, session)| session.windows.values().map(move |&window| (id, window)));
         let panes = |(session, window)| {
-            self.windows[&window].panes.iter().map(move |&pane| Place { session, window, pane })
+            self.windows[&window].panes.iter().map(move |&pane| PanePath { session, window, pane })
         };
         windows.flat_map(panes).collect()
     }
 
-    pub fn places_where(&self, wanted: impl Fn(&Place) -> bool) -> Vec<Place> {
+    pub fn places_where(&self, wanted: impl Fn(&PanePath) -> bool) -> Vec<PanePath> {
         self.places().into_iter().filter(wanted).collect()
     }
 
-    pub fn place_of(&self, pane: Id) -> Option<Place> {
+    pub fn place_of(&self, pane: Id) -> Option<PanePath> {
         self.places().into_iter().find(|place| place.pane == pane)
     }
 
     /// The active pane of a window.
-    pub fn in_window(&self, session: Id, window: Id) -> Place {
-        Place { session, window, pane: self.windows[&window].focus.active() }
+    pub fn in_window(&self, session: Id, window: Id) -> PanePath {
+        PanePath { session, window, pane: self.windows[&window].focus.active() }
     }
 
     /// The active pane of a session's active window.
-    pub fn in_session(&self, session: Id) -> Place {
+    pub fn in_session(&self, session: Id) -> PanePath {
         self.in_window(session, self.sessions[&session].focus.active())
     }
 
@@ -169,48 +169,48 @@ impl Server {
         self.sessions.iter().find(|(_, session)| session.name == name).map(|(&id, _)| id)
     }
 
-    pub fn session_mut(&mut self, place: Place) -> &mut Session {
+    pub fn session_mut(&mut self, place: PanePath) -> &mut Session {
         self.sessions.entry(place.session).or_default()
     }
 
-    pub fn window_mut(&mut self, place: Place) -> &mut Window {
+    pub fn window_mut(&mut self, place: PanePath) -> &mut Window {
         self.windows.entry(place.window).or_default()
     }
 
-    pub fn pane_mut(&mut self, place: Place) -> &mut Pane {
+    pub fn pane_mut(&mut self, place: PanePath) -> &mut Pane {
         self.panes.entry(place.pane).or_default()
     }
 
-    pub fn record(&self, place: Place) -> &Record {
+    pub fn record(&self, place: PanePath) -> &Record {
         &self.summaries[&place.pane].record
     }
 
-    pub fn is_dead(&self, place: Place) -> bool {
+    pub fn is_dead(&self, place: PanePath) -> bool {
         !self.record(place).status.state.is_live()
     }
 
-    pub fn window_index(&self, place: Place) -> u32 {
+    pub fn window_index(&self, place: PanePath) -> u32 {
         let mut windows = self.sessions[&place.session].windows.iter();
         windows.find(|(_, window)| **window == place.window).map_or(0, |(&index, _)| index)
     }
 
     /// Where the pane is in its window, from 0.
-    pub fn position(&self, place: Place) -> usize {
+    pub fn position(&self, place: PanePath) -> usize {
         self.windows[&place.window].panes.iter().position(|&pane| pane == place.pane).unwrap_or_default()
     }
 
-    pub fn program(&self, place: Place) -> String {
+    pub fn program(&self, place: PanePath) -> String {
         let record = self.record(place);
         record.status.foreground.clone().unwrap_or_else(|| record.spec.launch.program())
     }
 
-    pub fn window_name(&self, place: Place) -> String {
+    pub fn window_name(&self, place: PanePath) -> String {
         let automatic = || self.program(self.in_window(place.session, place.window));
         self.windows[&place.window].name.clone().unwrap_or_else(automatic)
     }
 
     /// For the pane's persist session: whatever names tmux was given for it.
-    pub fn label(&self, place: Place) -> String {
+    pub fn label(&self, place: PanePath) -> String {
         let names = [
             Some(&self.sessions[&place.session].name),
             self.windows[&place.window].name.as_ref(),
@@ -221,18 +221,18 @@ impl Server {
     }
 
     /// Takes panes out of the tree, and returns their persist sessions.
-    pub fn remove(&mut self, places: &[Place]) -> Vec<Record> {
+    pub fn remove(&mut self, places: &[PanePath]) -> Vec<Record> {
         self.panes.retain(|&id, _| places.iter().all(|place| place.pane != id));
-        self.mend();
+        self.drop_dangling();
         places.iter().filter_map(|place| Some(self.summaries.remove(&place.pane)?.record)).collect()
     }
 
     /// Drops every mention of a pane that is gone, and the windows and sessions that this leaves empty.
-    pub fn mend(&mut self) {
+    pub fn drop_dangling(&mut self) {
         for Window { panes, focus, .. } in self.windows.values_mut() {
             let exists = |pane: &Id| self.panes.contains_key(pane);
             let (before, after) = around(panes, focus.active());
-            focus.mend(exists, before.iter().rev().chain(after).copied());
+            focus.drop_dangling(exists, before.iter().rev().chain(after).copied());
             panes.retain(exists);
         }
         self.windows.retain(|_, window| !window.panes.is_empty());
@@ -241,7 +241,7 @@ impl Server {
             let exists = |window: &Id| self.windows.contains_key(window);
             let order: Vec<Id> = windows.values().copied().collect();
             let (before, after) = around(&order, focus.active());
-            focus.mend(exists, after.iter().chain(before).rev().copied());
+            focus.drop_dangling(exists, after.iter().chain(before).rev().copied());
             windows.retain(|_, window| exists(window));
             shortened.extend((!windows.is_empty() && windows.len() < order.len()).then_some(id));
         }
@@ -249,7 +249,7 @@ impl Server {
         shortened.into_iter().for_each(|session| self.renumber(self.in_session(session)));
     }
 
-    fn renumber(&mut self, place: Place) {
+    fn renumber(&mut self, place: PanePath) {
         if self.is_on("renumber-windows", Some(place)) {
             let first = self.count("base-index", Some(place));
             let windows = &mut self.session_mut(place).windows;

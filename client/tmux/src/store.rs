@@ -9,20 +9,19 @@ use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use persist_client::Client;
-use persist_protocol::supervisor::{Change, Prune, Summary};
-use persist_protocol::{
-    Context, FaultKind, Paths, Record, Result, SessionId, State, private_dir, write_private,
-};
+use persist_client::os::{private_dir, write_private};
+use persist_client::{Client, Folders};
+use persist_model::supervisor::{Change, Prune, Summary};
+use persist_model::{Context, FaultKind, Record, Result, SessionId, State};
 use serde::{Deserialize, Serialize};
 
-use crate::server::{Id, Pane, Place, Server, Session, Window};
+use crate::server::{Id, Pane, PanePath, Server, Session, Window};
 
 /// The tag that marks a persist session as a pane. Its value is the pane's id.
 pub const PANE_TAG: &str = "tmux.pane";
 
-pub fn folder(paths: &Paths) -> PathBuf {
-    paths.state().join("tmux")
+pub fn folder(folders: &Folders) -> PathBuf {
+    folders.state().join("tmux")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,7 +46,7 @@ pub struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub async fn open(client: &'a Client) -> Result<Self> {
-        let folder = folder(&client.paths);
+        let folder = folder(&client.folders());
         private_dir(&folder)?;
         let lock = File::options().append(true).create(true).mode(0o600).open(folder.join("lock"));
         let _lock = lock.and_then(|file| file.lock().map(|()| file));
@@ -59,8 +58,8 @@ impl<'a> Store<'a> {
             store.take_in(record).await?;
         }
         for server in store.servers.values_mut() {
-            server.mend();
-            bury(client, server).await?;
+            server.drop_dangling();
+            reap_dead_panes(client, server).await?;
             let label = |place| (server.record(place).id, server.label(place));
             store.labels.extend(server.places().into_iter().map(label));
         }
@@ -85,7 +84,7 @@ impl<'a> Store<'a> {
         }
         let Some(note) = self.read::<Note>(self.note_file(&record))? else { return Ok(()) };
         if record.status.state == State::Stopped {
-            // It may be between the two halves of a restart, which this waits out.
+            // The session may be between a restart's stop and its start, so wait for the start.
             record = match self.client.find(record.id).await {
                 Err(fault) if fault.kind == FaultKind::NotFound => return Ok(()),
                 found => found?,
@@ -103,7 +102,7 @@ impl<'a> Store<'a> {
     }
 
     fn note_file(&self, record: &Record) -> PathBuf {
-        self.client.paths.notes(record.id).join("tmux")
+        self.client.folders().notes(record.id).join("tmux")
     }
 
     fn drop_empty_servers(&mut self) {
@@ -118,8 +117,8 @@ impl<'a> Store<'a> {
             Some(before) if before == bytes => Ok(()),
             _ => write(&path, &bytes),
         };
-        // The counters go first: whatever stops us, no id is given out twice.
-        save(folder(&self.client.paths).join("servers"), encode(&self.servers)?)?;
+        // The counters are saved first, so that no id is given out twice after a crash.
+        save(folder(&self.client.folders()).join("servers"), encode(&self.servers)?)?;
         for (socket, server) in &self.servers {
             for place in server.places() {
                 save(self.note_file(server.record(place)), encode(&Note::of(socket, server, place))?)?;
@@ -139,7 +138,7 @@ impl<'a> Store<'a> {
 }
 
 impl Note {
-    fn of(socket: &str, server: &Server, Place { session, window, pane }: Place) -> Self {
+    fn of(socket: &str, server: &Server, PanePath { session, window, pane }: PanePath) -> Self {
         Self {
             socket: socket.to_owned(),
             session: (session, server.sessions[&session].clone()),
@@ -162,7 +161,7 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Removes the panes that have ended and are not to remain. Only those that exited by themselves leave persist too.
-async fn bury(client: &Client, server: &mut Server) -> Result<()> {
+async fn reap_dead_panes(client: &Client, server: &mut Server) -> Result<()> {
     for place in server.places_where(|&place| server.is_dead(place)) {
         let status = server.record(place).status.clone();
         let remains = match server.option("remain-on-exit", Some(place)).as_deref() {

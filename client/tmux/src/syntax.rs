@@ -1,9 +1,9 @@
 //! Reading tmux's command line, and quoting values as tmux prints them.
 
-use persist_protocol::Result;
+use persist_model::Result;
 
 use crate::catalog::{self, Entry};
-use crate::{not_implemented, refusal};
+use crate::errors::{not_implemented, refusal};
 
 /// All the arguments: tmux's own flags, then commands with `;` between them.
 pub struct Line {

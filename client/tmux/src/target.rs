@@ -1,10 +1,10 @@
 //! What `-t` names: `session:window.pane`, any part of it, or an id.
 
 use glob::Pattern;
-use persist_protocol::{Fault, Result};
+use persist_model::{Fault, Result};
 
-use crate::refusal;
-use crate::server::{Id, Place, Server};
+use crate::errors::refusal;
+use crate::server::{Id, PanePath, Server};
 
 /// What a command wants, which decides how a bare word is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,11 +53,11 @@ impl<'a> Parts<'a> {
 /// Finds targets, starting from the pane that a command has when it is given none.
 pub struct Finder<'a> {
     pub server: &'a Server,
-    pub current: Place,
+    pub current: PanePath,
 }
 
 impl Finder<'_> {
-    pub fn find(&self, target: &str, kind: Kind) -> Result<Place> {
+    pub fn find(&self, target: &str, kind: Kind) -> Result<PanePath> {
         let Parts { session, window, pane, loose } = Parts::split(target, kind);
         let mut place = self.session_or_current(session)?;
         let anywhere = session.is_none();
@@ -82,7 +82,7 @@ impl Finder<'_> {
     }
 
     /// For a new window: a place in its session, and the index that the target asks for, which need not be in use.
-    pub fn find_index(&self, target: &str) -> Result<(Place, Option<u32>)> {
+    pub fn find_index(&self, target: &str) -> Result<(PanePath, Option<u32>)> {
         let Parts { session, window, pane, .. } = Parts::split(target, Kind::Window);
         if pane.is_some() {
             return Err(refusal("can't specify pane here"));
@@ -100,7 +100,7 @@ impl Finder<'_> {
     }
 
     /// As much of a target as there is, for the commands that go on without the rest.
-    pub fn find_nearest(&self, target: &str) -> Option<Place> {
+    pub fn find_nearest(&self, target: &str) -> Option<PanePath> {
         let Parts { session, window, .. } = Parts::split(target, Kind::Pane);
         let window = window.map(|window| format!("{}:{window}", session.unwrap_or_default()));
         let session = session.map(|session| format!("{session}:"));
@@ -108,11 +108,11 @@ impl Finder<'_> {
         targets.find_map(|target| self.find(target, Kind::Pane).ok())
     }
 
-    fn session_or_current(&self, word: Option<&str>) -> Result<Place> {
+    fn session_or_current(&self, word: Option<&str>) -> Result<PanePath> {
         word.map_or(Ok(self.current), |word| self.session(word).ok_or_else(|| missing("session", word)))
     }
 
-    fn session(&self, word: &str) -> Option<Place> {
+    fn session(&self, word: &str) -> Option<PanePath> {
         let sessions = &self.server.sessions;
         let found = match id(word, '$') {
             Some(id) => sessions.contains_key(&id).then_some(id),
@@ -121,7 +121,7 @@ impl Finder<'_> {
         found.map(|session| self.server.in_session(session))
     }
 
-    fn window(&self, within: Place, word: &str, anywhere: bool) -> Option<Place> {
+    fn window(&self, within: PanePath, word: &str, anywhere: bool) -> Option<PanePath> {
         let server = self.server;
         if let Some(window) = id(word, '@') {
             let place = server.places().into_iter().find(|place| place.window == window)?;
@@ -142,7 +142,7 @@ impl Finder<'_> {
         found.map(|window| server.in_window(within.session, window))
     }
 
-    fn pane(&self, within: Place, word: &str) -> Option<Place> {
+    fn pane(&self, within: PanePath, word: &str) -> Option<PanePath> {
         let window = &self.server.windows[&within.window];
         let first = self.server.count("pane-base-index", Some(within));
         let found = match word {
@@ -150,7 +150,7 @@ impl Finder<'_> {
             _ => step(&window.panes, window.focus.active(), word)
                 .or_else(|| window.panes.get(index(word)?.checked_sub(first)? as usize).copied()),
         };
-        found.map(|pane| Place { pane, ..within })
+        found.map(|pane| PanePath { pane, ..within })
     }
 }
 

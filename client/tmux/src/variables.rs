@@ -1,19 +1,23 @@
 //! The values that formats can name.
 
-use persist_protocol::{Result, Timestamp};
+use persist_model::{Result, Timestamp};
 
 use crate::call::Call;
+use crate::errors::not_implemented;
 use crate::format::digit;
 use crate::options::Definition;
-use crate::server::{Place, Server};
-use crate::{VERSION, not_implemented, syntax};
+use crate::server::{PanePath, Server};
+use crate::syntax;
+
+/// The tmux that is emulated.
+pub const VERSION: &str = "3.3a";
 
 /// A name that starts so and is not known here is one of tmux's. Empty would be a wrong answer.
 const FAMILIES: &[&str] = &["session_", "window_", "pane_", "history_", "cursor_"];
 
 impl Call<'_> {
     /// An option, a variable, or else a variable of the environment.
-    pub fn variable(&self, name: &str, place: Option<Place>) -> Result<Option<String>> {
+    pub fn variable(&self, name: &str, place: Option<PanePath>) -> Result<Option<String>> {
         let server = &self.server;
         if let Some(value) = server.option(name, place) {
             let is_flag = Definition::find(name).is_some_and(Definition::is_flag);
@@ -47,7 +51,7 @@ impl Call<'_> {
     }
 }
 
-fn session(server: &Server, place: Place, name: &str) -> Option<String> {
+fn session(server: &Server, place: PanePath, name: &str) -> Option<String> {
     let session = &server.sessions[&place.session];
     let panes = || server.places_where(|other| other.session == place.session).into_iter();
     Some(match name {
@@ -67,7 +71,7 @@ fn session(server: &Server, place: Place, name: &str) -> Option<String> {
     })
 }
 
-fn window(server: &Server, place: Place, name: &str) -> Option<String> {
+fn window(server: &Server, place: PanePath, name: &str) -> Option<String> {
     let focus = &server.sessions[&place.session].focus;
     let (is_active, is_last) = (focus.active() == place.window, focus.previous() == Some(place.window));
     let size = server.record(server.in_window(place.session, place.window)).status.size;
@@ -90,7 +94,7 @@ fn window(server: &Server, place: Place, name: &str) -> Option<String> {
     })
 }
 
-fn pane(server: &Server, place: Place, name: &str) -> Option<String> {
+fn pane(server: &Server, place: PanePath, name: &str) -> Option<String> {
     let (pane, record) = (&server.panes[&place.pane], server.record(place));
     let status = &record.status;
     let live = || server.summaries[&place.pane].live.clone().unwrap_or_default();
@@ -143,7 +147,7 @@ fn pane(server: &Server, place: Place, name: &str) -> Option<String> {
     })
 }
 
-fn last_activity(server: &Server, places: impl IntoIterator<Item = Place>) -> Timestamp {
+fn last_activity(server: &Server, places: impl IntoIterator<Item = PanePath>) -> Timestamp {
     places.into_iter().map(|place| server.record(place).status.last_activity).max().unwrap_or_default()
 }
 

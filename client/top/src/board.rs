@@ -92,7 +92,7 @@ mod tests {
     use std::time::Duration;
 
     use persist_client::info::UsageInfo;
-    use persist_protocol::State;
+    use persist_model::State;
 
     use super::*;
 

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::time::{Duration, Instant};
 
 use persist_client::Client;
-use persist_protocol::{Context, Result, SessionName};
+use persist_model::{Context, Result, SessionName};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 
@@ -39,7 +39,7 @@ pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<O
         };
         screen
             .0
-            .draw(|frame| view::draw(frame, &board, preview.as_ref(), &client.paths.home))
+            .draw(|frame| view::draw(frame, &board, preview.as_ref(), client.folders().home()))
             .context(doing)?;
         let mut event = None;
         while event.is_none() && refreshed.elapsed() < REFRESH {

@@ -4,8 +4,8 @@ use std::num::NonZero;
 
 use persist_client::info::SessionInfo;
 use persist_client::{Client, Format};
-use persist_protocol::SessionId;
-use persist_protocol::holder::Select;
+use persist_model::SessionId;
+use persist_model::holder::Select;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};

@@ -6,10 +6,11 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, Paths, Result};
+use persist_client::Folders;
+use persist_model::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::state_folder;
+use crate::machine::state_folder;
 
 const EXTENSION: &str = "address";
 
@@ -29,8 +30,8 @@ pub(crate) struct Published {
 }
 
 impl Address {
-    pub fn running(paths: &Paths) -> Result<Vec<Self>> {
-        let folder = state_folder(paths)?;
+    pub fn running(folders: &Folders) -> Result<Vec<Self>> {
+        let folder = state_folder(folders)?;
         let files = fs::read_dir(&folder).context(folder.display())?.flatten().map(|entry| entry.path());
         let mut all: Vec<Self> = files.filter_map(|path| Self::read(&path)).collect();
         all.sort_by(|a, b| a.url.cmp(&b.url));
@@ -43,8 +44,8 @@ impl Address {
         serde_json::from_reader(io::BufReader::new(file)).ok()
     }
 
-    pub(crate) fn publish(&self, paths: &Paths, ip: IpAddr, port: u16) -> Result<Published> {
-        let path = state_folder(paths)?.join(format!("{}.{EXTENSION}", SocketAddr::new(ip, port)));
+    pub(crate) fn publish(&self, folders: &Folders, ip: IpAddr, port: u16) -> Result<Published> {
+        let path = state_folder(folders)?.join(format!("{}.{EXTENSION}", SocketAddr::new(ip, port)));
         let write = || {
             let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
             serde_json::to_writer(&file, self)?;

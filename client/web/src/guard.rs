@@ -1,8 +1,6 @@
 //! What a request must show before it is answered.
 
-use std::collections::HashMap;
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
@@ -11,11 +9,13 @@ use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::{StatusCode, uri::Authority};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use crate::api::Refusal;
+use crate::failures::FAILURE_MEMORY;
 use crate::listener::Peer;
-use crate::{HostName, Settings, Site};
+use crate::refusal::Refusal;
+use crate::site::Site;
+use crate::{HostName, Settings};
 
 /// xterm.js writes its colours as inline styles. With nothing to be loaded from elsewhere, those can leak nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \
@@ -30,9 +30,6 @@ const HEADERS: [(&str, &str); 6] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-const MAX_FAILURES: u32 = 10;
-const FAILURE_MEMORY: Duration = Duration::from_secs(60);
-const MAX_REMEMBERED: usize = 4096;
 const PENALTY: Duration = Duration::from_secs(1);
 
 /// The token that a request came in with. It is good until the next rotation.
@@ -82,7 +79,7 @@ pub async fn logged_in(
     let Some(token) = offered(request.headers()).map(str::to_owned) else {
         return unauthorized("a token is needed; `persist web --show` prints it");
     };
-    // Right or wrong, the answer comes late. A lock-out would let anyone who shares the address shut the owner out.
+    // The answer is delayed whether the token is right or wrong. A lock-out would let anyone who shares the address shut the owner out.
     let suspect = site.failures.are_many(peer.ip);
     if suspect {
         sleep(PENALTY).await;
@@ -115,24 +112,4 @@ fn offered(headers: &HeaderMap) -> Option<&str> {
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
-}
-
-/// How many wrong tokens each address has tried, and when the last.
-#[derive(Default)]
-pub struct Failures(Mutex<HashMap<IpAddr, (u32, Instant)>>);
-
-impl Failures {
-    fn are_many(&self, ip: IpAddr) -> bool {
-        let mut all = self.0.lock().expect("nothing panics with the lock");
-        all.retain(|_, (_, last)| last.elapsed() < FAILURE_MEMORY);
-        all.len() >= MAX_REMEMBERED || all.get(&ip).is_some_and(|(count, _)| *count >= MAX_FAILURES)
-    }
-
-    fn add(&self, ip: IpAddr) {
-        let mut all = self.0.lock().expect("nothing panics with the lock");
-        if all.len() < MAX_REMEMBERED {
-            let before = all.get(&ip).map_or(0, |(count, _)| *count);
-            all.insert(ip, (before.saturating_add(1), Instant::now()));
-        }
-    }
 }

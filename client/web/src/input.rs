@@ -1,25 +1,22 @@
 //! Typing into a session. Input with an id is typed once, and every repeat is told what became of it.
 //!
-//! The holder keeps the once-only rule. The outcomes are kept here too, since a reply often ends its session, and the
+//! The holder keeps the once-only rule. The outcomes are kept in `outcomes` too, since a reply often ends its session, and the
 //! holder with it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use persist_protocol::holder::Input;
-use persist_protocol::{FaultKind, Result, SessionId};
+use persist_model::holder::Input;
+use persist_model::{FaultKind, Result, SessionId};
 use serde::Deserialize;
-use tokio::sync::watch;
 
-use crate::Site;
-use crate::api::{READ_ONLY, Refusal, session_id};
+use crate::refusal::{READ_ONLY, Refusal};
+use crate::site::{Site, session_id};
 
 const MAX_ID: usize = 128;
-const KEPT_OUTCOMES: usize = 10_000;
 
 /// Text, and then named keys.
 #[derive(Default, Deserialize)]
@@ -28,7 +25,7 @@ pub struct Typing {
     id: Option<String>,
     text: String,
     keys: Vec<String>,
-    /// The page's own: the [`Outcomes::epoch`] from before it first sent this.
+    /// The page's own: the epoch of the outcomes from before it first sent this.
     epoch: Option<String>,
     /// The page's own: if this has not arrived yet, it must never be typed.
     withdraw: bool,
@@ -40,48 +37,6 @@ impl Typing {
         let keys = self.keys.iter().map(|name| name.parse().map(|key| Input::Key { key }));
         text.into_iter().chain(keys).collect()
     }
-}
-
-/// `None` while the input is on its way.
-type Outcome = Option<Result<(), Refusal>>;
-
-pub struct Outcomes {
-    epoch: String,
-    latest: VecDeque<((SessionId, String), watch::Receiver<Outcome>)>,
-}
-
-impl Default for Outcomes {
-    fn default() -> Self {
-        Self { epoch: new_epoch(), latest: VecDeque::new() }
-    }
-}
-
-impl Outcomes {
-    /// Changes whenever outcomes are forgotten, as they are by a restart. Within one epoch, an unknown id is new.
-    pub fn epoch(&self) -> String {
-        self.epoch.clone()
-    }
-
-    /// The outcome for `key`, and the means to settle it if it is not known yet.
-    fn find(
-        &mut self,
-        key: (SessionId, String),
-    ) -> (watch::Receiver<Outcome>, Option<watch::Sender<Outcome>>) {
-        if let Some((_, outcome)) = self.latest.iter().rfind(|(known, _)| *known == key) {
-            return (outcome.clone(), None);
-        }
-        if self.latest.len() == KEPT_OUTCOMES {
-            self.latest.drain(..KEPT_OUTCOMES / 2);
-            self.epoch = new_epoch();
-        }
-        let (settle, outcome) = watch::channel(None);
-        self.latest.push_back((key, outcome.clone()));
-        (outcome, Some(settle))
-    }
-}
-
-fn new_epoch() -> String {
-    SessionId::random().to_string()
 }
 
 pub async fn post(
@@ -109,7 +64,7 @@ async fn type_once(site: Arc<Site>, session: SessionId, id: String, typing: Typi
     }
     let (is_new, (mut outcome, settle)) = {
         let mut outcomes = site.outcomes.lock().unwrap();
-        (typing.epoch.as_ref() == Some(&outcomes.epoch), outcomes.find((session, id.clone())))
+        (typing.epoch.as_ref() == Some(&outcomes.epoch()), outcomes.find((session, id.clone())))
     };
     if let Some(settle) = settle {
         // In a task, so that a connection that drops cannot part the text from its Enter.

@@ -5,11 +5,16 @@
 
 mod address;
 mod api;
+mod failures;
 mod guard;
 mod input;
 mod listener;
+mod machine;
+mod outcomes;
 pub mod page;
+mod refusal;
 mod settings;
+mod site;
 mod socket;
 mod terminal;
 mod tls;
@@ -18,28 +23,18 @@ pub mod unit;
 mod watch;
 
 use std::future::pending;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use persist_client::{Client, View};
-use persist_protocol::{Context, FaultKind, Paths, Result, private_dir};
+use persist_model::{Context, Result};
 use sd_notify::NotifyState;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use address::Address;
 pub use settings::{HostName, Settings, Tls};
 pub use token::Token;
 
-/// What every request can reach.
-struct Site {
-    /// Blind to private sessions.
-    client: Client,
-    settings: Settings,
-    token: Token,
-    failures: guard::Failures,
-    outcomes: Mutex<input::Outcomes>,
-}
+use crate::site::Site;
 
 /// Serves until a signal says to stop. `ready` is called once connections are accepted.
 pub async fn serve(
@@ -47,24 +42,24 @@ pub async fn serve(
     settings: Settings,
     ready: impl FnOnce(Address) -> Result<()>,
 ) -> Result<()> {
-    let paths = client.paths.clone();
-    let token = Token::open(&paths)?;
-    let identity = tls::Identity::load(&settings, &paths)?;
-    let socket = bind(&settings).await?;
+    let folders = client.folders();
+    let token = Token::open(&folders)?;
+    let identity = tls::Identity::load(&settings, &folders)?;
+    let socket = listener::bind(&settings).await?;
     let port = socket.local_addr().context("cannot tell the port")?.port();
     let address = Address {
         url: settings.url(port),
         fingerprint: identity.as_ref().map(|identity| identity.fingerprint.clone()),
         read_only: settings.read_only,
     };
-    let _published = address.publish(&paths, settings.listen.ip(), port)?;
+    let _published = address.publish(&folders, settings.listen.ip(), port)?;
 
     let client = client.with_view(View { hide_private: true, ..View::default() });
     let site = Arc::new(Site {
         client,
         settings,
         token,
-        failures: guard::Failures::default(),
+        failures: failures::Failures::default(),
         outcomes: Mutex::default(),
     });
     let rotations = site.token.follow()?;
@@ -79,28 +74,9 @@ pub async fn serve(
     }
 }
 
-async fn bind(Settings { listen, .. }: &Settings) -> Result<TcpListener> {
-    TcpListener::bind(listen).await.map_err(|error| {
-        FaultKind::Failed.because(format!(
-            "cannot listen on {listen}: {error}; choose another address with --listen, \
-             or see a page that is already served with `persist web --show`"
-        ))
-    })
-}
-
 async fn caught(kind: SignalKind) {
     match signal(kind) {
         Ok(mut signals) => _ = signals.recv().await,
         Err(_) => pending().await,
     }
-}
-
-/// Where the token, the self-signed certificate and the running servers' addresses are kept.
-fn state_folder(paths: &Paths) -> Result<PathBuf> {
-    let folder = paths.state().join("web");
-    private_dir(&folder).map(|()| folder)
-}
-
-fn machine_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().to_lowercase()
 }

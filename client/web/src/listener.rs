@@ -10,18 +10,21 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use persist_model::{FaultKind, Result};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use crate::settings::Settings;
+
 /// A terminal takes five descriptors, and a process usually gets 1024.
 const MAX_CONNECTIONS: usize = 128;
 const MAX_PER_ADDRESS: usize = 64;
 const MAX_HEADERS: usize = 64 << 10;
 /// For the TLS handshake, and for each request's headers.
-const PATIENCE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const TLS_HANDSHAKE: u8 = 0x16;
 const USE_HTTPS: &[u8] =
     b"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\nThis address speaks only TLS: use https://\n";
@@ -67,7 +70,7 @@ pub async fn run(socket: TcpListener, tls: Option<TlsAcceptor>, router: Router) 
         let (tls, router) = (tls.clone(), router.clone().layer(Extension(Arc::new(peer))));
         tokio::spawn(async move {
             let Some(tls) = tls else { return converse(stream, router).await };
-            if let Ok(Ok(stream)) = timeout(PATIENCE, handshake(stream, tls)).await {
+            if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, handshake(stream, tls)).await {
                 converse(stream, router).await;
             }
         });
@@ -89,6 +92,15 @@ async fn handshake(mut stream: TcpStream, tls: TlsAcceptor) -> io::Result<TlsStr
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: Router) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEADERS);
+    http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIMEOUT).max_buf_size(MAX_HEADERS);
     _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).with_upgrades().await;
+}
+
+pub async fn bind(Settings { listen, .. }: &Settings) -> Result<TcpListener> {
+    TcpListener::bind(listen).await.map_err(|error| {
+        FaultKind::Failed.because(format!(
+            "cannot listen on {listen}: {error}; choose another address with --listen, \
+             or see a page that is already served with `persist web --show`"
+        ))
+    })
 }

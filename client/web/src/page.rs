@@ -10,10 +10,11 @@ use std::{env, fs, io};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use persist_protocol::{Context, FaultKind, Paths, Result};
+use persist_client::Folders;
+use persist_model::{Context, FaultKind, Result};
 use ring::digest::{SHA256, digest};
 
-use crate::Site;
+use crate::site::Site;
 
 /// Names the folder of a built page, which is then the only one looked in.
 pub(crate) const PAGE_VAR: &str = "PERSIST_WEB_PAGE";
@@ -56,27 +57,27 @@ const SOURCES: &[(&str, &str)] = sources![
     "src/viewer.ts",
 ];
 
-pub(crate) fn data_home(paths: &Paths) -> PathBuf {
+pub(crate) fn data_home(folders: &Folders) -> PathBuf {
     let given = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    given.unwrap_or_else(|| paths.home.join(".local/share"))
+    given.unwrap_or_else(|| folders.home().join(".local/share"))
 }
 
-fn own_folder(paths: &Paths) -> PathBuf {
-    data_home(paths).join("persist/web")
+fn own_folder(folders: &Folders) -> PathBuf {
+    data_home(folders).join("persist/web")
 }
 
-fn find(paths: &Paths) -> Option<PathBuf> {
+fn find(folders: &Folders) -> Option<PathBuf> {
     let installed = env::current_exe().ok().map(|program| program.with_file_name("../share/persist/web"));
     let folders = match env::var_os(PAGE_VAR) {
         Some(folder) => vec![folder.into()],
-        None => installed.into_iter().chain([own_folder(paths)]).collect(),
+        None => installed.into_iter().chain([own_folder(folders)]).collect(),
     };
     folders.into_iter().find(|folder| folder.join(INDEX).exists())
 }
 
 /// What the user should be told about the page, if it is not in order.
-pub fn complaint(paths: &Paths) -> Option<&'static str> {
-    let Some(folder) = find(paths) else { return Some(MISSING) };
+pub fn complaint(folders: &Folders) -> Option<&'static str> {
+    let Some(folder) = find(folders) else { return Some(MISSING) };
     fs::read_to_string(folder.join(STAMP)).is_ok_and(|built| built != stamp()).then_some(STALE)
 }
 
@@ -93,7 +94,7 @@ pub(crate) async fn serve(State(site): State<Arc<Site>>, uri: Uri, headers: Head
     let Some((name, kind)) = FILES.into_iter().find(|(name, _)| *name == wanted) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let Some(bytes) = find(&site.client.paths).and_then(|folder| fs::read(folder.join(name)).ok()) else {
+    let Some(bytes) = find(&site.client.folders()).and_then(|folder| fs::read(folder.join(name)).ok()) else {
         return (StatusCode::SERVICE_UNAVAILABLE, format!("persist: {MISSING}\n")).into_response();
     };
     let tag = format!("\"{}\"", sha256(&bytes));
@@ -105,14 +106,14 @@ pub(crate) async fn serve(State(site): State<Arc<Site>>, uri: Uri, headers: Head
 }
 
 /// Bundles the page with npm, installs it for this user, and returns its folder.
-pub fn build(paths: &Paths) -> Result<PathBuf> {
+pub fn build(folders: &Folders) -> Result<PathBuf> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
     for (path, text) in SOURCES {
         put(&scratch.path().join(path), text.as_bytes())?;
     }
     npm(scratch.path(), &["ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"])?;
     npm(scratch.path(), &["run", "--silent", "build"])?;
-    let folder = own_folder(paths);
+    let folder = own_folder(folders);
     for (name, _) in FILES {
         let built =
             fs::read(scratch.path().join("dist").join(name)).context(format!("npm built no {name}"))?;

@@ -5,10 +5,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use persist_protocol::{Fault, FaultKind};
+use persist_model::{Fault, FaultKind};
 use tokio_rustls::rustls::pki_types::DnsName;
 
-use crate::machine_name;
+use crate::machine::machine_name;
 
 #[derive(Debug, Clone)]
 pub struct Settings {

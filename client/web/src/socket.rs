@@ -7,23 +7,23 @@ use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
-use persist_protocol::{Fault, FaultKind, Result};
+use persist_model::{Fault, FaultKind, Result};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use crate::Site;
-use crate::api::{MAX_MESSAGE, READ_ONLY};
 use crate::guard::Pass;
+use crate::refusal::READ_ONLY;
+use crate::site::{MAX_MESSAGE, Site};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// A phone that falls asleep closes nothing.
 const SILENCE: Duration = Duration::from_secs(60);
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// What fits in a closing frame.
 const MAX_REASON: usize = 123;
 
 /// Why the server closes a socket. The page has the same codes, in `link.ts`.
-pub enum Goodbye {
+pub enum CloseReason {
     Ended,
     Detached,
     Revoked,
@@ -32,7 +32,7 @@ pub enum Goodbye {
     Failed(Fault),
 }
 
-impl Goodbye {
+impl CloseReason {
     fn frame(self) -> CloseFrame {
         let (code, reason) = match &self {
             Self::Ended => (4000, "the session has ended"),
@@ -46,7 +46,7 @@ impl Goodbye {
     }
 }
 
-impl From<Fault> for Goodbye {
+impl From<Fault> for CloseReason {
     fn from(fault: Fault) -> Self {
         if fault.kind == FaultKind::NotFound { Self::Gone } else { Self::Failed(fault) }
     }
@@ -64,7 +64,7 @@ impl Outgoing {
 pub type Incoming = mpsc::Receiver<Message>;
 
 /// Runs `work` until it is done, the page goes, or the token is rotated.
-pub fn accept<Work: Future<Output = Result<Goodbye>> + Send>(
+pub fn accept<Work: Future<Output = Result<CloseReason>> + Send>(
     upgrade: WebSocketUpgrade,
     site: Arc<Site>,
     pass: Pass,
@@ -72,18 +72,18 @@ pub fn accept<Work: Future<Output = Result<Goodbye>> + Send>(
 ) -> Response {
     let upgrade = upgrade.protocols(["persist"]).max_message_size(MAX_MESSAGE).max_frame_size(MAX_MESSAGE);
     upgrade.on_upgrade(|socket| async move {
-        // All of it, for the connection's place goes with it.
+        // The whole pass is kept, since it holds this connection's slot under the connection limit.
         let pass = pass;
         let (mut sink, mut stream) = socket.split();
         let ((outgoing, to_write), (was_read, incoming)) = (mpsc::channel(1), mpsc::channel(1));
         let work = work(site.clone(), Outgoing(outgoing), incoming);
-        let goodbye = tokio::select! {
+        let reason = tokio::select! {
             biased;
-            () = site.token.revoked(&pass.token) => Goodbye::Revoked,
+            () = site.token.revoked(&pass.token) => CloseReason::Revoked,
             (done, ()) = async { tokio::join!(work, write(&mut sink, to_write)) } => done.unwrap_or_else(Into::into),
             () = read(&mut stream, was_read) => return,
         };
-        _ = timeout(FAREWELL, sink.send(Message::Close(Some(goodbye.frame())))).await;
+        _ = timeout(CLOSE_TIMEOUT, sink.send(Message::Close(Some(reason.frame())))).await;
         // Closing before the page has answered could reset the connection, and lose the last of the output.
         _ = timeout(SILENCE, async { while let Some(Ok(_)) = stream.next().await {} }).await;
     })

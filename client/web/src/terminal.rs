@@ -7,18 +7,18 @@ use axum::Extension;
 use axum::extract::ws::Message;
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::response::Response;
-use persist_client::Farewell;
-use persist_protocol::holder::{Attach, Control, size_mark};
-use persist_protocol::{Context, Record, Result, Size};
+use persist_client::AttachOutcome;
+use persist_model::holder::{Attach, Control, size_mark};
+use persist_model::{Context, Record, Result, Size};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, watch};
 
-use crate::Site;
 use crate::guard::Pass;
-use crate::socket::{self, Goodbye, Incoming, Outgoing};
+use crate::site::Site;
+use crate::socket::{self, CloseReason, Incoming, Outgoing};
 
 /// How far the output may run ahead of what the page has drawn. A browser itself would take any amount.
 const WINDOW: u64 = 512 << 10;
@@ -52,7 +52,7 @@ pub async fn open(
 }
 
 /// Fails when the session is removed or made private.
-async fn until_gone(site: &Site, record: &Record, cursor: u64) -> Result<Goodbye> {
+async fn until_gone(site: &Site, record: &Record, cursor: u64) -> Result<CloseReason> {
     let mut changes = site.changes(cursor);
     loop {
         changes.next(true).await?;
@@ -60,7 +60,7 @@ async fn until_gone(site: &Site, record: &Record, cursor: u64) -> Result<Goodbye
     }
 }
 
-async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming) -> Result<Goodbye> {
+async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming) -> Result<CloseReason> {
     let (mut ours, theirs) = UnixStream::pair().context("cannot make a terminal")?;
     let (output, input) = ours.split();
     let (control, controls) = mpsc::unbounded_channel();
@@ -69,9 +69,9 @@ async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming)
     let showing = async {
         // A live session's holder says this again, but an ended one has none.
         screen.show(&size_mark(record.status.size)).await?;
-        let (farewell, ()) = tokio::try_join!(attach(site, record, theirs, controls), screen.copy(output))?;
-        screen.show(&farewell.release).await?;
-        Ok(if farewell.ended.is_some() { Goodbye::Ended } else { Goodbye::Detached })
+        let (attached, ()) = tokio::try_join!(attach(site, record, theirs, controls), screen.copy(output))?;
+        screen.show(&attached.release).await?;
+        Ok(if attached.ended.is_some() { CloseReason::Ended } else { CloseReason::Detached })
     };
     tokio::select! {
         done = showing => done,
@@ -84,8 +84,8 @@ async fn attach(
     record: &Record,
     mut terminal: UnixStream,
     mut controls: mpsc::UnboundedReceiver<Control>,
-) -> Result<Farewell> {
-    let terms = Attach {
+) -> Result<AttachOutcome> {
+    let options = Attach {
         read_only: site.settings.read_only,
         // The page may have shown this session before it lost its connection.
         redraw: true,
@@ -94,9 +94,9 @@ async fn attach(
         follow_size: true,
         ..Attach::default()
     };
-    let farewell = site.client.attach(record, terms, [terminal.as_fd(); 2], &mut controls).await;
+    let attached = site.client.attach(record, options, [terminal.as_fd(); 2], &mut controls).await;
     _ = terminal.shutdown().await;
-    farewell
+    attached
 }
 
 /// The page's screen, which is sent no more than it can keep up with.
@@ -119,7 +119,7 @@ impl Screen {
 
     async fn copy(&mut self, mut output: ReadHalf<'_>) -> Result<()> {
         let mut buffer = vec![0; CHUNK];
-        // Keys that were never read make the end a reset, which is no less the end.
+        // If the holder left keys unread, the socket is reset instead of closed. Both mean the end.
         while let Ok(length @ 1..) = output.read(&mut buffer).await {
             self.show(&buffer[..length]).await?;
         }
@@ -133,7 +133,7 @@ async fn listen(
     mut input: WriteHalf<'_>,
     control: mpsc::UnboundedSender<Control>,
     drawn: watch::Sender<u64>,
-) -> Result<Goodbye> {
+) -> Result<CloseReason> {
     while let Some(message) = incoming.recv().await {
         let notice = match &message {
             Message::Text(text) => {
@@ -143,11 +143,11 @@ async fn listen(
         };
         match notice {
             Some(Notice::Drawn(bytes)) => _ = drawn.send(bytes),
-            _ if site.settings.read_only => return Ok(Goodbye::ReadOnly),
+            _ if site.settings.read_only => return Ok(CloseReason::ReadOnly),
             Some(Notice::Resize(size)) => _ = control.send(Control::Resize { size }),
             // If the session has just ended, the output will say so.
             None => _ = input.write_all(&message.into_data()).await,
         }
     }
-    Ok(Goodbye::Detached)
+    Ok(CloseReason::Detached)
 }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use persist_protocol::{Context, Paths, Result, write_private};
+use persist_client::Folders;
+use persist_client::os::write_private;
+use persist_model::{Context, Result};
 use rcgen::{CertificateParams, DnType, KeyPair};
 use ring::digest::{SHA256, digest};
 use tokio_rustls::TlsAcceptor;
@@ -11,7 +13,8 @@ use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
-use crate::{Settings, Tls, machine_name, state_folder};
+use crate::machine::{machine_name, state_folder};
+use crate::{Settings, Tls};
 
 pub struct Identity {
     pub acceptor: TlsAcceptor,
@@ -20,11 +23,11 @@ pub struct Identity {
 
 impl Identity {
     /// `None` if these settings are for plain HTTP.
-    pub fn load(settings: &Settings, paths: &Paths) -> Result<Option<Self>> {
+    pub fn load(settings: &Settings, folders: &Folders) -> Result<Option<Self>> {
         match &settings.tls {
             _ if !settings.uses_tls() => Ok(None),
             Tls::Own { certificate, key } => Self::read(certificate, key).map(Some),
-            _ => self_signed(paths).and_then(|both| Self::read(&both, &both)).map(Some),
+            _ => self_signed(folders).and_then(|both| Self::read(&both, &both)).map(Some),
         }
     }
 
@@ -50,8 +53,8 @@ impl Identity {
 }
 
 /// The file with both the certificate and its key.
-fn self_signed(paths: &Paths) -> Result<PathBuf> {
-    let file = state_folder(paths)?.join("certificate.pem");
+fn self_signed(folders: &Folders) -> Result<PathBuf> {
+    let file = state_folder(folders)?.join("certificate.pem");
     if !file.exists() {
         let pem = generate().context("cannot make a certificate")?;
         write_private(&file, pem.as_bytes()).context(format!("cannot write {}", file.display()))?;

@@ -5,14 +5,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Context, FaultKind, Paths, Result, write_private};
+use persist_client::Folders;
+use persist_client::os::write_private;
+use persist_model::{Context, FaultKind, Result};
 use ring::rand::{SecureRandom, SystemRandom};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use subtle::ConstantTimeEq;
 use tokio::io::Interest;
 use tokio::sync::Notify;
 
-use crate::state_folder;
+use crate::machine::state_folder;
 
 const BYTES: usize = 20;
 
@@ -23,8 +25,8 @@ pub struct Token {
 
 impl Token {
     /// Makes one if there is none.
-    pub fn open(paths: &Paths) -> Result<Self> {
-        let token = Self { file: state_folder(paths)?.join("token"), changed: Notify::new() };
+    pub fn open(folders: &Folders) -> Result<Self> {
+        let token = Self { file: state_folder(folders)?.join("token"), changed: Notify::new() };
         if !token.file.exists() {
             token.rotate()?;
         }
@@ -49,7 +51,9 @@ impl Token {
 
     pub fn rotate(&self) -> Result<()> {
         let mut bytes = [0; BYTES];
-        SystemRandom::new().fill(&mut bytes).context("the system has no random numbers")?;
+        SystemRandom::new()
+            .fill(&mut bytes)
+            .map_err(|_| FaultKind::Failed.because("the system has no random numbers"))?;
         write_private(&self.file, format!("{}\n", hex::encode(bytes)).as_bytes())
             .context(format!("cannot write {}", self.file.display()))
     }
@@ -76,7 +80,7 @@ impl Token {
         let watch = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).context(doing)?;
         let changes = WatchFlags::MOVE | WatchFlags::CLOSE_WRITE | WatchFlags::DELETE;
         inotify::add_watch(&watch, self.file.with_file_name(""), changes).context(doing)?;
-        let watch = persist_system::readable(watch).context(doing)?;
+        let watch = persist_client::os::readable(watch).context(doing)?;
         Ok(async move {
             let mut events = [0; 1024];
             loop {

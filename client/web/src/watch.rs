@@ -9,14 +9,15 @@ use axum::response::Response;
 use futures_util::future::join_all;
 use persist_client::info::SessionInfo;
 use persist_client::{EventStream, Format, View};
-use persist_protocol::holder::Select;
-use persist_protocol::{Context, Result};
+use persist_model::holder::Select;
+use persist_model::{Context, Result};
 use serde::Serialize;
 use tokio::time::sleep;
 
 use crate::guard::Pass;
-use crate::socket::{self, Goodbye, Outgoing};
-use crate::{Site, machine_name};
+use crate::machine::machine_name;
+use crate::site::Site;
+use crate::socket::{self, CloseReason, Outgoing};
 
 /// Events come in bursts, and one snapshot does for a whole burst.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -49,14 +50,14 @@ pub async fn open(
     socket::accept(upgrade, site, pass, |site, page, _| follow(site, page))
 }
 
-async fn follow(site: Arc<Site>, page: Outgoing) -> Result<Goodbye> {
+async fn follow(site: Arc<Site>, page: Outgoing) -> Result<CloseReason> {
     let mut shown = String::new();
     loop {
         let snapshot = site.client.list(false).await?;
         let epoch = site.outcomes.lock().unwrap().epoch();
         let overview = Overview {
             machine: machine_name(),
-            home: site.client.paths.home.display().to_string(),
+            home: site.client.folders().home().display().to_string(),
             read_only: site.settings.read_only,
             epoch,
             sessions: join_all(snapshot.sessions.into_iter().map(|session| entry(&site, session))).await,

@@ -55,7 +55,7 @@ fn is_orphan(record: &Record, window_opened: Timestamp) -> bool {
     match record.status.state {
         State::Interrupted => true,
         State::Running => left_at(record) <= window_opened || tag(record) == Some(Tab::RETURNED),
-        State::Restarting | State::Exited | State::Stopped => false,
+        State::Restarting | State::Exited | State::Stopped | State::Unknown(_) => false,
     }
 }
 

@@ -33,7 +33,7 @@ impl Backend {
         match self.launcher {
             // A plain start would do nothing while the holder before is still on its way out.
             Launcher::Systemd => Manager::connect(&self.paths).await?.queue_restart(&name.unit()).await,
-            Launcher::Direct => self.spawn_direct_holder(name),
+            Launcher::Direct | Launcher::Unknown(_) => self.spawn_direct_holder(name),
         }
     }
 

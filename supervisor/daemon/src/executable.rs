@@ -108,6 +108,7 @@ impl<'a> Executable<'a> {
     /// The database is not closed first, since it may be unable to close.
     fn exec(&self, program: &Path) -> std::io::Error {
         tracing::info!("supervisor re-executing");
+        persist_system::log::flush();
         let set_flags =
             |flags| self.activated_socket.map(|fd| fcntl_setfd(fd, flags).or_debug("passing our socket"));
         set_flags(FdFlags::empty());

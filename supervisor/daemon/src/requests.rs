@@ -26,8 +26,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 pub async fn read_request(connection: &mut Connection) -> Option<Request> {
     let read = async {
         connection.greet().await?;
+        persist_system::log::adopt_and_pass_on(connection.peer_log());
         let late = |_| FaultKind::Timeout.because("no request came");
-        timeout(REQUEST_TIMEOUT, connection.receive()).await.map_err(late)?
+        timeout(REQUEST_TIMEOUT, connection.receive_or_unknown()).await.map_err(late)?
     };
     // Only the kind is logged, since a decoder's error may quote the request.
     read.await.inspect_err(|fault| tracing::debug!("reading a request: {:?}", fault.kind)).ok()

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use persist_model::Result;
+use persist_model::{Message, Result};
 use persist_wire::frame::{self, Decoder};
 use persist_wire::socket;
 use serde::de::DeserializeOwned;
@@ -48,6 +48,10 @@ impl Channel {
 
     pub fn next<T: DeserializeOwned>(&mut self, limit: usize) -> Result<Option<T>> {
         self.decoder.next(limit)
+    }
+
+    pub fn next_or_unknown<T: Message>(&mut self, limit: usize) -> Result<Option<T>> {
+        self.decoder.next_or_unknown(limit)
     }
 
     pub fn take_fds(&mut self) -> Option<[Fd; 2]> {

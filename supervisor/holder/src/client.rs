@@ -106,7 +106,7 @@ impl Client {
         self.hung_up |= self.channel.flush().is_err();
         let input = match self.expecting {
             Expecting::Control => {
-                self.channel.next(MAX_FRAME)?.map(|control| Input::Control { client, control })
+                self.channel.next_or_unknown(MAX_FRAME)?.map(|control| Input::Control { client, control })
             }
             Expecting::Receipt => {
                 self.channel.next(MAX_FRAME)?.map(|receipt| Input::Receipt { client, receipt })
@@ -116,6 +116,7 @@ impl Client {
             Expecting::Hello { until } => match self.channel.next::<Hello>(Hello::MAX_BYTES)? {
                 Some(hello) => {
                     hello.check()?;
+                    persist_system::log::adopt(hello.log.as_deref());
                     self.expecting = Expecting::Request;
                     return self.poll(client, now);
                 }
@@ -131,7 +132,8 @@ impl Client {
     }
 
     fn next_request(&mut self, client: ClientId) -> Result<Option<Input<'static>>> {
-        let Some(request) = self.channel.next(MAX_FRAME)? else { return Ok(None) };
+        let Some(request) = self.channel.next_or_unknown(MAX_FRAME)? else { return Ok(None) };
+        tracing::debug!("{client:?} asks: {}", persist_wire::variant_name(&request));
         self.expecting = Expecting::Nothing;
         if let Request::Attach(options) = &request {
             self.expecting = Expecting::Control;

@@ -8,7 +8,7 @@ use persist_model::supervisor::{Assignment, Request, Response};
 use persist_model::{Context, FaultKind, Launcher, Result, SessionName};
 use persist_session::HostState;
 use persist_system::{Manager, Paths, daemon, private_dir, write_private};
-use persist_wire::{Connection, call_supervisor, frame};
+use persist_wire::{Backoff, Connection, call_supervisor, frame};
 use sd_notify::NotifyState;
 
 /// How long a holder with nothing to lose waits for a supervisor to appear.
@@ -25,12 +25,14 @@ pub async fn claim(
     let attempt = async || {
         let absent = || FaultKind::Disconnected.because("there is no supervisor; run `persist setup`");
         let mut link = daemon::find_supervisor(paths).await?.ok_or_else(absent)?;
+        persist_system::log::adopt(link.peer_log());
         match call_supervisor(&mut link, &request).await? {
             Response::Assigned(assignment) => Ok((link, *assignment)),
             other => Err(other.unexpected()),
         }
     };
     let start = Instant::now();
+    let mut retries = Backoff::new(Duration::from_millis(20), Duration::from_secs(10));
     loop {
         match attempt().await {
             Err(fault)
@@ -41,10 +43,7 @@ pub async fn claim(
                     NotifyState::ExtendTimeoutUsec(60_000_000),
                     NotifyState::Status(&fault.message),
                 ]);
-                tokio::time::sleep(
-                    (start.elapsed() / 2).clamp(Duration::from_millis(20), Duration::from_secs(10)),
-                )
-                .await;
+                retries.wait().await;
             }
             outcome => return outcome,
         }
@@ -54,7 +53,7 @@ pub async fn claim(
 /// Sees to it that a supervisor runs and knows of `socket`. It then links to us.
 pub async fn call(paths: &Paths, launcher: Launcher, socket: &Path) -> Result<()> {
     let found = match launcher {
-        Launcher::Systemd => daemon::find_supervisor(paths).await?,
+        Launcher::Systemd | Launcher::Unknown(_) => daemon::find_supervisor(paths).await?,
         Launcher::Direct => Some(daemon::supervisor(paths).await?),
     };
     let mut connection = found.ok_or_else(|| FaultKind::Disconnected.because("there is no supervisor"))?;

@@ -101,6 +101,7 @@ pub fn hand_over(binary: &File, snapshot: &[u8]) -> io::Error {
 }
 
 fn exec(binary: &str, handover: String) -> io::Error {
+    persist_system::log::flush();
     fd::keep_all_across_exec(true);
     let error = Command::new(binary)
         .arg0(DAEMON)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionId, SessionName, Timestamp};
+use crate::{SessionId, SessionName, Timestamp, UnknownName, UnknownValue};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -70,8 +70,8 @@ pub enum EventKind {
     Removed,
     /// Events are missing here: take a new snapshot.
     Resync,
-    #[serde(other)]
-    Unknown,
+    #[serde(untagged)]
+    Unknown(UnknownValue),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +81,8 @@ pub enum WaitReason {
     Blocked,
     /// It rang the bell or sent a notification.
     Attention,
+    #[serde(untagged)]
+    Unknown(UnknownName),
 }
 
 impl WaitReason {
@@ -88,6 +90,7 @@ impl WaitReason {
         match self {
             Self::Blocked => "blocked",
             Self::Attention => "attention",
+            Self::Unknown(_) => "unknown",
         }
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandRecord, EventKind, Fault, FaultKind, Key, NamedProcess, OsText, Record, Saved, SessionName, Size,
-    Spec, Status, Timestamp, WaitReason,
+    CommandRecord, EventKind, Fault, FaultKind, Key, Message, NamedProcess, OsText, Record, Saved,
+    SessionName, Size, Spec, Status, Timestamp, WaitReason,
 };
 
 /// The most text that one `Send` may carry.
@@ -113,6 +113,14 @@ pub enum Response {
     Unknown,
 }
 
+impl Message for Request {
+    const UNKNOWN: Self = Self::Unknown;
+}
+
+impl Message for Response {
+    const UNKNOWN: Self = Self::Unknown;
+}
+
 impl Response {
     /// For a caller that got a kind of response that it did not ask for.
     pub fn unexpected(self) -> Fault {
@@ -176,6 +184,10 @@ pub enum Control {
     Unknown,
 }
 
+impl Message for Control {
+    const UNKNOWN: Self = Self::Unknown;
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Parting {
@@ -185,8 +197,9 @@ pub enum Parting {
     /// `persist restart`: a new holder is coming.
     Restarting,
     /// The key, `persist detach`, or the terminal closing.
-    #[serde(other)]
     Detached,
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

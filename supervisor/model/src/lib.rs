@@ -1,7 +1,11 @@
 //! What persist's processes agree on: names, stored records and messages. Nothing here does I/O.
 //!
 //! Holders outlive upgrades and records outlive everything, so the types here only ever grow. A new field has a
-//! default, a new kind of message is one that an old peer may skip, and no name is reused.
+//! default, and no name is reused. A variant that a reader does not know is handled in one of three ways:
+//!
+//! - In a request, a response or a control, it makes the whole [`Message`] unknown.
+//! - In what is stored, it is kept as it came: see [`UnknownName`] and [`UnknownValue`].
+//! - Where the reader must go on (`Cause`, `Parting`, `FaultKind`), it is the variant that assumes least.
 
 mod event;
 mod fault;
@@ -15,6 +19,7 @@ mod secrets;
 mod spec;
 pub mod supervisor;
 mod time;
+mod unknown;
 
 pub use event::{Event, EventKind, WaitReason};
 pub use fault::{Context, Fault, FaultKind, Result};
@@ -23,8 +28,10 @@ pub use name::{Host, SessionId, SessionName};
 pub use os_text::OsText;
 pub use record::{
     Exit, HOLDER_KILLED, HOLDER_LOST, Launcher, NamedProcess, Place, Record, State, Status, Survivors,
+    UnknownState,
 };
 pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
 pub use secrets::{Secrets, looks_secret};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
 pub use time::Timestamp;
+pub use unknown::{Message, UnknownName, UnknownValue};

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{OsText, SessionId, SessionName, Size, Spec, Timestamp};
+use crate::{OsText, SessionId, SessionName, Size, Spec, Timestamp, UnknownName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -50,6 +50,7 @@ impl Record {
             State::Running | State::Restarting => {
                 format!("session '{name}' is restarting{reason}; try again shortly")
             }
+            State::Unknown(_) => format!("session '{name}' is in a state that only a newer persist knows"),
             _ => {
                 format!("session '{name}' has ended: {state}{reason}; `persist start {name}` starts it again")
             }
@@ -84,6 +85,8 @@ pub struct Place {
 pub enum Launcher {
     Systemd,
     Direct,
+    #[serde(untagged)]
+    Unknown(UnknownName),
 }
 
 impl Launcher {
@@ -91,6 +94,7 @@ impl Launcher {
         match self {
             Self::Systemd => "systemd",
             Self::Direct => "direct",
+            Self::Unknown(_) => "unknown",
         }
     }
 }
@@ -102,7 +106,7 @@ pub const HOLDER_KILLED: &str = "by request, killing a holder that did not answe
 
 /// What the holder last said of its session.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 pub struct Status {
     pub state: State,
     pub pid: Option<u32>,
@@ -134,6 +138,22 @@ pub struct Status {
     pub mark_token: Option<String>,
     /// What the last stop left running.
     pub survivors: Survivors,
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Status {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut status = Self::deserialize(deserializer)?;
+        if let State::Unknown(unknown) = &mut status.state {
+            unknown.has_ended = status.ended.is_some();
+        }
+        Ok(status)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,12 +200,26 @@ pub enum State {
     /// Ended by shutdown, power loss or a lost holder.
     #[default]
     Interrupted,
+    #[serde(untagged)]
+    Unknown(UnknownState),
+}
+
+/// A newer version's state. It counts as live unless its [`Status`] says when it ended, so that nothing runs twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct UnknownState {
+    name: UnknownName,
+    #[serde(skip)]
+    has_ended: bool,
 }
 
 impl State {
     /// Whether a holder is there to talk to.
     pub fn is_live(self) -> bool {
-        matches!(self, Self::Running | Self::Restarting)
+        matches!(
+            self,
+            Self::Running | Self::Restarting | Self::Unknown(UnknownState { has_ended: false, .. })
+        )
     }
 
     pub fn as_str(self) -> &'static str {
@@ -195,6 +229,7 @@ impl State {
             Self::Exited => "exited",
             Self::Stopped => "stopped",
             Self::Interrupted => "interrupted",
+            Self::Unknown(_) => "unknown",
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FaultKind, OsText, Secrets, looks_secret};
+use crate::{Fault, FaultKind, OsText, Secrets, UnknownName, looks_secret};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -214,6 +214,9 @@ pub enum Restart {
     No,
     OnFailure,
     Always,
+    /// It relaunches nothing.
+    #[serde(untagged)]
+    Unknown(UnknownName),
 }
 
 impl Restart {
@@ -224,6 +227,7 @@ impl Restart {
             Self::No => "no",
             Self::OnFailure => "on-failure",
             Self::Always => "always",
+            Self::Unknown(_) => "unknown",
         }
     }
 }

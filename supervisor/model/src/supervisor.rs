@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::holder::{Links, Live};
 use crate::{
-    Event, Fault, FaultKind, Launch, Launcher, Limits, NamedProcess, OsText, Record, Restart, Saved, Secrets,
-    SessionId, SessionName, Size, Spec, Timestamp,
+    Event, Fault, FaultKind, Launch, Launcher, Limits, Message, NamedProcess, OsText, Record, Restart, Saved,
+    Secrets, SessionId, SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -121,6 +121,25 @@ pub enum Response {
     },
     #[serde(other)]
     Unknown,
+}
+
+impl Message for Request {
+    const UNKNOWN: Self = Self::Unknown;
+
+    fn is_understood(&self) -> bool {
+        match self {
+            Self::Create { spec, .. } | Self::OpenTab { spec, .. } => {
+                !matches!(spec.restart, Restart::Unknown(_))
+            }
+            Self::Set { change, .. } => !matches!(change.restart, Some(Restart::Unknown(_))),
+            Self::Claim { launcher, .. } => !matches!(launcher, Launcher::Unknown(_)),
+            _ => true,
+        }
+    }
+}
+
+impl Message for Response {
+    const UNKNOWN: Self = Self::Unknown;
 }
 
 impl Response {
@@ -306,4 +325,7 @@ pub enum Cause {
     Boot,
     /// The holder before crashed. Nobody asked for the command to run again.
     Recovery,
+    /// Nothing says that the command is to run, so this is handled like `Recovery`.
+    #[serde(other)]
+    Unknown,
 }

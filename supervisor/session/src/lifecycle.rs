@@ -148,7 +148,7 @@ impl Lifecycle {
         let lost = Exit::default();
         let (stage, actions) = match cause {
             _ if recovered => (Stage::Running, vec![]),
-            Cause::Recovery => (
+            Cause::Recovery | Cause::Unknown => (
                 Stage::Deciding { otherwise: Next::ApplyPolicy { exit: Some(lost) }, stop: None },
                 vec![Action::EndRun(lost), Action::AskHost],
             ),

@@ -4,7 +4,10 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::process::numbered;
+use procfs::ProcError;
+use procfs::process::Syscall;
+
+use crate::process;
 
 /// The most descriptors looked at in one `poll` or `select`.
 const MAX_FDS: u64 = 1024;
@@ -15,25 +18,29 @@ pub fn on_terminal(pid: u32, terminal: &Path) -> Option<bool> {
         fs::read_link(format!("/proc/{pid}/fd/{fd}"))
             .is_ok_and(|path| path == terminal || path == Path::new("/dev/tty"))
     };
-    for thread in numbered(format!("/proc/{pid}/task")) {
-        let call = match fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")) {
-            Ok(call) => call,
-            Err(_) if thread == pid => return None,
-            Err(_) => continue,
+    let Ok(threads) = process::open(pid).and_then(|process| process.tasks()) else { return Some(false) };
+    for thread in threads.flatten() {
+        let (number, first, second) = match thread.syscall() {
+            Ok(Syscall::Blocked { syscall_number, argument_registers: [first, second, ..], .. }) => {
+                (syscall_number as libc::c_long, first, second)
+            }
+            Err(ProcError::PermissionDenied(_) | ProcError::NotFound(_) | ProcError::Io(..))
+                if thread.tid == thread.pid =>
+            {
+                return None;
+            }
+            // The thread is running, has ended, or sleeps outside a system call, which procfs cannot parse.
+            _ => continue,
         };
-        if awaited(pid, &call).unwrap_or_default().into_iter().any(is_terminal) {
+        if awaited(pid, number, first, second).unwrap_or_default().into_iter().any(is_terminal) {
             return Some(true);
         }
     }
     Some(false)
 }
 
-/// The descriptors that a sleeping system call waits to read.
-fn awaited(pid: u32, call: &str) -> Option<Vec<u64>> {
-    let mut words = call.split(' ');
-    let number: libc::c_long = words.next()?.parse().ok()?;
-    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (first, second) = (argument()?, argument()?);
+/// The descriptors that a sleeping system call waits to read, from its number and its first two arguments.
+fn awaited(pid: u32, number: libc::c_long, first: u64, second: u64) -> Option<Vec<u64>> {
     match number {
         libc::SYS_read | libc::SYS_readv | libc::SYS_splice => Some(vec![first]),
         libc::SYS_pselect6 => selected(pid, first, second),
@@ -69,6 +76,7 @@ fn polled(pid: u32, array: u64, count: u64) -> Option<Vec<u64>> {
     Some(entries.as_chunks().0.iter().filter_map(reading).collect())
 }
 
+/// procfs has no parser for the `fdinfo` of an epoll descriptor.
 fn registered(pid: u32, epoll: u64) -> Option<Vec<u64>> {
     let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{epoll}")).ok()?;
     let reading = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {

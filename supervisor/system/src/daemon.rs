@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use persist_model::{Context, FaultKind, Launcher, Result};
-use persist_wire::Connection;
+use persist_wire::{Backoff, Connection};
 
 use crate::{Manager, Paths};
 
@@ -52,7 +52,7 @@ pub fn environment() -> impl Iterator<Item = (OsString, OsString)> {
 /// The supervisor, if one is running or systemd starts one on demand.
 pub async fn find_supervisor(paths: &Paths) -> Result<Option<Connection>> {
     for runtime in paths.runtimes() {
-        // One that is being replaced hangs up before its hello, and the next try reaches its successor.
+        // A supervisor that is being replaced hangs up before its hello, and the next try reaches its successor.
         for _ in 0..3 {
             let mut connection = match Connection::dial(&runtime.supervisor_socket()).await {
                 Err(fault) if fault.kind == FaultKind::Disconnected => break,
@@ -70,12 +70,13 @@ pub async fn find_supervisor(paths: &Paths) -> Result<Option<Connection>> {
 /// The supervisor, started as a `direct` one if there is none.
 pub async fn supervisor(paths: &Paths) -> Result<Connection> {
     let start = Instant::now();
+    let mut retries = Backoff::new(Duration::from_millis(1), Duration::from_millis(16));
     let mut next_spawn = Duration::ZERO;
     while start.elapsed() < START_TIMEOUT {
         if let Some(connection) = find_supervisor(paths).await? {
             return Ok(connection);
         }
-        // More than once, in case the first lost to one that was on its way out.
+        // Spawning is repeated, since a new supervisor exits if one that is shutting down still has the lock.
         if start.elapsed() >= next_spawn {
             let waited = !next_spawn.is_zero();
             if !repair_socket_unit(paths, waited).await {
@@ -84,7 +85,7 @@ pub async fn supervisor(paths: &Paths) -> Result<Connection> {
             }
             next_spawn += Duration::from_secs(2);
         }
-        tokio::time::sleep(start.elapsed() / 8).await;
+        retries.wait().await;
     }
     Err(FaultKind::Failed
         .because(format!("the supervisor did not start; see {}", paths.log_file().display())))
@@ -126,7 +127,7 @@ pub fn installed() -> Result<PathBuf> {
 /// Runs `program` as nobody's child, in a session of its own, with nothing of the caller's but `paths`.
 pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
     let inherited: Vec<u32> = process::numbered("/proc/self/fd").filter(|&fd| fd > 2).collect();
-    let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME"];
+    let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME", crate::log::FILTER_VAR];
     let mut command = Command::new(program);
     command.arg0(DAEMON).args(arguments).current_dir("/").env_clear().envs(paths.environment());
     command.envs(environment().filter(|(name, _)| kept.iter().any(|kept| name == kept)));

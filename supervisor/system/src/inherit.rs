@@ -13,7 +13,7 @@ use rustix::process::{self, Resource};
 use crate::process::identity;
 use crate::{SESSION_ID_VAR, SESSION_VAR};
 
-/// These describe the caller's service, multiplexer, editor tab or terminal size, none of which is the session's.
+/// These describe the caller's service, multiplexer, editor tab, terminal size or log level, none of which is the session's.
 const FOREIGN: &[&str] = &[
     "NOTIFY_SOCKET",
     "LISTEN_FDS",
@@ -43,6 +43,7 @@ const FOREIGN: &[&str] = &[
     "_",
     SESSION_VAR,
     SESSION_ID_VAR,
+    crate::log::FILTER_VAR,
 ];
 
 const RESOURCES: [Resource; 16] = {

@@ -8,10 +8,10 @@ const LARGE: usize = 128 << 10;
 
 /// The system's allocator, but a large zeroed block is not resident until it is used. sled has about a hundred
 /// tables of 512 KB that stay nearly empty.
-pub struct Frugal;
+pub struct LazyZeroAlloc;
 
 // SAFETY: every call goes to the system's allocator with the caller's own arguments.
-unsafe impl GlobalAlloc for Frugal {
+unsafe impl GlobalAlloc for LazyZeroAlloc {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
         unsafe { System.alloc(layout) }

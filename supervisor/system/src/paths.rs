@@ -127,7 +127,7 @@ impl RuntimeDir {
         self.0.join("sessions")
     }
 
-    /// Each holder has its own, so that one that is leaving cannot get in its successor's way.
+    /// Each holder has its own socket, so that an exiting holder cannot remove or answer on its successor's.
     pub fn holder_socket(&self, id: SessionId, pid: u32) -> PathBuf {
         self.sessions().join(format!("{id}-{pid}.sock"))
     }

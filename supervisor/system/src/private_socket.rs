@@ -1,7 +1,7 @@
 //! The user manager's own socket, as a transport for zbus.
 //!
 //! There systemd gives its well-known name as the sender of each message. D-Bus allows only a unique name in that
-//! field, and zbus ends the connection over anything else, so the name is mended on the way in.
+//! field, and zbus ends the connection over anything else, so the name is rewritten on the way in.
 
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -20,14 +20,14 @@ const NAME: &[u8] = b"org.freedesktop.systemd1";
 
 pub async fn connect(socket: &Path) -> io::Result<BoxedSplit> {
     let (read, write) = UnixStream::connect(socket).await?.into_split();
-    Ok(Split::new(Box::new(Mending(Reader(read))), Box::new(Writer(write))))
+    Ok(Split::new(Box::new(SenderFixup(Reader(read))), Box::new(Writer(write))))
 }
 
 #[derive(Debug)]
-struct Mending(Reader);
+struct SenderFixup(Reader);
 
 #[async_trait]
-impl ReadHalf for Mending {
+impl ReadHalf for SenderFixup {
     async fn receive_message(
         &mut self,
         seq: u64,
@@ -36,7 +36,7 @@ impl ReadHalf for Mending {
     ) -> zbus::Result<Message> {
         // A message that is refused stays at the start of `bytes`.
         match self.0.receive_message(seq, bytes, fds).await {
-            Err(_) if mend_sender(bytes) => self.0.receive_message(seq, bytes, fds).await,
+            Err(_) if fix_sender(bytes) => self.0.receive_message(seq, bytes, fds).await,
             received => received,
         }
     }
@@ -47,7 +47,7 @@ impl ReadHalf for Mending {
 }
 
 /// Makes systemd's name a unique one of the same length. Returns whether it was there.
-fn mend_sender(message: &mut [u8]) -> bool {
+fn fix_sender(message: &mut [u8]) -> bool {
     let field = [SENDER, &(NAME.len() as u32).to_ne_bytes(), NAME].concat();
     let mut starts = (0..message.len()).step_by(8);
     let found = starts.find(|&start| message[start..].starts_with(&field));

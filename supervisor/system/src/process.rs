@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use persist_model::holder::Usage;
 use procfs::FromRead;
+use procfs::net::TcpState;
 use procfs::process::{FDInfo, FDTarget, Stat};
 use rustix::process::{Pid, PidfdFlags, Signal};
 use tokio::io::unix::AsyncFd;
@@ -33,6 +35,8 @@ pub struct Process {
     pub sleeping: bool,
     /// How long after boot it started.
     pub started: Duration,
+    /// Where in its memory its command line is.
+    pub arguments: Option<Range<u64>>,
     pub(crate) ignored_signals: u64,
     pub(crate) caught_signals: u64,
     pub(crate) usage: Usage,
@@ -60,6 +64,7 @@ impl Process {
             terminal: u64::from(stat.tty_nr as u32),
             sleeping: stat.state == 'S',
             started: time(stat.starttime),
+            arguments: stat.arg_start.zip(stat.arg_end).map(|(start, end)| start..end),
             ignored_signals: stat.sigignore,
             caught_signals: stat.sigcatch,
             name: stat.comm,
@@ -110,7 +115,7 @@ impl Process {
 
     /// The inodes of its sockets.
     pub fn sockets(&self) -> Vec<u64> {
-        let files = procfs::process::Process::new(self.pid as i32).and_then(|process| process.fd());
+        let files = open(self.pid).and_then(|process| process.fd());
         let socket =
             |file: FDInfo| if let FDTarget::Socket(inode) = file.target { Some(inode) } else { None };
         files.into_iter().flatten().flatten().filter_map(socket).collect()
@@ -148,6 +153,24 @@ fn listeners(process: impl std::fmt::Display) -> Vec<(u64, PathBuf)> {
     table.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
+pub(crate) fn open(pid: u32) -> procfs::ProcResult<procfs::process::Process> {
+    procfs::process::Process::new(pid as i32)
+}
+
+/// All the groups of a process.
+pub fn groups(pid: u32) -> Option<Vec<u32>> {
+    let status = open(pid).ok()?.status().ok()?;
+    Some(status.groups.into_iter().chain([status.rgid, status.egid]).collect())
+}
+
+/// The inodes of the process's TCP sockets that are in the state SYN-SENT.
+pub fn connecting_sockets(pid: u32) -> Vec<u64> {
+    let own = Process::find(pid).map(|process| process.sockets()).unwrap_or_default();
+    let tables = open(pid).into_iter().flat_map(|process| [process.tcp(), process.tcp6()]);
+    let connecting = tables.flatten().flatten().filter(|socket| socket.state == TcpState::SynSent);
+    connecting.map(|socket| socket.inode).filter(|inode| own.contains(inode)).collect()
+}
+
 pub(crate) fn mask(signal: Signal) -> u64 {
     1 << (signal.as_raw() - 1)
 }
@@ -171,10 +194,8 @@ pub fn descendants(root: u32) -> Vec<Process> {
     let mut found = Vec::new();
     let mut parents = vec![root];
     while let Some(parent) = parents.pop() {
-        for thread in numbered(format!("/proc/{parent}/task")) {
-            let children =
-                fs::read_to_string(format!("/proc/{parent}/task/{thread}/children")).unwrap_or_default();
-            let children = children.split_whitespace().filter_map(|pid| Process::find(pid.parse().ok()?));
+        for thread in open(parent).and_then(|process| process.tasks()).into_iter().flatten().flatten() {
+            let children = thread.children().unwrap_or_default().into_iter().filter_map(Process::find);
             for child in children.filter(|child| child.name != DAEMON) {
                 parents.push(child.pid);
                 found.push(child);

@@ -5,7 +5,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
 
-use persist_model::{Context, FaultKind, Result};
+use persist_model::{Context, FaultKind, Message, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncWriteExt, Interest};
@@ -24,6 +24,7 @@ pub struct Connection {
     fds: VecDeque<Vec<OwnedFd>>,
     peer_pid: Option<u32>,
     peer_version: String,
+    peer_log: Option<String>,
 }
 
 impl Connection {
@@ -49,6 +50,7 @@ impl Connection {
             fds: VecDeque::new(),
             peer_pid,
             peer_version: String::new(),
+            peer_log: None,
         })
     }
 
@@ -56,9 +58,11 @@ impl Connection {
         self.send(&Hello::ours()).await?;
         let silent = |_| FaultKind::Busy.because("persistd is not answering; see `persist doctor`");
         let theirs: Hello =
-            timeout(Hello::TIMEOUT, self.receive_within(Hello::MAX_BYTES)).await.map_err(silent)??;
+            timeout(Hello::TIMEOUT, self.receive_with(|decoder| decoder.next(Hello::MAX_BYTES)))
+                .await
+                .map_err(silent)??;
         theirs.check()?;
-        self.peer_version = theirs.version;
+        (self.peer_version, self.peer_log) = (theirs.version, theirs.log);
         Ok(())
     }
 
@@ -68,6 +72,11 @@ impl Connection {
 
     pub fn peer_version(&self) -> &str {
         &self.peer_version
+    }
+
+    /// See [`Hello::log`].
+    pub fn peer_log(&self) -> Option<&str> {
+        self.peer_log.as_deref()
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
@@ -85,12 +94,17 @@ impl Connection {
 
     /// The next message. Safe to cancel.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        self.receive_within(MAX_FRAME).await
+        self.receive_with(|decoder| decoder.next(MAX_FRAME)).await
     }
 
-    async fn receive_within<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T> {
+    /// Like [`Self::receive`], but a frame that cannot be understood is `T::UNKNOWN`, and the connection stays usable.
+    pub async fn receive_or_unknown<T: Message>(&mut self) -> Result<T> {
+        self.receive_with(|decoder| decoder.next_or_unknown(MAX_FRAME)).await
+    }
+
+    async fn receive_with<T>(&mut self, next: impl Fn(&mut Decoder) -> Result<Option<T>>) -> Result<T> {
         loop {
-            if let Some(message) = self.decoder.next(limit)? {
+            if let Some(message) = next(&mut self.decoder)? {
                 return Ok(message);
             }
             self.fill().await?;

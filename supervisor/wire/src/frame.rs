@@ -2,7 +2,7 @@
 
 use std::io;
 
-use persist_model::{Context, FaultKind, Result};
+use persist_model::{Context, FaultKind, Message, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -70,12 +70,21 @@ impl Decoder {
 
     /// The next message, if all of it is here. A frame longer than `limit` is refused at its header.
     pub fn next<T: DeserializeOwned>(&mut self, limit: usize) -> Result<Option<T>> {
+        self.next_with(limit, from_bytes)?.transpose()
+    }
+
+    /// Like [`Self::next`], but a frame that cannot be understood is `T::UNKNOWN`, and the stream goes on.
+    pub fn next_or_unknown<T: Message>(&mut self, limit: usize) -> Result<Option<T>> {
+        self.next_with(limit, |body| from_bytes(body).ok().filter(T::is_understood).unwrap_or(T::UNKNOWN))
+    }
+
+    fn next_with<T>(&mut self, limit: usize, decode: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
         let Some((header, rest)) = self.buffer.split_first_chunk::<HEADER>() else { return Ok(None) };
         let length = within(u32::from_be_bytes(*header) as usize, limit)?;
         let Some((body, rest)) = rest.split_at_checked(length) else { return Ok(None) };
-        let message = from_bytes(body);
+        let message = decode(body);
         // A fresh buffer, so that one big frame does not stay resident.
         self.buffer = rest.to_vec();
-        message.map(Some)
+        Ok(Some(message))
     }
 }

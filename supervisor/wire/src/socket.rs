@@ -88,7 +88,9 @@ pub fn receive(socket: impl AsFd, decoder: &mut Decoder, fds: &mut Vec<OwnedFd>)
 
 /// The fault for an error of [`send`] or [`receive`].
 pub fn disconnected(error: io::Error) -> Fault {
-    FaultKind::Disconnected.because(format!("lost the connection to persistd ({error}); try again"))
+    FaultKind::Disconnected
+        .because(format!("lost the connection to persistd ({error}); try again"))
+        .caused_by(error)
 }
 
 /// A socket's path, short enough for the kernel however deep the runtime folder is.

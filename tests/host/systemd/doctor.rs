@@ -43,6 +43,20 @@ fn a_fresh_host_is_sound_and_is_left_as_it_was() {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn persist_log_reaches_the_units() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new old -- cat");
+    dev.sh("PERSIST_LOG=debug persist new job -- cat");
+    for unit in ["persistd.service", "persist@job.service"] {
+        host.wait(&format!(
+            "journalctl --sync; journalctl _SYSTEMD_USER_UNIT={unit} | grep -q '.persist_[a-z]*::'"
+        ));
+    }
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn a_host_that_kills_at_logout_and_denies_lingering_fails() {
     let host = Container::boot_with(Release::Bookworm, DENY_LINGERING);
     assert_eq!(report(&host)["survives"]["logout"], false);

@@ -1,13 +1,14 @@
 //! `persist completions`. The script that it prints asks persist itself at each Tab, so session names are live.
 
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::env::{CompleteEnv, Shells};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use persist_client::Client;
-use persist_protocol::{Config, Context, Paths, Result};
+use persist_model::{Context, Result};
 
-use crate::{Cli, output};
+use crate::output;
+use crate::runtime::block_on;
 
 const VARIABLE: &str = "PERSIST_COMPLETE";
 
@@ -38,28 +39,28 @@ impl Completions {
 }
 
 /// If a shell's Tab started us, answers it and exits.
-pub fn answer_tab() {
-    CompleteEnv::with_factory(command).var(VARIABLE).complete();
+pub fn answer_tab(cli: fn() -> Command) {
+    CompleteEnv::with_factory(|| with_candidates(cli())).var(VARIABLE).complete();
 }
 
-fn command() -> Command {
+fn with_candidates(cli: Command) -> Command {
     let with_names = |argument: clap::Arg| match argument.get_id().as_str() {
         "session" | "sessions" => argument.add(ArgValueCandidates::new(sessions)),
         _ => argument,
     };
     let with_hosts = |argument: clap::Arg| argument.add(ArgValueCandidates::new(hosts));
-    Cli::command().mut_arg("host", with_hosts).mut_subcommands(|command| command.mut_args(with_names))
+    cli.mut_arg("host", with_hosts).mut_subcommands(|command| command.mut_args(with_names))
 }
 
 fn sessions() -> Vec<CompletionCandidate> {
-    let records = || crate::block_on(Client::new("cli", |_| {})?.records());
-    let candidate = |record: persist_protocol::Record| {
+    let records = || block_on(Client::new("cli", |_| {})?.records());
+    let candidate = |record: persist_model::Record| {
         CompletionCandidate::new(record.name.as_str()).help(Some(record.status.state.as_str().into()))
     };
     records().unwrap_or_default().into_iter().map(candidate).collect()
 }
 
 fn hosts() -> Vec<CompletionCandidate> {
-    let config = Paths::discover().map(|paths| Config::load_valid_parts(&paths)).unwrap_or_default();
+    let config = Client::new("cli", |_| {}).map(|client| client.usable_config()).unwrap_or_default();
     config.hosts.iter().map(|host| CompletionCandidate::new(host.as_str())).collect()
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use persist_client::Client;
-use persist_protocol::{Context, Result};
+use persist_model::{Context, Result};
 use serde_json::json;
 
 use crate::output::{self, Output};
@@ -19,7 +19,7 @@ pub struct Config {
 
 impl Config {
     pub fn run(self, client: &Client, output: Output) -> Result<()> {
-        let path = client.paths.config_file().display().to_string();
+        let path = client.folders().config_file().display().to_string();
         if self.schema {
             let schema = serde_json::to_string_pretty(&persist_client::project::schema())
                 .context("cannot write the schema")?;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use persist_client::Client;
-use persist_protocol::{Result, SessionName, Timestamp};
+use persist_model::{Result, SessionName, Timestamp};
 use serde_json::json;
 
 use crate::output;

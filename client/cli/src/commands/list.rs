@@ -6,7 +6,7 @@ use anstyle::Style;
 use clap::Args;
 use persist_client::info::SessionInfo;
 use persist_client::{Client, phrase};
-use persist_protocol::Result;
+use persist_model::Result;
 use serde::Serialize;
 
 use crate::output::{self, BAD, BOLD, DIM, Output};
@@ -48,7 +48,7 @@ impl List {
         if self.all_hosts && others.is_empty() {
             client.notify(&format!(
                 "no other hosts; add `hosts = [\"NAME\"]` to {}",
-                client.paths.config_file().display()
+                client.folders().config_file().display()
             ));
         }
         let on = |host: Option<&str>, session| Listed::Session {
@@ -71,7 +71,7 @@ impl List {
         if listed.is_empty() && !output.json {
             client.notify("no sessions; `persist attach NAME` starts one");
         } else {
-            output.show(&listed, |listed| table(listed, self.all_hosts, &client.paths.home));
+            output.show(&listed, |listed| table(listed, self.all_hosts, client.folders().home()));
         }
         Ok(())
     }

@@ -1,14 +1,13 @@
 //! `persist logs`.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use clap::Args;
 use persist_client::Client;
+use persist_client::log::{Log, LogFile};
 use persist_client::phrase::printable;
-use persist_protocol::{Context, FaultKind, Launcher, Result, SessionName};
-use persist_system::Manager;
+use persist_model::{Context, Result, SessionName};
 use serde_json::json;
 
 use crate::output::{self, Output};
@@ -28,33 +27,14 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Works with no supervisor, which is when the log is most wanted.
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let found = match &self.session {
-            Some(name) => client.find(name).await.ok(),
-            None => None,
-        };
-        let (place, name) =
-            found.map_or((None, self.session.clone()), |record| (record.place, Some(record.name)));
-        let journal = match &place {
-            Some(place) => place.launcher == Launcher::Systemd,
-            None => {
-                Manager::of_this_home(&client.paths).await.is_ok()
-                    && client.paths.runtime(Launcher::Systemd).supervisor_socket().exists()
-            }
-        };
-        if journal {
-            self.journal(place.map(|place| place.instance).or(name), output)
-        } else {
-            self.file(client, name, output)
+        match client.log(self.session.clone()).await? {
+            Log::Journal(units) => self.journal(&units, output),
+            Log::File(file) => self.file(file, output),
         }
     }
 
-    fn journal(&self, instance: Option<SessionName>, output: Output) -> Result<()> {
-        let units = instance.map_or_else(
-            || vec!["persistd.service".to_owned(), "persist@*.service".to_owned()],
-            |name| vec![name.unit()],
-        );
+    fn journal(&self, units: &[String], output: Output) -> Result<()> {
         let mut journalctl = Command::new("journalctl");
         journalctl.args(["--no-pager", "--quiet", "--lines", &self.lines.to_string()]);
         journalctl.args(units.iter().flat_map(|unit| ["--user-unit", unit]));
@@ -62,44 +42,19 @@ impl Logs {
         Err(journalctl.exec()).context("cannot run journalctl")
     }
 
-    fn file(&self, client: &Client, name: Option<SessionName>, output: Output) -> Result<()> {
-        let path = client.paths.log_file();
-        let text = match std::fs::read(&path) {
-            Err(_) if !path.exists() => {
-                return Err(FaultKind::NotFound
-                    .because("there is no log yet; `persist attach NAME` starts a session"));
+    fn file(&self, mut file: LogFile, output: Output) -> Result<()> {
+        let print = |line: &String| output.show(&json!({ "line": line }), |_| printable(line) + "\n");
+        let lines = file.read()?;
+        lines[lines.len().saturating_sub(self.lines)..].iter().for_each(print);
+        if !self.follow {
+            if lines.is_empty() {
+                output::notice("nothing has been logged about that");
             }
-            read => read.context(format!("cannot read {}", path.display()))?,
-        };
-        // A line is a time, a level, and a message that begins with the session's name if it is about one.
-        let wanted = |line: &str| {
-            name.as_ref().is_none_or(|name| line.split_whitespace().nth(2) == Some(&format!("{name}:")))
-        };
-        let print = |line: &str| output.show(&json!({ "line": line }), |_| printable(line) + "\n");
-        let logged = String::from_utf8_lossy(&text);
-        let lines: Vec<&str> = logged.lines().filter(|line| wanted(line)).collect();
-        lines[lines.len().saturating_sub(self.lines)..].iter().for_each(|line| print(line));
-        if lines.is_empty() && !self.follow {
-            output::notice("nothing has been logged about that");
+            return Ok(());
         }
-        if self.follow {
-            let mut tail = Command::new("tail");
-            tail.args([
-                "-F",
-                &format!("--bytes=+{}", text.len() + 1),
-                &format!("--pid={}", std::process::id()),
-            ])
-            .arg(&path);
-            let mut tail =
-                tail.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().context("cannot run tail")?;
-            let more = tail
-                .stdout
-                .take()
-                .into_iter()
-                .flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
-            more.filter(|line| wanted(line)).for_each(|line| print(&line));
-            tail.wait().context("cannot run tail")?;
+        loop {
+            file.wait()?;
+            file.read()?.iter().for_each(print);
         }
-        Ok(())
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use clap::Args;
 use futures_util::future::join_all;
-use persist_client::Client;
 use persist_client::info::SessionInfo;
-use persist_protocol::supervisor::{self, Change, Start};
-use persist_protocol::{FaultKind, Record, Result, SessionId, SessionName, units};
+use persist_client::{Client, quantity};
+use persist_model::supervisor::{self, Change, Start};
+use persist_model::{FaultKind, Record, Result, SessionName};
 
 use crate::options::{Creation, Existing, Settings};
 use crate::output::{self, Output};
@@ -90,8 +90,7 @@ pub struct Detach {
 
 impl Detach {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        let inside =
-            std::env::var(persist_system::SESSION_ID_VAR).ok().and_then(|id| id.parse::<SessionId>().ok());
+        let inside = persist_client::os::own_session();
         let record = match (self.session, inside) {
             (Some(name), _) => client.find(&name).await?,
             (None, Some(id)) => client.find(id).await?,
@@ -148,7 +147,7 @@ pub struct Prune {
     #[arg(value_name = "NAME")]
     session: Option<SessionName>,
     /// Only those that have been quiet for this long, such as 2h or 7d
-    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = quantity::duration)]
     older_than: Option<Duration>,
     /// Also those that a shutdown or a crash interrupted
     #[arg(long)]

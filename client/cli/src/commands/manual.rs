@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory};
-use persist_protocol::{Context, Result};
-
-use crate::Cli;
+use clap::{Args, Command};
+use persist_model::{Context, Result};
 
 #[derive(Args)]
 pub struct Manual {
@@ -14,8 +12,8 @@ pub struct Manual {
 }
 
 impl Manual {
-    pub fn run(self) -> Result<()> {
-        clap_mangen::generate_to(Cli::command(), &self.folder)
+    pub fn run(self, cli: Command) -> Result<()> {
+        clap_mangen::generate_to(cli, &self.folder)
             .context(format!("cannot write to {}", self.folder.display()))
     }
 }

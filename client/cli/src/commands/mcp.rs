@@ -2,7 +2,7 @@
 
 use clap::Args;
 use persist_client::{Client, workspace_of};
-use persist_protocol::{Context, Result};
+use persist_model::{Context, Result};
 
 #[derive(Args)]
 #[command(after_help = "Sessions made with --private are never visible to it.")]

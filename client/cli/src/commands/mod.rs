@@ -25,7 +25,7 @@ mod web;
 
 use clap::Subcommand;
 use persist_client::Client;
-use persist_protocol::Result;
+use persist_model::Result;
 
 use crate::options::Existing;
 use crate::output::Output;
@@ -119,7 +119,8 @@ impl Default for Command {
 }
 
 impl Command {
-    pub async fn run(self, client: &Client, output: Output) -> Result<u8> {
+    /// `cli` describes the whole command line, for the manual.
+    pub async fn run(self, client: &Client, output: Output, cli: fn() -> clap::Command) -> Result<u8> {
         let done = match self {
             Self::Attach(command) => return command.run(client).await,
             Self::Shell(command) => return command.run(client).await,
@@ -132,7 +133,7 @@ impl Command {
             Self::Logs(command) => command.run(client, output).await,
             Self::Config(command) => command.run(client, output),
             Self::Completions(command) => command.run(),
-            Self::Manual(command) => command.run(),
+            Self::Manual(command) => command.run(cli()),
             Self::New(command) => command.run(client, output).await,
             Self::List(command) => command.run(client, output).await,
             Self::Status(session) => status::run(session, client, output).await,

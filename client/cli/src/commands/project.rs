@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use persist_client::Client;
 use persist_client::project::{Action, Project, UpInfo};
-use persist_protocol::{Context, Result};
+use persist_model::{Context, Result};
 
 use crate::output::{self, BAD, BOLD, DIM, GOOD, NOTABLE, Output};
 use crate::table::Table;
@@ -23,7 +23,7 @@ fn project_file() -> Result<PathBuf> {
 
 impl Up {
     pub async fn run(self, client: &Client, output: Output) -> Result<u8> {
-        let project = Project::load(project_file()?, &client.paths.home)?;
+        let project = Project::load(project_file()?, client.folders().home())?;
         let outcomes = client.up(&project, self.dry_run).await?;
         if outcomes.is_empty() {
             client.notify(&format!("{} declares no sessions", project.file.display()));

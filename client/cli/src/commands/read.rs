@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use clap::Args;
 use persist_client::info::ReadInfo;
 use persist_client::{Client, DEFAULT_LINES};
-use persist_protocol::Result;
-use persist_protocol::holder::{Select, Text};
+use persist_model::Result;
+use persist_model::holder::{Select, Text};
 
 use crate::options::{Existing, TextOptions};
 use crate::output::{self, Output};

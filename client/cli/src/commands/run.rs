@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use clap::Args;
-use persist_client::{Client, RunOptions, command_line};
-use persist_protocol::{CUT_SHORT, FaultKind, Result, units};
+use persist_client::{Client, RunOptions, command_line, quantity};
+use persist_model::{CUT_SHORT, FaultKind, Result};
 
 use crate::options::{Existing, TextOptions};
 use crate::output::{self, Output};
@@ -17,7 +17,7 @@ pub struct Run {
     #[arg(long)]
     id: Option<String>,
     /// Stop waiting after this long, with status 124. The command goes on
-    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = quantity::duration)]
     timeout: Option<Duration>,
     /// Fail if the shell is busy, instead of waiting for it
     #[arg(long)]

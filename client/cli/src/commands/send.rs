@@ -4,8 +4,8 @@ use std::io::{self, Read};
 
 use clap::Args;
 use persist_client::Client;
-use persist_protocol::holder::{Input, MAX_SEND};
-use persist_protocol::{Context, Key, Result};
+use persist_model::holder::{Input, MAX_SEND};
+use persist_model::{Context, Key, Result};
 use serde_json::json;
 
 use crate::options::Existing;

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use persist_client::Client;
-use persist_protocol::{Launcher, Result};
+use persist_model::{Launcher, Result};
 use serde_json::json;
 
 use super::setup_vscode::SetupVscode;
@@ -38,7 +38,7 @@ impl Setup {
         let launcher = client.set_up().await?;
         let text = match launcher {
             Launcher::Systemd => "ready: sessions run as systemd user units\n",
-            Launcher::Direct => {
+            Launcher::Direct | Launcher::Unknown(_) => {
                 "ready: sessions run as detached processes (the direct launcher); `persist doctor` says why\n"
             }
         };

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use persist_client::Client;
-use persist_editor::SettingsFile;
-use persist_protocol::{Context, FaultKind, Result};
+use persist_client::editor::SettingsFile;
+use persist_model::{Context, FaultKind, Result};
 use serde::Serialize;
 
 use crate::output::{self, Output};
@@ -37,7 +37,7 @@ impl SetupVscode {
         }
         let (mut outcomes, mut faults) = (Vec::new(), Vec::new());
         for file in self.files(client)? {
-            match if self.undo { file.uninstall(&client.paths) } else { file.install(&client.paths) } {
+            match if self.undo { client.uninstall_profile(&file) } else { client.install_profile(&file) } {
                 Ok(changed) => outcomes.push(Outcome { file: file.path.display().to_string(), changed }),
                 Err(fault) => faults.push(fault.message),
             }
@@ -53,7 +53,7 @@ impl SetupVscode {
                 "{}: {what}\n",
                 persist_client::phrase::printable(&persist_client::phrase::short_path(
                     file,
-                    &client.paths.home
+                    client.folders().home()
                 ))
             )
         };
@@ -64,8 +64,8 @@ impl SetupVscode {
     fn files(&self, client: &Client) -> Result<Vec<SettingsFile>> {
         let files = match &self.settings {
             Some(path) => vec![SettingsFile { path: std::path::absolute(path).context("--settings")? }],
-            None if self.undo => SettingsFile::all(&client.paths),
-            None => SettingsFile::find(&client.paths),
+            None if self.undo => client.all_editor_settings(),
+            None => client.editor_settings(),
         };
         if files.is_empty() {
             return Err(FaultKind::NotFound.because(

@@ -6,11 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use clap::Args;
-use persist_client::Client;
-use persist_editor::{Extensions, Window, tab};
-use persist_protocol::supervisor::{Start, Tab, Wanted};
-use persist_protocol::{Context, Fault, FaultKind, OsText, Record, Result, SessionName, State, holder};
-use persist_system::inherit;
+use persist_client::editor::{Extensions, Window, tab};
+use persist_client::{Client, Rerun, os};
+use persist_model::supervisor::{Start, Tab, Wanted};
+use persist_model::{Context, Fault, FaultKind, OsText, Record, Result, SessionName, State, holder};
 use tokio::net::unix::pipe;
 use tokio::time::{sleep, timeout};
 
@@ -20,7 +19,7 @@ use crate::output;
 use crate::tab_input::{Origin, TabInput};
 
 /// How long a blank tab may wait for the supervisor.
-const PATIENCE: Duration = Duration::from_secs(20);
+const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(20);
 /// A command is announced before it runs, and may take a while to become its final program.
 const FIRST_LOOK: Duration = Duration::from_millis(150);
 const LATER_LOOKS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(10)];
@@ -67,13 +66,13 @@ impl Shell {
         loop {
             let late =
                 |_| Err(FaultKind::Timeout.because("the supervisor does not answer; see `persist doctor`"));
-            let opening = timeout(PATIENCE, self.open(client, window, input.as_mut(), by_program));
+            let opening = timeout(SUPERVISOR_TIMEOUT, self.open(client, window, input.as_mut(), by_program));
             let (record, origin) = opening.await.unwrap_or_else(late)?;
             match show(client, record.clone(), origin, input.as_mut()).await? {
                 Left::Ended(status) => return Ok(status),
                 Left::Detached => {
                     // The shell may have gone with its tab, and there is no terminal left to tell.
-                    _ = timeout(PATIENCE, note_closing(&client.quiet(), window, &record)).await;
+                    _ = timeout(SUPERVISOR_TIMEOUT, note_closing(&client.quiet(), window, &record)).await;
                     return Ok(0);
                 }
                 Left::GiveBack => {
@@ -91,7 +90,7 @@ impl Shell {
         input: Option<&mut TabInput<'_>>,
         by_program: bool,
     ) -> Result<(Record, Origin)> {
-        // Or an extension's early line would be echoed, and its Ctrl-C would end us.
+        // Raw mode keeps an extension's early line from being echoed, and its Ctrl-C from ending us.
         let _raw = input.is_some().then(RawMode::enter);
         client.prepare().await?;
         let wanted = match &self.session {
@@ -134,8 +133,7 @@ impl Shell {
         if let Some((shell, options)) = self.shell.split_first() {
             _ = std::process::Command::new(shell).args(options).args(&line).exec();
         }
-        Err(std::process::Command::new(inherit::shell()).args(&line).exec())
-            .context("cannot start your shell")
+        Err(std::process::Command::new(os::shell()).args(&line).exec()).context("cannot start your shell")
     }
 }
 
@@ -190,11 +188,8 @@ async fn show(
     mut input: Option<&mut TabInput<'_>>,
 ) -> Result<Left> {
     let is_shell = record.spec.launch.plain_shell;
-    let mut wants_start = is_shell && !record.spec.adoptable;
+    record = client.restore_for_tab(record, start(client)).await?;
     loop {
-        if wants_start && !record.status.state.is_live() {
-            record = client.start(&record, start(client)).await?.record;
-        }
         let was_live = record.status.state.is_live();
         let status = match attach(client, &record, origin, input.as_deref_mut()).await? {
             Some(Outcome::Ended(status)) => status,
@@ -208,10 +203,10 @@ async fn show(
         record.status = *status;
         let (state, reason) = (record.status.state, record.status.reason.as_deref().unwrap_or_default());
         let question = format!("Session '{}' is {state} ({reason}). Run it again?", record.name);
-        wants_start = console::confirm(&question).await;
-        if !wants_start {
+        if !console::confirm(&question).await {
             return Ok(Left::Ended(0));
         }
+        record = Rerun::new(&record, None).start(client, start(client)).await?;
     }
 }
 
@@ -223,7 +218,7 @@ async fn attach(
     input: Option<&mut TabInput<'_>>,
 ) -> Result<Option<Outcome>> {
     // A revived tab already shows its old buffer. And the detach key is for a `persist attach` inside the tab.
-    let terms =
+    let options =
         holder::Attach { redraw: true, links: client.links(), nonce: tab::nonce(), ..Default::default() };
     let doing = "cannot use this terminal";
     let (sender, receiver) = pipe::pipe().context(doing)?;
@@ -237,7 +232,7 @@ async fn attach(
         pending().await
     };
     let outcome = tokio::select! {
-        outcome = console::attach_reading(client, record, terms, source) => outcome?,
+        outcome = console::attach_reading(client, record, options, source) => outcome?,
         Ok(never) = mirror(client.quiet(), record) => match never {},
         never = relay => never,
     };

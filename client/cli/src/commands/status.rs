@@ -3,7 +3,7 @@
 use anstyle::Style;
 use persist_client::info::{CommandInfo, SessionInfo};
 use persist_client::{Client, command_line};
-use persist_protocol::Result;
+use persist_model::Result;
 
 use crate::options::Existing;
 use crate::output::{self, BOLD, DIM, Output};

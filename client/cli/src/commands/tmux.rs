@@ -6,8 +6,8 @@ use std::path::Path;
 
 use clap::Args;
 use persist_client::Client;
-use persist_protocol::holder::Attach;
-use persist_protocol::{Record, Result, Size};
+use persist_model::holder::Attach;
+use persist_model::{Record, Result, Size};
 
 use crate::console::{self, Outcome};
 use crate::output;
@@ -53,7 +53,7 @@ impl persist_tmux::Console for Terminal<'_> {
 
     async fn attach(&self, record: &Record, read_only: bool) -> Result<bool> {
         let (detach_key, links) = (self.0.usable_config().detach_key, self.0.links());
-        let terms = Attach { read_only, detach_key, links, ..Attach::default() };
-        Ok(matches!(console::attach(self.0, record, terms).await?, Outcome::Ended(_)))
+        let options = Attach { read_only, detach_key, links, ..Attach::default() };
+        Ok(matches!(console::attach(self.0, record, options).await?, Outcome::Ended(_)))
     }
 }

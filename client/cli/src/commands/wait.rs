@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
-use persist_client::{Client, Condition};
-use persist_protocol::{FaultKind, Result, State, units};
+use persist_client::{Client, Condition, quantity};
+use persist_model::{FaultKind, Result, State};
 
 use crate::options::Existing;
 use crate::output::{self, Output};
@@ -21,7 +21,7 @@ pub struct Wait {
     #[arg(long = "match", group = "until", value_name = "REGEX", value_parser = Condition::matching, allow_hyphen_values = true)]
     pattern: Option<Condition>,
     /// Until there has been no output or input for this long
-    #[arg(long, group = "until", value_name = "DURATION", value_parser = units::duration)]
+    #[arg(long, group = "until", value_name = "DURATION", value_parser = quantity::duration)]
     idle: Option<Duration>,
     /// Until the shell is at its prompt
     #[arg(long, group = "until")]
@@ -30,7 +30,7 @@ pub struct Wait {
     #[arg(long, group = "until")]
     input: bool,
     /// Give up after this long, with status 124
-    #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = quantity::duration)]
     timeout: Option<Duration>,
     /// Count only output after this cursor
     #[arg(long, value_name = "CURSOR")]
@@ -57,7 +57,7 @@ impl Wait {
             _ if !self.exit => Ok(0),
             (state @ (State::Stopped | State::Interrupted), code) => {
                 output::error(&format!("session '{name}' was {state} before its command finished"));
-                // However politely it took the signal, that is no success.
+                // A command that was stopped has not succeeded, even if it exited with 0.
                 Ok(code.unwrap_or(1).max(1) as u8)
             }
             (_, Some(code)) => Ok(code as u8),

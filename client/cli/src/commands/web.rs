@@ -7,7 +7,7 @@ use std::path::{self, PathBuf};
 use anstyle::{Ansi256Color, Color, Style};
 use clap::Args;
 use persist_client::Client;
-use persist_protocol::{Context, FaultKind, Result};
+use persist_model::{Context, FaultKind, Result};
 use persist_web::{Address, HostName, Settings, Tls, Token, page, unit};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
@@ -91,22 +91,22 @@ impl Options {
 impl Web {
     pub async fn run(self, output: Output) -> Result<()> {
         let client = Client::new("web", output::notice)?;
-        let paths = &client.paths;
+        let folders = &client.folders();
         match self.action {
             Action { build_page: true, .. } => {
-                let folder = page::build(paths)?.display().to_string();
+                let folder = page::build(folders)?.display().to_string();
                 output.show(&json!({ "page": folder }), |_| format!("installed the page in {folder}\n"));
             }
             Action { disable: true, .. } => {
-                let was = unit::disable(paths).await?;
+                let was = unit::disable(&client).await?;
                 let text =
                     if was { "stopped and removed persist-web.service\n" } else { "it was not enabled\n" };
                 output.show(&json!({ "disabled": was }), |_| text.to_owned());
             }
             Action { rotate_token: true, .. } => {
-                Token::open(paths)?.rotate()?;
+                Token::open(folders)?.rotate()?;
                 client.notify("the token is new, and every browser is logged out");
-                announce(&client, &Address::running(paths)?, output)?;
+                announce(&client, &Address::running(folders)?, output)?;
             }
             Action { enable: true, .. } => {
                 unit::enable(&client, &self.options.settings()?).await?;
@@ -124,7 +124,7 @@ impl Web {
 }
 
 fn show(client: &Client, output: Output) -> Result<()> {
-    let running = Address::running(&client.paths)?;
+    let running = Address::running(&client.folders())?;
     if running.is_empty() {
         return Err(FaultKind::NotFound.because("the page is not being served; `persist web` starts it"));
     }
@@ -132,7 +132,7 @@ fn show(client: &Client, output: Output) -> Result<()> {
 }
 
 fn announce(client: &Client, addresses: &[Address], output: Output) -> Result<()> {
-    let token = Token::open(&client.paths)?;
+    let token = Token::open(&client.folders())?;
     let secret = io::stdout().is_terminal().then(|| token.read()).transpose()?;
     let token_file = token.file().display().to_string();
     for address in addresses {
@@ -149,7 +149,7 @@ fn announce(client: &Client, addresses: &[Address], output: Output) -> Result<()
             }),
         }
     }
-    page::complaint(&client.paths).inspect(|complaint| client.notify(complaint));
+    page::complaint(&client.folders()).inspect(|complaint| client.notify(complaint));
     Ok(())
 }
 

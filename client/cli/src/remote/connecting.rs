@@ -1,15 +1,13 @@
 //! When to give up on a reconnection and start afresh: soon if the network is silent, and late if a login is slow.
 
 use std::collections::HashMap;
-use std::fs;
 use std::time::{Duration, Instant};
 
-use persist_client::remote;
-use persist_protocol::Host;
-use persist_system::process;
+use persist_client::{os, remote};
+use persist_model::Host;
 use tokio::time::sleep;
 
-use super::terminal::Ending;
+use super::ending::Ending;
 
 const SHORTEST: Duration = Duration::from_secs(5);
 const LONGEST: Duration = Duration::from_secs(120);
@@ -56,25 +54,11 @@ pub async fn until_unreachable(ssh: u32) {
     let mut since = HashMap::new();
     loop {
         sleep(Duration::from_millis(250)).await;
-        let proxies = process::descendants(ssh).into_iter().map(|proxy| proxy.pid);
-        for socket in proxies.chain([ssh]).flat_map(connecting_sockets) {
+        let proxies = os::descendants(ssh).into_iter().map(|proxy| proxy.pid);
+        for socket in proxies.chain([ssh]).flat_map(os::connecting_sockets) {
             if since.entry(socket).or_insert_with(Instant::now).elapsed() >= UNREACHABLE_AFTER {
                 return;
             }
         }
     }
-}
-
-/// The process's sockets that are in the state SYN-SENT, by the names that its descriptors have.
-fn connecting_sockets(pid: u32) -> Vec<String> {
-    let folder = format!("/proc/{pid}/fd");
-    let open: Vec<_> =
-        process::numbered(&folder).flat_map(|fd| fs::read_link(format!("{folder}/{fd}"))).collect();
-    let tables = ["tcp", "tcp6"].map(|table| fs::read_to_string(format!("/proc/{pid}/net/{table}")));
-    let connecting = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, _, _, "02", _, _, _, _, _, inode, ..] => Some(format!("socket:[{inode}]")),
-        _ => None,
-    };
-    let sockets = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(connecting);
-    sockets.filter(|socket| open.iter().any(|path| path.as_os_str() == socket.as_str())).collect()
 }

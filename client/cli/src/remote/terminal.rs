@@ -6,36 +6,20 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use persist_client::os;
 use persist_client::remote::SSH_FAILED;
-use persist_protocol::{Context, Result};
-use persist_system::process;
+use persist_model::{Context, Result};
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::sleep;
 
+use super::ending::Ending;
 use super::{connecting, heartbeat};
 use crate::console::Signals;
 use crate::output;
 
 const CHUNK: usize = 64 << 10;
-
-pub enum Ending {
-    /// The command's status, or that of a signal to us.
-    Exited(u8),
-    /// ssh failed before the first heartbeat.
-    NotConnected,
-    /// The network did not answer.
-    Unreachable,
-    /// The link broke or fell silent after the first heartbeat.
-    Lost,
-}
-
-impl Ending {
-    pub fn status(&self) -> u8 {
-        if let Self::Exited(status) = *self { status } else { SSH_FAILED as u8 }
-    }
-}
 
 pub struct Ssh {
     child: Child,
@@ -68,18 +52,18 @@ impl Ssh {
         };
         if let Some(pid) = self.child.id() {
             // A proxy that is still connecting would outlive ssh.
-            let proxies = process::descendants(pid);
+            let proxies = os::descendants(pid);
             // Not SIGKILL: ssh must give the terminal back.
-            process::signal(pid, Signal::TERM);
+            os::signal(pid, Signal::TERM);
             if matches!(ending, Ok(Ending::Unreachable)) {
-                proxies.iter().for_each(|proxy| process::signal(proxy.pid, Signal::TERM));
+                proxies.iter().for_each(|proxy| os::signal(proxy.pid, Signal::TERM));
             }
             // ssh may be blocked on a pipe that we no longer read.
             drop((self.stdout, self.stderr));
             _ = self.child.wait().await;
         }
         if signalled && self.painted.is_some() {
-            output::raw(persist_screen::RESET);
+            output::raw(os::TERMINAL_RESET);
         }
         ending
     }

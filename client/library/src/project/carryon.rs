@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use persist_protocol::{Fault, Result, toml_file};
+use persist_config::toml_file;
+use persist_model::{Fault, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;

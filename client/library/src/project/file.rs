@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use persist_protocol::{FaultKind, Limits, Restart, Result, SessionName, toml_file, units};
+use persist_config::{quantity, toml_file};
+use persist_model::{FaultKind, Limits, Restart, Result, SessionName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -85,23 +86,23 @@ enum Value {
 }
 
 fn restart<'de, D: Deserializer<'de>>(from: D) -> Result<Restart, D::Error> {
-    units::written(from, str::parse)
+    quantity::written(from, str::parse)
 }
 
 fn stop_timeout<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    units::written(from, units::stop_timeout).map(Some)
+    quantity::written(from, quantity::stop_timeout).map(Some)
 }
 
 fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    units::written(from, |text| positive(units::bytes(text)?))
+    quantity::written(from, |text| positive(quantity::bytes(text)?))
 }
 
 fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    units::written(from, |text| positive(units::percent(text)?))
+    quantity::written(from, |text| positive(quantity::percent(text)?))
 }
 
 fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
-    units::written(from, |text| positive(units::count(text)?))
+    quantity::written(from, |text| positive(quantity::count(text)?))
 }
 
 fn positive(limit: u64) -> Result<Option<u64>> {

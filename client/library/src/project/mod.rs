@@ -1,16 +1,17 @@
 //! A project's declared sessions. Nothing in a project file runs unless `up` is asked.
 
 mod carryon;
+mod declared;
 mod file;
 mod up;
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+pub use declared::Declared;
 pub use file::schema;
-use persist_protocol::{FaultKind, Limits, Record, Restart, Result, SessionName, Spec, toml_file};
+use persist_config::toml_file;
+use persist_model::{FaultKind, Record, Result, SessionName, Spec};
 pub use up::{Action, UpInfo};
 
 const FILE: &str = ".persist.toml";
@@ -26,29 +27,6 @@ pub struct Project {
     pub file: PathBuf,
     pub root: PathBuf,
     pub sessions: Vec<Declared>,
-}
-
-/// One session as a project file describes it.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Declared {
-    pub name: String,
-    /// Empty for the user's shell.
-    pub command: Vec<String>,
-    /// The command is itself a plain shell.
-    pub is_shell: bool,
-    pub cwd: PathBuf,
-    pub env: BTreeMap<String, String>,
-    pub restart: Restart,
-    pub boot: bool,
-    pub resume: Option<String>,
-    pub stop_timeout: Option<Duration>,
-    pub limits: Limits,
-    pub color: Option<String>,
-    pub icon: Option<String>,
-    pub group: Option<String>,
-    /// Where in the file its name and its directory are given.
-    name_at: usize,
-    cwd_at: usize,
 }
 
 pub(crate) fn file_in(folder: &Path) -> Option<PathBuf> {

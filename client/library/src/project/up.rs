@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use persist_protocol::supervisor::{Change, Start};
-use persist_protocol::{Limits, OsText, Record, Result, SessionName, Spec};
+use persist_model::supervisor::{Change, Start};
+use persist_model::{Limits, OsText, Record, Result, SessionName, Spec};
 use schemars::JsonSchema;
 use serde::Serialize;
 

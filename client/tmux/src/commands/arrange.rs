@@ -2,23 +2,23 @@
 
 use std::io::{IsTerminal, stdin};
 
-use persist_protocol::{Result, Size, Timestamp};
+use persist_model::{Result, Size, Timestamp};
 
-use crate::call::{Attachment, Call, Errand, unless_gone};
-use crate::refusal;
-use crate::server::Place;
+use crate::call::{Attachment, Call, DeferredAction};
+use crate::errors::{refusal, unless_gone};
+use crate::server::PanePath;
 use crate::syntax::{self, Command};
 use crate::target::Kind;
 
 /// With `-a`, kills the target's siblings instead.
-pub fn kill(call: &mut Call, command: &Command) -> Result<Errand> {
+pub fn kill(call: &mut Call, command: &Command) -> Result<DeferredAction> {
     let kind = match command.name {
         "kill-pane" => Kind::Pane,
         "kill-window" => Kind::Window,
         "kill-session" => Kind::Session,
         _ => {
             let mut server = std::mem::take(&mut call.server);
-            return Ok(Errand::Kill(server.remove(&server.places())));
+            return Ok(DeferredAction::Kill(server.remove(&server.places())));
         }
     };
     let target = call.target(command, kind)?;
@@ -30,7 +30,7 @@ pub fn kill(call: &mut Call, command: &Command) -> Result<Errand> {
         };
         is_sibling && is_target != command.has('a')
     });
-    Ok(Errand::Kill(call.server.remove(&doomed)))
+    Ok(DeferredAction::Kill(call.server.remove(&doomed)))
 }
 
 pub async fn select_pane(call: &mut Call<'_>, command: &Command) -> Result<()> {
@@ -139,7 +139,7 @@ pub async fn attach_session(call: &mut Call<'_>, command: &Command) -> Result<()
 }
 
 /// Arranges for the session to be shown once the last command has run.
-pub async fn attach(call: &mut Call<'_>, place: Place, alone: bool, read_only: bool) -> Result<()> {
+pub async fn attach(call: &mut Call<'_>, place: PanePath, alone: bool, read_only: bool) -> Result<()> {
     require_terminal(call)?;
     if alone {
         detach(call, place).await?;
@@ -168,7 +168,7 @@ pub async fn detach_client(call: &mut Call<'_>, command: &Command) -> Result<()>
     detach(call, place).await
 }
 
-async fn detach(call: &Call<'_>, target: Place) -> Result<()> {
+async fn detach(call: &Call<'_>, target: PanePath) -> Result<()> {
     for place in call.server.places_where(|place| place.session == target.session) {
         unless_gone(call.client.detach(call.server.record(place)).await)?;
     }

@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 
-use persist_protocol::holder::{Input, MAX_SEND};
-use persist_protocol::{Fault, Result};
+use persist_model::holder::{Input, MAX_SEND};
+use persist_model::{Fault, Result};
 
-use crate::call::{Call, Errand};
-use crate::refusal;
+use crate::call::{Call, DeferredAction};
+use crate::errors::refusal;
 use crate::server::{Buffer, Server};
 use crate::syntax::Command;
 use crate::target::Kind;
@@ -86,10 +86,10 @@ pub fn delete(call: &mut Call, command: &Command) -> Result<()> {
     Ok(())
 }
 
-pub fn paste(call: &mut Call, command: &Command) -> Result<Errand> {
+pub fn paste(call: &mut Call, command: &Command) -> Result<DeferredAction> {
     let record = call.server.record(call.target(command, Kind::Pane)?).clone();
     let at = match find(&call.server, command) {
-        Err(_) if !command.has('b') => return Ok(Errand::Send(Vec::new(), Vec::new())),
+        Err(_) if !command.has('b') => return Ok(DeferredAction::Send(Vec::new(), Vec::new())),
         found => found?,
     };
     let separator = command.value('s').unwrap_or(if command.has('r') { "\n" } else { "\r" });
@@ -102,5 +102,5 @@ pub fn paste(call: &mut Call, command: &Command) -> Result<Errand> {
         true => Input::Text { text: String::from_utf8_lossy(&bytes).into_owned() },
         false => Input::Raw { bytes },
     };
-    Ok(Errand::Send(vec![record], vec![input]))
+    Ok(DeferredAction::Send(vec![record], vec![input]))
 }

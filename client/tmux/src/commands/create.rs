@@ -1,12 +1,12 @@
 //! The commands that start programs.
 
-use persist_protocol::{Result, Size, Timestamp};
+use persist_model::{Result, Size, Timestamp};
 
 use super::arrange::{self, checked_name};
-use crate::call::{Call, Errand};
+use crate::call::{Call, DeferredAction};
+use crate::errors::refusal;
 use crate::launch::assignments;
-use crate::refusal;
-use crate::server::{Focus, Id, Pane, Place, Session, Window};
+use crate::server::{Focus, Id, Pane, PanePath, Session, Window};
 use crate::syntax::Command;
 use crate::target::Kind;
 
@@ -101,7 +101,7 @@ pub async fn split_window(call: &mut Call<'_>, command: &Command) -> Result<()> 
         (true, false) => server.windows[&target.window].panes.len(),
         (false, before) => server.position(target) + usize::from(!before),
     };
-    let place = Place { pane: take(&mut server.next.pane), ..target };
+    let place = PanePath { pane: take(&mut server.next.pane), ..target };
     server.panes.insert(place.pane, Pane::default());
     server.window_mut(place).panes.insert(position, place.pane);
     call.start(place, &directory, size, command).await?;
@@ -112,7 +112,7 @@ pub async fn split_window(call: &mut Call<'_>, command: &Command) -> Result<()> 
     announce(call, command, place, "#{session_name}:#{window_index}.#{pane_index}")
 }
 
-pub async fn respawn_pane(call: &mut Call<'_>, command: &Command) -> Result<Errand> {
+pub async fn respawn_pane(call: &mut Call<'_>, command: &Command) -> Result<DeferredAction> {
     let place = call.target(command, Kind::Pane)?;
     call.refresh(place).await;
     if !command.has('k') && !call.server.is_dead(place) {
@@ -127,18 +127,19 @@ pub async fn respawn_pane(call: &mut Call<'_>, command: &Command) -> Result<Erra
     if !command.words.is_empty() {
         call.server.pane_mut(place).command = command.words.clone();
     }
-    Ok(Errand::Respawn(Box::new(record), call.spec(place, &directory, command)?.launch))
+    Ok(DeferredAction::Respawn(Box::new(record), call.spec(place, &directory, command)?.launch))
 }
 
-fn window(call: &Call, command: &Command, place: Option<Place>) -> Result<Window> {
+fn window(call: &Call, command: &Command, place: Option<PanePath>) -> Result<Window> {
     let name = command.value('n').map(|name| call.expand(name, place)).transpose()?;
     Ok(Window { name, ..Window::default() })
 }
 
 /// Puts a window in a session, with one pane that is yet to be started.
-fn add_window(call: &mut Call, session: Id, index: u32, window: Window) -> Place {
+fn add_window(call: &mut Call, session: Id, index: u32, window: Window) -> PanePath {
     let server = &mut call.server;
-    let place = Place { session, window: take(&mut server.next.window), pane: take(&mut server.next.pane) };
+    let place =
+        PanePath { session, window: take(&mut server.next.window), pane: take(&mut server.next.pane) };
     server.panes.insert(place.pane, Pane::default());
     server
         .windows
@@ -152,7 +153,7 @@ fn take(counter: &mut Id) -> Id {
 }
 
 /// What `-P` asks for.
-fn announce(call: &mut Call, command: &Command, place: Place, default: &str) -> Result<()> {
+fn announce(call: &mut Call, command: &Command, place: PanePath, default: &str) -> Result<()> {
     if command.has('P') {
         let line = call.expand(command.value('F').unwrap_or(default), Some(place))?;
         call.print(&line);

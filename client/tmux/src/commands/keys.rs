@@ -1,14 +1,14 @@
 //! `send-keys`: each word is a key if tmux has a key of that name, and otherwise text.
 
-use persist_protocol::holder::{Input, MAX_SEND};
-use persist_protocol::{Key, Result};
+use persist_model::holder::{Input, MAX_SEND};
+use persist_model::{Key, Result};
 
-use crate::call::{Call, Errand};
-use crate::refusal;
+use crate::call::{Call, DeferredAction};
+use crate::errors::refusal;
 use crate::syntax::{self, Command};
 use crate::target::Kind;
 
-pub fn send(call: &mut Call, command: &Command) -> Result<Errand> {
+pub fn send(call: &mut Call, command: &Command) -> Result<DeferredAction> {
     let (server, target) = (&call.server, call.target(command, Kind::Pane)?);
     if command.has('X') {
         return Err(refusal("not in a mode"));
@@ -23,7 +23,7 @@ pub fn send(call: &mut Call, command: &Command) -> Result<Errand> {
             || (place.window == target.window && is_synchronized(target) && is_synchronized(place))
     });
     let records = places.into_iter().map(|place| server.record(place).clone()).collect();
-    Ok(Errand::Send(records, (0..times).flat_map(|_| once.clone()).collect()))
+    Ok(DeferredAction::Send(records, (0..times).flat_map(|_| once.clone()).collect()))
 }
 
 fn input(command: &Command, word: &str) -> Option<Input> {

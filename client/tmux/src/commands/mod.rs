@@ -9,18 +9,21 @@ mod settings;
 
 use std::collections::VecDeque;
 
-use persist_protocol::Result;
+use persist_model::Result;
 
 pub use self::buffers::read_input;
-use crate::call::{Call, Errand};
-use crate::not_implemented;
+use crate::call::{Call, DeferredAction};
+use crate::errors::not_implemented;
 use crate::syntax::Command;
 use crate::target::Kind;
 
-/// Runs commands until one fails or has an errand. Up to there, no other call comes between them.
-pub async fn run_until_errand(call: &mut Call<'_>, queue: &mut VecDeque<Command>) -> Result<Option<Errand>> {
+/// Runs commands until one fails or defers an action. Up to there, no other call comes between them.
+pub async fn run_until_deferred(
+    call: &mut Call<'_>,
+    queue: &mut VecDeque<Command>,
+) -> Result<Option<DeferredAction>> {
     while let Some(command) = &queue.pop_front() {
-        let errand = match command.name {
+        let deferred = match command.name {
             "kill-pane" | "kill-window" | "kill-session" | "kill-server" => arrange::kill(call, command),
             "paste-buffer" => buffers::paste(call, command),
             "respawn-pane" => create::respawn_pane(call, command).await,
@@ -30,7 +33,7 @@ pub async fn run_until_errand(call: &mut Call<'_>, queue: &mut VecDeque<Command>
                 continue;
             }
         };
-        return errand.map(Some);
+        return deferred.map(Some);
     }
     Ok(None)
 }

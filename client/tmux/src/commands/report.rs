@@ -1,15 +1,16 @@
 //! The commands that print what there is.
 
 use persist_client::Format;
-use persist_protocol::Result;
-use persist_protocol::holder::{MAX_READ, Select};
+use persist_model::Result;
+use persist_model::holder::{MAX_READ, Select};
 
 use super::buffers;
 use crate::call::Call;
-use crate::server::Place;
+use crate::errors::refusal;
+use crate::format;
+use crate::server::PanePath;
 use crate::syntax::Command;
 use crate::target::Kind;
-use crate::{format, refusal};
 
 const MESSAGE: &str =
     "[#{session_name}] #{window_index}:#{window_name}, current pane #{pane_index} - (%H:%M %d-%b-%y)";
@@ -65,7 +66,7 @@ pub async fn list_panes(call: &mut Call<'_>, command: &Command) -> Result<()> {
     list(call, command, places, &format!("{prefix}{PANE}")).await
 }
 
-async fn list(call: &mut Call<'_>, command: &Command, places: Vec<Place>, default: &str) -> Result<()> {
+async fn list(call: &mut Call<'_>, command: &Command, places: Vec<PanePath>, default: &str) -> Result<()> {
     for session in places.chunk_by(|a, b| a.session == b.session) {
         call.refresh(session[0]).await;
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use persist_protocol::Result;
+use persist_model::Result;
 
 use crate::call::Call;
+use crate::errors::refusal;
 use crate::options::{Definition, Scope, Table, definitions};
-use crate::refusal;
-use crate::server::{Environment, Place};
+use crate::server::{Environment, PanePath};
 use crate::syntax::{self, Command};
 use crate::target::Kind;
 
@@ -31,7 +31,7 @@ fn table(call: &Call, command: &Command, definition: Option<Definition>) -> Resu
     Ok(Table { scope, place })
 }
 
-fn owner(call: &Call, command: &Command, what: &str) -> Result<Place> {
+fn owner(call: &Call, command: &Command, what: &str) -> Result<PanePath> {
     let place = match what {
         "session" => call.nearest_target(command),
         _ => call.target(command, Kind::Pane).ok(),

@@ -7,7 +7,7 @@ import { Terminal } from "@xterm/xterm";
 import { element } from "./dom";
 import { terminalTheme } from "./palette";
 
-/** The OSC in which the holder gives its size: see `size_mark` in the protocol. */
+/** The OSC in which the holder gives its size: see `size_mark` in persist-model. */
 const SIZE_MARK = 7690;
 const MAX_SIZE = 1000;
 const FONT = { largest: 15, comfortable: 13, smallest: 11 };

@@ -10,7 +10,7 @@ use futures_util::stream::FuturesOrdered;
 use persist_model::holder::{Receipt, Report};
 use persist_model::supervisor::{Assignment, Response};
 use persist_model::{FaultKind, Record};
-use persist_wire::Connection;
+use persist_wire::{Backoff, Connection};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
@@ -130,7 +130,7 @@ async fn relink(
     history_lost: bool,
     events: &mpsc::Sender<Event>,
 ) -> Option<Connection> {
-    let mut pause = FIRST_RETRY;
+    let mut retries = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
     loop {
         let linked = holder.link(history_lost).await;
         if let Some((connection, record)) =
@@ -141,7 +141,7 @@ async fn relink(
         }
         tokio::select! {
             () = holder.exit() => return None,
-            () = sleep(pause) => pause = LONGEST_RETRY.min(pause * 2),
+            _ = retries.wait() => {}
         }
     }
 }

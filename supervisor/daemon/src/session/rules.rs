@@ -11,7 +11,7 @@ pub fn may_forget(record: &Record, declared: bool) -> bool {
     let disposable = match record.status.state {
         State::Exited => record.spec.launch.plain_shell,
         State::Stopped | State::Interrupted => record.is_untouched(),
-        State::Running | State::Restarting => false,
+        State::Running | State::Restarting | State::Unknown(_) => false,
     };
     disposable && !declared
 }
@@ -54,7 +54,7 @@ pub fn may_be_prunable(record: &Record, rules: Prune, now: Timestamp) -> bool {
         State::Exited | State::Stopped => true,
         State::Interrupted => rules.interrupted,
         State::Running => record.spec.auto_named,
-        State::Restarting => false,
+        State::Restarting | State::Unknown(_) => false,
     };
     let last = record.status.ended.unwrap_or_default().max(record.status.last_activity);
     let is_old = Duration::from_millis(now.0.saturating_sub(last.0)) >= rules.older_than;

@@ -1,0 +1,22 @@
+//! Choosing a session from the live list.
+
+use std::io::{self, IsTerminal};
+
+use persist_client::Client;
+use persist_model::{Context, FaultKind, Result, SessionName};
+
+use crate::console::Signals;
+
+/// `None` if the user left without choosing.
+pub async fn pick(client: &Client, selected: Option<&SessionName>) -> Result<Option<SessionName>> {
+    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        return Err(FaultKind::Invalid
+            .because("choosing a session needs a terminal; `persist list` gives their names"));
+    }
+    let mut signals = Signals::new().context("cannot handle signals")?;
+    let client = client.quiet();
+    tokio::select! {
+        chosen = persist_top::choose(&client, selected) => chosen,
+        _ = signals.next() => Ok(None),
+    }
+}

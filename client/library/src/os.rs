@@ -1,0 +1,13 @@
+//! What front ends need of the system for their own process, terminal and files. Nothing here reaches a session.
+
+use persist_model::SessionId;
+pub use persist_screen::RESET as TERMINAL_RESET;
+pub use persist_system::inherit::{current_dir, shell};
+pub use persist_system::process::{connecting_sockets, descendants, signal};
+pub use persist_system::tty::modes as terminal_modes;
+pub use persist_system::{private_dir, readable, write_private};
+
+/// The session that this process runs in, if it does.
+pub fn own_session() -> Option<SessionId> {
+    std::env::var(persist_system::SESSION_ID_VAR).ok()?.parse().ok()
+}
