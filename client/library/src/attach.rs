@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use persist_model::holder::{Attach, Control, Parting, Request, Response};
+use persist_model::holder::{Attach, Control, DetachReason, Request, Response};
 use persist_model::{FaultKind, Record, Result, Size, State, Status};
 use persist_system::process::Process;
 use persist_wire::{Backoff, Connection};
@@ -47,14 +47,14 @@ impl Client {
                 }
             };
             match lend(&mut connection, &mut options, terminal, controls).await {
-                Ok((Parting::Ended { status }, release)) => {
+                Ok((DetachReason::Ended { status }, release)) => {
                     return Ok(AttachOutcome { ended: Some(status), release });
                 }
-                Ok((Parting::Detached | Parting::Unknown, release)) => {
+                Ok((DetachReason::Detached | DetachReason::Unknown, release)) => {
                     return Ok(AttachOutcome { ended: None, release });
                 }
                 Err(fault) if fault.kind != FaultKind::Disconnected => return Err(fault),
-                Ok((Parting::Restarting, _)) => {
+                Ok((DetachReason::Restarting, _)) => {
                     // Wait for the old holder to exit, since it would only detach us again.
                     connection.abandoned().await;
                     self.await_restart(record).await?;
@@ -110,7 +110,7 @@ async fn lend(
     options: &mut Attach,
     terminal: [BorrowedFd<'_>; 2],
     controls: &mut mpsc::UnboundedReceiver<Control>,
-) -> Result<(Parting, Vec<u8>)> {
+) -> Result<(DetachReason, Vec<u8>)> {
     connection.send_with(&Request::Attach(options.clone()), &terminal).await?;
     let mut leaving = false;
     loop {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use persist_config::Config;
 use persist_editor::Install;
-use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, Links};
+use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
 use persist_model::{Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
 use persist_system::inherit;
@@ -97,7 +97,7 @@ impl Client {
     }
 
     /// This process's own agent and editor sockets, for a session's stable links to lead to.
-    pub fn links(&self) -> Links {
+    pub fn links(&self) -> OfferedSockets {
         let named = LINKED_VARS.iter().filter_map(|&name| Some((name, std::env::var_os(name)?)));
         let editor = Install::of_this_terminal().map(|editor| (EDITOR_VAR, editor.root.into()));
         named.chain(editor).map(|(name, target)| (name.to_owned(), target.into())).collect()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use persist_model::SessionId;
-use persist_model::holder::LastWords;
+use persist_model::holder::FinalReport;
 use persist_system::Paths;
 use persist_wire::frame;
 
@@ -35,7 +35,7 @@ pub fn scan(paths: &Paths) -> Vec<SessionId> {
 }
 
 /// A file that makes no sense is removed.
-pub fn read(paths: &Paths, id: SessionId) -> Option<LastWords> {
+pub fn read(paths: &Paths, id: SessionId) -> Option<FinalReport> {
     let file = Some(file(paths, id)).filter(|file| file.exists())?;
     let bytes = fs::read(&file).or_debug("reading the inbox")?;
     // The decoder's error may quote the file, so it is not logged.

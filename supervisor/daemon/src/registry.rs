@@ -11,8 +11,8 @@ use futures_util::future::{LocalBoxFuture, Shared, ready};
 use persist_model::holder::{Live, RaisedEvent};
 use persist_model::supervisor::Target;
 use persist_model::{
-    Event, EventKind, Fault, FaultKind, NamedProcess, Record, Result, Saved, SessionId, SessionName, Status,
-    Timestamp,
+    Checkpoint, Event, EventKind, Fault, FaultKind, NamedProcess, Record, Result, SessionId, SessionName,
+    Status, Timestamp,
 };
 use tokio::sync::watch;
 use tokio::task::spawn_local;
@@ -33,7 +33,7 @@ pub struct Entry {
     pub record: Record,
     pub progress: Progress,
     /// The text of an ended `--no-history` session, which lasts as long as this supervisor.
-    in_memory: Option<Rc<Saved>>,
+    in_memory: Option<Rc<Checkpoint>>,
 }
 
 /// What a session's task tells readers besides the record. None of it is stored.
@@ -217,7 +217,7 @@ impl Registry {
         self.store_fault.borrow().clone()
     }
 
-    pub async fn text(self: &Rc<Self>, id: SessionId) -> Result<Option<Saved>> {
+    pub async fn text(self: &Rc<Self>, id: SessionId) -> Result<Option<Checkpoint>> {
         let Entry { record, in_memory, .. } = self.get(id)?;
         if in_memory.is_some() || record.place.is_none() {
             return Ok(in_memory.map(Rc::unwrap_or_clone));
@@ -325,7 +325,7 @@ impl Slot {
     }
 
     /// Takes what a holder has reported. An event that is in the log already is skipped.
-    pub fn apply(&self, status: Status, events: Vec<RaisedEvent>, saved: Option<Saved>) {
+    pub fn apply(&self, status: Status, events: Vec<RaisedEvent>, saved: Option<Checkpoint>) {
         let mut last_event = self.entry.borrow().record.last_event;
         for event in events {
             if event.number > last_event {
@@ -345,9 +345,9 @@ impl Slot {
     }
 
     /// Replaces all of the session's text, in the store and in memory.
-    pub fn replace_text(&self, saved: Saved) {
+    pub fn replace_text(&self, saved: Checkpoint) {
         self.entry.send_modify(|entry| entry.in_memory = None);
-        self.store(|changes| changes.checkpoint(self.id, Saved { full: true, ..saved }));
+        self.store(|changes| changes.checkpoint(self.id, Checkpoint { full: true, ..saved }));
     }
 
     /// Has the store's files rebuilt without what was deleted from them.

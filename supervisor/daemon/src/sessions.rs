@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use persist_config::Config;
-use persist_model::holder::LastWords;
+use persist_model::holder::FinalReport;
 use persist_model::supervisor::{Prune, Start, Summary};
 use persist_model::{
     EventKind, Fault, FaultKind, Launcher, Record, Result, SessionId, SessionName, Spec, Timestamp,
@@ -47,8 +47,8 @@ impl Sessions {
         let mut slots = loaded.or_debug("reading the stored sessions").unwrap_or_default();
         for id in inbox::scan(paths).into_iter().filter(|&id| registry.get(id).is_err()) {
             match inbox::read(paths, id) {
-                Some(LastWords { report, .. }) if report.forget => trace::remove(&inbox::file(paths, id)),
-                Some(LastWords { record, .. }) => slots.push(registry.insert(record)),
+                Some(FinalReport { report, .. }) if report.forget => trace::remove(&inbox::file(paths, id)),
+                Some(FinalReport { record, .. }) => slots.push(registry.insert(record)),
                 None => {}
             }
         }

@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use persist_model::holder::{EDITOR_VAR, LINKED_VARS, Links};
+use persist_model::holder::{EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::{Launch, OsText, Result};
 use persist_system::private_dir;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
@@ -36,20 +36,20 @@ const FAMILIES: &[&str] = &["vscode-ipc-", "vscode-ssh-auth-sock-"];
 pub struct ForwardedSockets {
     folder: OsText,
     /// Those of whoever started the session, for when no client has better.
-    initial: Links,
+    initial: OfferedSockets,
     /// Newest first.
-    clients: Vec<Links>,
+    clients: Vec<OfferedSockets>,
 }
 
 impl ForwardedSockets {
-    pub fn new(folder: PathBuf, launch: &Launch, mut initial: Links) -> Self {
+    pub fn new(folder: PathBuf, launch: &Launch, mut initial: OfferedSockets) -> Self {
         for (name, target) in LINKED_VARS.iter().filter_map(|&name| Some((name, launch.var(name)?))) {
             initial.entry(name.to_owned()).or_insert_with(|| target.clone());
         }
         Self { folder: folder.into(), initial, clients: Vec::new() }
     }
 
-    pub fn set_clients(&mut self, clients: Vec<Links>) {
+    pub fn set_clients(&mut self, clients: Vec<OfferedSockets>) {
         self.clients = clients;
     }
 
@@ -77,7 +77,7 @@ impl ForwardedSockets {
     /// Points each link at the first live target that is offered. Fails only if their folder cannot be made.
     pub fn follow(&self) -> Result<()> {
         private_dir(self.folder.path())?;
-        let offers: Vec<&Links> = self.clients.iter().chain([&self.initial]).collect();
+        let offers: Vec<&OfferedSockets> = self.clients.iter().chain([&self.initial]).collect();
         let names: BTreeSet<&String> = offers.iter().flat_map(|links| links.keys()).collect();
         for name in names.into_iter().filter(|name| !name.contains(['/', '.'])) {
             let link = self.folder.path().join(name);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use persist_model::holder::LastWords;
+use persist_model::holder::FinalReport;
 use persist_model::supervisor::{Assignment, Request, Response};
 use persist_model::{Context, FaultKind, Launcher, Result, SessionName};
 use persist_session::HostState;
@@ -61,7 +61,7 @@ pub async fn call(paths: &Paths, launcher: Launcher, socket: &Path) -> Result<()
 }
 
 /// Leaves the final report in a file, for the next supervisor.
-pub fn leave_report(paths: &Paths, report: &LastWords) -> Result<()> {
+pub fn leave_report(paths: &Paths, report: &FinalReport) -> Result<()> {
     // A state folder that has been deleted stays so.
     if !paths.state().exists() {
         return Ok(());

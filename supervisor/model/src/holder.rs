@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandRecord, EventKind, Fault, FaultKind, Key, Message, NamedProcess, OsText, Record, Saved,
+    Checkpoint, CommandRecord, EventKind, Fault, FaultKind, Key, Message, NamedProcess, OsText, Record,
     SessionName, Size, Spec, Status, Timestamp, WaitReason,
 };
 
@@ -87,7 +87,7 @@ pub enum Response {
     Attached,
     /// The holder has let go of the terminal. `release` is the output still owed to it, and undoes the session's modes.
     Detached {
-        why: Parting,
+        why: DetachReason,
         #[serde(with = "serde_bytes")]
         release: Vec<u8>,
     },
@@ -145,7 +145,7 @@ pub struct Attach {
     pub follow_size: bool,
     pub detach_key: Option<Key>,
     /// What the session's stable links should lead to while this is the newest client.
-    pub links: Links,
+    pub links: OfferedSockets,
     /// The editor's tab gets this in place of the session's own [`NONCE_VAR`]. It is never stored.
     pub nonce: Option<OsText>,
     /// The terminal's input, output, control and local flags before the client made it raw.
@@ -159,7 +159,7 @@ pub fn size_mark(Size { cols, rows }: Size) -> Vec<u8> {
 }
 
 /// Paths that die with a login, such as the ssh agent's socket, by the name of the link that stands for each.
-pub type Links = BTreeMap<String, OsText>;
+pub type OfferedSockets = BTreeMap<String, OsText>;
 
 /// The secret with which an editor's shell integration signs its marks.
 pub const NONCE_VAR: &str = "VSCODE_NONCE";
@@ -190,7 +190,7 @@ impl Message for Control {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Parting {
+pub enum DetachReason {
     Ended {
         status: Box<Status>,
     },
@@ -319,7 +319,7 @@ pub struct Report {
     pub status: Status,
     /// Repeated until a receipt covers them.
     pub events: Vec<RaisedEvent>,
-    pub saved: Option<Saved>,
+    pub saved: Option<Checkpoint>,
     /// The program could not be started, and whoever asked for it should hear why.
     pub failure: Option<Fault>,
     /// The session has ended in one of the ways that leave nothing behind.
@@ -345,7 +345,7 @@ pub struct Receipt {
 
 /// The file that a holder leaves in the inbox when it ends with no supervisor to report to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LastWords {
+pub struct FinalReport {
     pub record: Record,
     pub report: Report,
 }

@@ -5,8 +5,9 @@
 //!
 //! - In a request, a response or a control, it makes the whole [`Message`] unknown.
 //! - In what is stored, it is kept as it came: see [`UnknownName`] and [`UnknownValue`].
-//! - Where the reader must go on (`Cause`, `Parting`, `FaultKind`), it is the variant that assumes least.
+//! - Where the reader must go on (`Cause`, `DetachReason`, `FaultKind`), it is the variant that assumes least.
 
+mod checkpoint;
 mod event;
 mod fault;
 pub mod holder;
@@ -14,23 +15,22 @@ mod key;
 mod name;
 mod os_text;
 mod record;
-mod saved;
 mod secrets;
 mod spec;
 pub mod supervisor;
 mod time;
 mod unknown;
 
+pub use checkpoint::{Block, CUT_SHORT, Checkpoint, CommandRecord};
 pub use event::{Event, EventKind, WaitReason};
 pub use fault::{Context, Fault, FaultKind, Result};
 pub use key::{Key, KeyCode, KeyModes};
 pub use name::{Host, SessionId, SessionName};
 pub use os_text::OsText;
 pub use record::{
-    Exit, HOLDER_KILLED, HOLDER_LOST, Launcher, NamedProcess, Place, Record, State, Status, Survivors,
-    UnknownState,
+    Exit, HOLDER_KILLED, HOLDER_LOST, HolderAddress, Launcher, NamedProcess, Record, State, Status,
+    Survivors, UnknownState,
 };
-pub use saved::{Block, CUT_SHORT, CommandRecord, Saved};
 pub use secrets::{Secrets, looks_secret};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
 pub use time::Timestamp;

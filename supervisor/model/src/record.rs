@@ -13,7 +13,7 @@ pub struct Record {
     pub spec: Spec,
     pub created: Timestamp,
     /// Where the latest holder runs or ran.
-    pub place: Option<Place>,
+    pub place: Option<HolderAddress>,
     pub status: Status,
     /// The last of the holder's events that is in the log, so that none is taken twice.
     pub last_event: u64,
@@ -73,7 +73,7 @@ impl Record {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct HolderAddress {
     pub launcher: Launcher,
     pub instance: SessionName,
     pub socket: OsText,

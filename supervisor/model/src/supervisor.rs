@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::holder::{Links, Live};
+use crate::holder::{Live, OfferedSockets};
 use crate::{
-    Event, Fault, FaultKind, Launch, Launcher, Limits, Message, NamedProcess, OsText, Record, Restart, Saved,
-    Secrets, SessionId, SessionName, Size, Spec, Timestamp,
+    Checkpoint, Event, Fault, FaultKind, Launch, Launcher, Limits, Message, NamedProcess, OsText, Record,
+    Restart, Secrets, SessionId, SessionName, Size, Spec, Timestamp,
 };
 
 /// A connection carries one request and its [`Response`].
@@ -106,7 +106,7 @@ pub enum Response {
         warnings: Vec<String>,
     },
     Loaded {
-        saved: Option<Saved>,
+        saved: Option<Checkpoint>,
     },
     /// `cursor` is the one to ask with next.
     Events {
@@ -194,7 +194,7 @@ pub struct Start {
     pub size: Option<Size>,
     /// A client is about to attach, and should see the program's first bytes live.
     pub attaching: bool,
-    pub links: Links,
+    pub links: OfferedSockets,
     pub secrets: Secrets,
 }
 
@@ -307,7 +307,7 @@ pub struct Health {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub record: Record,
-    pub saved: Option<Saved>,
+    pub saved: Option<Checkpoint>,
     pub cause: Cause,
     pub start: Start,
     /// The message comes with the pty's master as a descriptor.

@@ -3,7 +3,7 @@
 use std::mem;
 
 use persist_history::History;
-use persist_model::{Block, Saved};
+use persist_model::{Block, Checkpoint};
 
 use crate::checkpoint::State;
 use crate::emulator::Emulator;
@@ -211,7 +211,7 @@ impl Terminal {
     }
 
     /// What has changed since the last call, if anything. A `full` checkpoint has every block that is kept.
-    pub fn checkpoint(&mut self, full: bool) -> Option<Saved> {
+    pub fn checkpoint(&mut self, full: bool) -> Option<Checkpoint> {
         if !mem::take(&mut self.unsaved) && !full {
             return None;
         }
@@ -230,12 +230,12 @@ impl Terminal {
             relayouts: emulator.relayouts,
         };
         let history = &mut emulator.history;
-        Some(Saved {
+        Some(Checkpoint {
             full,
             screen: state.encode(),
             first_block: history.first_block(),
             blocks: history.save(full),
-            ..Saved::default()
+            ..Checkpoint::default()
         })
     }
 

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use persist_model::holder::{Control, LastWords, Links, Receipt, Report, Request, Response, Usage};
+use persist_model::holder::{
+    Control, FinalReport, OfferedSockets, Receipt, Report, Request, Response, Usage,
+};
 use persist_model::{Exit, Limits, NamedProcess, OsText, Record, Result, Size, Survivors};
 use serde::{Deserialize, Serialize};
 
@@ -84,7 +86,7 @@ pub enum Effect {
         report: Box<Report>,
     },
     /// Write the final report to the inbox, since no supervisor has confirmed it.
-    LeaveReport(Box<LastWords>),
+    LeaveReport(Box<FinalReport>),
     /// Have a supervisor run and link to us. None can be started during a shutdown.
     CallSupervisor {
         shutting_down: bool,
@@ -112,7 +114,7 @@ pub enum Effect {
         to: Limits,
     },
     /// Point the session's links at the sockets of these clients, which come newest first.
-    ForwardSockets(Vec<Links>),
+    ForwardSockets(Vec<OfferedSockets>),
     Notify(Notice),
     /// A burst is over, so freed memory can go back to the system.
     ReleaseMemory,

@@ -1,6 +1,6 @@
 //! The path of the bytes: from the program to the emulator and the viewers, and from the viewers to the program.
 
-use persist_model::holder::{Attach, EDITOR_VAR, Links, Live, Select, Text};
+use persist_model::holder::{Attach, EDITOR_VAR, Live, OfferedSockets, Select, Text};
 use persist_model::{EventKind, FaultKind, OsText, Result, Size};
 use persist_screen::Terminal;
 use serde::{Deserialize, Serialize};
@@ -168,7 +168,7 @@ impl Relay {
     }
 
     /// The sockets to forward now, if it is time to.
-    pub fn poll_sockets(&mut self) -> Option<Vec<Links>> {
+    pub fn poll_sockets(&mut self) -> Option<Vec<OfferedSockets>> {
         self.sockets.poll_begin().then(|| self.viewers.sockets())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use persist_model::holder::Parting;
+use persist_model::holder::DetachReason;
 use persist_model::supervisor::{Cause, Start};
 use persist_model::{CUT_SHORT, Fault, Record, Result, Spec, State};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ enum Awaited {
 /// The last steps, which are the session's to take.
 pub enum Closing {
     LeaveReport,
-    Dismiss(Parting),
+    Dismiss(DetachReason),
 }
 
 /// The other parts of the session, on which a run's beginning and end act.
@@ -278,11 +278,11 @@ impl Runs {
                 }
                 Action::LeaveReport => self.closing = Some(Closing::LeaveReport),
                 Action::Finish { restarting: true } => {
-                    self.closing = Some(Closing::Dismiss(Parting::Restarting))
+                    self.closing = Some(Closing::Dismiss(DetachReason::Restarting))
                 }
                 Action::Finish { .. } => {
                     let status = Box::new(self.record().status.clone());
-                    self.closing = Some(Closing::Dismiss(Parting::Ended { status }));
+                    self.closing = Some(Closing::Dismiss(DetachReason::Ended { status }));
                 }
             }
         }

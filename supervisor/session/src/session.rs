@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use persist_model::holder::{Control, Live, NONCE_VAR, Parting, Report, Request, Response};
+use persist_model::holder::{Control, DetachReason, Live, NONCE_VAR, Report, Request, Response};
 use persist_model::supervisor::Assignment;
-use persist_model::{EventKind, FaultKind, NamedProcess, Record, Result, Saved, SessionName, Spec};
+use persist_model::{Checkpoint, EventKind, FaultKind, NamedProcess, Record, Result, SessionName, Spec};
 use serde::{Deserialize, Serialize};
 
 use crate::console::Console;
@@ -44,7 +44,7 @@ pub struct Session {
 /// A whole session, for another binary to go on with.
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot<S = Session> {
-    terminal: Saved,
+    terminal: Checkpoint,
     session: S,
 }
 
@@ -462,7 +462,7 @@ impl Session {
             self.reports.save();
         }
         for (client, release) in self.relay.take_departed() {
-            self.replies.push((client, Response::Detached { why: Parting::Detached, release }));
+            self.replies.push((client, Response::Detached { why: DetachReason::Detached, release }));
             self.effects.push_back(Effect::ReleaseMemory);
         }
     }

@@ -3,7 +3,7 @@
 //! A holder does this with its live terminal and a client with an ended session's checkpoint, so both read alike.
 
 use persist_model::holder::{MAX_READ, Select, Text};
-use persist_model::{CommandRecord, Context, FaultKind, HOLDER_LOST, History, Record, Result, Saved};
+use persist_model::{Checkpoint, CommandRecord, Context, FaultKind, HOLDER_LOST, History, Record, Result};
 use persist_screen::{Cursor, Terminal};
 
 fn limits(history: History) -> persist_screen::Limits {
@@ -14,15 +14,15 @@ fn limits(history: History) -> persist_screen::Limits {
 /// Where output may have been lost, or the screen cannot be read, a line marks the gap.
 ///
 /// `epoch` tells the new terminal's cursors from those of others: use the time in milliseconds.
-pub fn restore(record: &Record, saved: Option<Saved>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
+pub fn restore(record: &Record, saved: Option<Checkpoint>, epoch: u64) -> (Terminal, Vec<CommandRecord>) {
     let (mut terminal, commands) = view(record, saved);
     terminal.begin_epoch(epoch);
     (terminal, commands)
 }
 
 /// The same, only to look at. Every reader gets the same text and cursors, and a later `restore` knows them.
-pub fn view(record: &Record, saved: Option<Saved>) -> (Terminal, Vec<CommandRecord>) {
-    let Saved { screen, blocks, commands, .. } = saved.unwrap_or_default();
+pub fn view(record: &Record, saved: Option<Checkpoint>) -> (Terminal, Vec<CommandRecord>) {
+    let Checkpoint { screen, blocks, commands, .. } = saved.unwrap_or_default();
     let (size, limits) = (record.status.size, limits(record.spec.history));
     // With no saved epoch, the number of runs keeps the cursors of one run from passing for another's.
     let epoch = record.status.runs.into();
@@ -55,13 +55,13 @@ fn unsaved_output(record: &Record) -> Option<String> {
 
 /// The very terminal whose last word was the full checkpoint `saved`, for an upgrade in place. It has no mark,
 /// and goes on issuing the same cursors.
-pub fn resume(record: &Record, saved: Saved) -> Result<Terminal> {
+pub fn resume(record: &Record, saved: Checkpoint) -> Result<Terminal> {
     Terminal::restore(&saved.screen, saved.blocks, limits(record.spec.history))
         .context(format!("cannot read the history of '{}'", record.name))
 }
 
 /// What has changed in the terminal since the last call, or with `full` all of it.
-pub fn checkpoint(terminal: &mut Terminal, full: bool) -> Saved {
+pub fn checkpoint(terminal: &mut Terminal, full: bool) -> Checkpoint {
     terminal.checkpoint(full).unwrap_or_default()
 }
 

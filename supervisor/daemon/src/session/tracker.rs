@@ -6,9 +6,9 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Instant;
 
-use persist_model::holder::{LastWords, Report};
+use persist_model::holder::{FinalReport, Report};
 use persist_model::supervisor::{Assignment, Cause, Start};
-use persist_model::{EventKind, Fault, FaultKind, Launcher, Place, Record, Result, State};
+use persist_model::{EventKind, Fault, FaultKind, HolderAddress, Launcher, Record, Result, State};
 use rustix::process::Signal;
 use tokio::task::spawn_local;
 use tokio::time::sleep_until;
@@ -268,7 +268,7 @@ impl Tracker {
             }
         };
         place.inspect(|old| trace::remove(old.socket.path()));
-        let place = Place { launcher, instance: claim.instance, socket: socket.into(), holder_pid };
+        let place = HolderAddress { launcher, instance: claim.instance, socket: socket.into(), holder_pid };
         self.slot.update(|record| record.place = Some(place));
         let (start, pty) = (std::mem::take(&mut self.start), self.pty.clone());
         let assignment = Assignment { record: self.slot.record(), saved, cause, start, pty: pty.is_some() };
@@ -304,7 +304,7 @@ impl Tracker {
     /// Takes the last report of a holder that could not reach us. The file is removed once that is stored.
     fn take_inbox(&mut self) {
         let Services { paths, registry, .. } = &*self.services;
-        let Some(LastWords { mut report, .. }) = inbox::read(paths, self.slot.id()) else { return };
+        let Some(FinalReport { mut report, .. }) = inbox::read(paths, self.slot.id()) else { return };
         if self.terminated {
             rules::relabel_as_stopped(&mut report);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use persist_model::{Block, Event, Record, Saved, SessionId};
+use persist_model::{Block, Checkpoint, Event, Record, SessionId};
 use persist_wire::frame;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -41,10 +41,10 @@ pub fn text_of(id: SessionId) -> Range<Key> {
 }
 
 /// Puts together a session's checkpoints from its entries.
-pub fn saved_from(entries: Entries) -> Option<Saved> {
+pub fn saved_from(entries: Entries) -> Option<Checkpoint> {
     let mut saved = None;
     for (key, value) in entries {
-        let saved = saved.get_or_insert_with(|| Saved { full: true, ..Saved::default() });
+        let saved = saved.get_or_insert_with(|| Checkpoint { full: true, ..Checkpoint::default() });
         let numbers: Vec<u64> =
             key[1..].as_chunks().0.iter().map(|bytes| u64::from_be_bytes(*bytes)).collect();
         match numbers[..] {
@@ -106,7 +106,7 @@ impl Changes {
         self.insert(key(RECORD, &[record.id.0]), frame::to_bytes(&record.for_disk()));
     }
 
-    pub fn checkpoint(&mut self, id: SessionId, saved: Saved) {
+    pub fn checkpoint(&mut self, id: SessionId, saved: Checkpoint) {
         let at = |part, index| key(TEXT, &[id.0, part, index]);
         if saved.full {
             self.delete(text_of(id));

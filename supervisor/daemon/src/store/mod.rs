@@ -15,7 +15,7 @@ use std::sync::mpsc;
 
 pub use changes::Changes;
 use changes::{Entries, Key};
-use persist_model::{Context, Event, FaultKind, Launcher, Record, Result, Saved, SessionId};
+use persist_model::{Checkpoint, Context, Event, FaultKind, Launcher, Record, Result, SessionId};
 use persist_system::Paths;
 use persist_wire::frame;
 use tokio::sync::{oneshot, watch};
@@ -106,7 +106,7 @@ impl Store {
             .collect())
     }
 
-    pub async fn text(&self, id: SessionId) -> Result<Option<Saved>> {
+    pub async fn text(&self, id: SessionId) -> Result<Option<Checkpoint>> {
         Ok(changes::saved_from(self.read(changes::text_of(id)).await?))
     }
 }

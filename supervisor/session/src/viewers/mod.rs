@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 pub use keyboard::Keys;
 use persist_model::Size;
-use persist_model::holder::{Attach, Links};
+use persist_model::holder::{Attach, OfferedSockets};
 use persist_screen::{Effect, Terminal};
 use serde::{Deserialize, Serialize};
 pub use viewer::Viewer;
@@ -76,7 +76,7 @@ impl Viewers {
     }
 
     /// The sockets that the writers offer, newest first.
-    pub fn sockets(&self) -> Vec<Links> {
+    pub fn sockets(&self) -> Vec<OfferedSockets> {
         let options = self.all.values().rev().map(Viewer::options);
         options.filter(|options| !options.read_only).map(|options| options.links.clone()).collect()
     }

@@ -1,4 +1,4 @@
-use persist_model::holder::{Attach, Parting, Request, Response};
+use persist_model::holder::{Attach, DetachReason, Request, Response};
 use persist_model::{EventKind, Restart, Spec, State};
 use persist_session::Input;
 
@@ -60,7 +60,10 @@ fn at_a_shutdown_with_no_supervisor_the_report_is_left_before_clients_are_told()
     let report = &world.inbox.as_ref().unwrap().report;
     assert_eq!((report.status.state, report.status.exit, report.forget), (State::Interrupted, None, false));
     assert!(report.saved.as_ref().is_some_and(|saved| saved.full));
-    assert!(matches!(world.response(viewer), Some(Response::Detached { why: Parting::Ended { .. }, .. })));
+    assert!(matches!(
+        world.response(viewer),
+        Some(Response::Detached { why: DetachReason::Ended { .. }, .. })
+    ));
 }
 
 #[test]

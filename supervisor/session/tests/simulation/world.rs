@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use persist_model::holder::{Attach, LastWords, Receipt, Report, Request, Response};
+use persist_model::holder::{Attach, FinalReport, Receipt, Report, Request, Response};
 use persist_model::supervisor::{Assignment, Cause, Start};
 use persist_model::{EventKind, Exit, History, Launch, Record, Restart, Spec, Survivors, Timestamp};
 use persist_session::{ClientId, Effect, HostState, Input, Instant, Launched, Now, Probe, Session, Snapshot};
@@ -42,7 +42,7 @@ pub struct World {
     pub receipts_owed: usize,
     pub supervisor_frozen: bool,
     pub supervisor_calls: u32,
-    pub inbox: Option<LastWords>,
+    pub inbox: Option<FinalReport>,
     pub has_exited: bool,
 }
 

@@ -60,7 +60,7 @@ fn fault() -> Fault {
     FaultKind::Busy.because(text())
 }
 
-fn links() -> Links {
+fn links() -> OfferedSockets {
     [(text(), "/socket".into())].into()
 }
 
@@ -122,7 +122,8 @@ fn status() -> Status {
 }
 
 fn record() -> Record {
-    let place = Place { launcher: Launcher::Systemd, instance: name(), socket: "/s".into(), holder_pid: 1 };
+    let place =
+        HolderAddress { launcher: Launcher::Systemd, instance: name(), socket: "/s".into(), holder_pid: 1 };
     Record {
         id: ID,
         name: name(),
@@ -148,8 +149,8 @@ fn command() -> CommandRecord {
     }
 }
 
-fn saved() -> Saved {
-    Saved {
+fn saved() -> Checkpoint {
+    Checkpoint {
         full: true,
         screen: vec![1],
         first_block: 2,
@@ -229,12 +230,12 @@ pub fn all() -> Vec<Sample> {
     let whole = vec![
         sample("Hello", hello),
         sample("Record", record()),
-        sample("Saved", saved()),
+        sample("Checkpoint", saved()),
         sample("CommandRecord", command()),
         sample("Event", event()),
         sample("Report", report()),
         sample("Receipt", Receipt { stored: true }),
-        sample("LastWords", LastWords { record: record(), report: report() }),
+        sample("FinalReport", FinalReport { record: record(), report: report() }),
     ];
     [whole].into_iter().chain(shared()).chain(of_holders()).chain(of_the_supervisor()).flatten().collect()
 }
@@ -313,7 +314,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Done,
             Inspected { status: status(), live: Box::new(live()) },
             Attached,
-            Detached { why: Parting::Detached, release: vec![1] },
+            Detached { why: DetachReason::Detached, release: vec![1] },
             Text(page),
             Sent { cursor: text() },
             Ran(command()),
@@ -323,7 +324,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Unknown
         ),
         variants!(Control: Resize { size: SIZE }, Detach; Unknown),
-        variants!(Parting: Ended { status: Box::new(status()) }, Restarting, Detached; Unknown),
+        variants!(DetachReason: Ended { status: Box::new(status()) }, Restarting, Detached; Unknown),
         variants!(Select:
             Last { lines: 1 },
             Screen,

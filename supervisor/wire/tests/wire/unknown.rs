@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use persist_model::holder::{Control, Parting, Report};
+use persist_model::holder::{Control, DetachReason, Report};
 use persist_model::supervisor::Cause;
 use persist_model::{Event, EventKind, FaultKind, Message, Record, State, Status, holder, supervisor};
 use persist_wire::frame::{self, Decoder, MAX_FRAME};
@@ -88,7 +88,7 @@ fn an_unknown_state_is_live_until_it_has_an_end() {
 #[test]
 fn an_unknown_reason_is_not_taken_for_a_particular_one() {
     assert_eq!(frame::from_bytes(&novel("Cause::Boot", "boot")), Ok(Cause::Unknown));
-    assert_eq!(frame::from_bytes(&novel("Parting::Ended", "ended")), Ok(Parting::Unknown));
+    assert_eq!(frame::from_bytes(&novel("DetachReason::Ended", "ended")), Ok(DetachReason::Unknown));
     assert_eq!(frame::from_bytes(&novel("FaultKind::Busy", "busy")), Ok(FaultKind::Failed));
 }
 

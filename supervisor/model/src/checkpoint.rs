@@ -9,7 +9,7 @@ use crate::Timestamp;
 /// Either all that is saved of a session, or what changed since the checkpoint before.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Saved {
+pub struct Checkpoint {
     /// Nothing saved earlier is to be kept.
     pub full: bool,
     /// The screen, in the terminal's own format. Empty if it has not changed.
@@ -23,7 +23,7 @@ pub struct Saved {
     pub commands: Vec<CommandRecord>,
 }
 
-impl Saved {
+impl Checkpoint {
     /// What is stored with `--no-history`, and after `clear`: enough that no command's id runs twice.
     pub fn without_text(&self) -> Self {
         // A cursor holds a checksum of the text before it.
@@ -38,9 +38,9 @@ impl Saved {
     }
 }
 
-impl fmt::Debug for Saved {
+impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Saved")
+        f.debug_struct("Checkpoint")
             .field("full", &self.full)
             .field("blocks", &self.blocks.len())
             .finish_non_exhaustive()
