@@ -60,7 +60,10 @@ pub fn send(messages: Vec<Message>) {
                 sd_notify::notify(&[NotifyState::Stopping, NotifyState::ExtendTimeoutUsec(micros)])
             }
             Message::Park { name, pty } => {
-                sd_notify::notify_with_fds(&[NotifyState::FdStore, NotifyState::FdName(name)], &[pty.as_fd()])
+                // Or systemd would close a pty whose program has closed its own copies, as soon as we crash.
+                let state =
+                    [NotifyState::FdStore, NotifyState::FdName(name), NotifyState::Custom("FDPOLL=0")];
+                sd_notify::notify_with_fds(&state, &[pty.as_fd()])
             }
             Message::Unpark { name } => {
                 sd_notify::notify(&[NotifyState::FdStoreRemove, NotifyState::FdName(name)])

@@ -72,4 +72,7 @@ pub struct CommandRecord {
     pub to: Option<String>,
     /// Why a finished command has no exit code.
     pub failure: Option<String>,
+    /// The session ended under it.
+    #[serde(default)]
+    pub cut_short: bool,
 }

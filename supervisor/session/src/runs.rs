@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use persist_model::holder::DetachReason;
 use persist_model::supervisor::{Cause, Start};
-use persist_model::{CUT_SHORT, Fault, Record, Result, Spec, State};
+use persist_model::{Fault, Record, Result, Spec, State};
 use serde::{Deserialize, Serialize};
 
 use crate::console::ProbeNumber;
@@ -159,7 +159,7 @@ impl Runs {
         if self.record().status.runs > 0 {
             let command = cx.relay.console().shell().interrupted_line(self.record().status.started);
             let banner = self.status.restart_banner(first, command, &launched.time_zone, cx.now.wall);
-            self.close_command(CUT_SHORT, cx);
+            self.cut_command_short(cx);
             cx.relay.announce(&banner, cx.now);
             self.status.set_run_start(cx.relay.terminal().end().to_string());
         }
@@ -173,7 +173,8 @@ impl Runs {
         tracing::info!("{}: took over pid {pid} from a holder that crashed", self.record().name);
         self.status.resume_run(pid, scope);
         if at_prompt {
-            self.close_command("it ended while the session's holder was down", cx);
+            let (console, terminal) = cx.relay.program();
+            console.close_lost_command(terminal, cx.now);
         }
         let phase = if at_prompt { Phase::Prompt } else { Phase::Running };
         cx.relay.console_mut().begin_run(
@@ -185,9 +186,9 @@ impl Runs {
         cx.reports.report();
     }
 
-    fn close_command(&mut self, why: &str, cx: &mut Parts) {
+    fn cut_command_short(&mut self, cx: &mut Parts) {
         let (console, terminal) = cx.relay.program();
-        console.unhook(Err(why), terminal, cx.now);
+        console.unhook(None, terminal, cx.now);
     }
 
     pub fn probed(&mut self, probe: &Probe, cx: &mut Parts) {
@@ -241,7 +242,7 @@ impl Runs {
                     self.awaited = Some((Awaited::Probe(probe), cx.now.instant + PROBE_TIMEOUT));
                 }
                 Action::BeginStop => {
-                    self.close_command(CUT_SHORT, cx);
+                    self.cut_command_short(cx);
                     cx.reports.save();
                 }
                 Action::EndProcesses => self.end_processes(cx),

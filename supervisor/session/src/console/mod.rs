@@ -7,7 +7,7 @@ mod probes;
 use activity::Activity;
 pub use activity::QUIET;
 use input_queue::InputQueue;
-use persist_model::{CUT_SHORT, CommandRecord, EventKind, WaitReason};
+use persist_model::{CommandRecord, EventKind, WaitReason};
 use persist_screen::{Cursor, Effect, Select, Terminal};
 pub use probes::{ProbeNumber, Probes};
 use serde::{Deserialize, Serialize};
@@ -73,13 +73,21 @@ impl Console {
     }
 
     /// Closes the active command, if there is one, because the shell cannot. No later mark counts.
-    pub fn unhook(&mut self, outcome: Result<i32, &str>, terminal: &mut Terminal, now: Now) {
-        self.shell.finish(outcome, terminal.end().to_string(), now.wall);
-        self.shell.follow(None, Phase::Unhooked);
+    pub fn unhook(&mut self, status: Option<i32>, terminal: &mut Terminal, now: Now) {
+        self.shell.end_run(status, terminal.end().to_string(), now.wall);
+    }
+
+    /// The shell is at its prompt, so the mark for the end of the active command has been lost.
+    pub fn close_lost_command(&mut self, terminal: &mut Terminal, now: Now) {
+        self.shell.finish(
+            Err("it ended while the session's holder was down"),
+            terminal.end().to_string(),
+            now.wall,
+        );
     }
 
     pub fn end_run(&mut self, status: Option<i32>, terminal: &mut Terminal, now: Now) {
-        self.unhook(status.ok_or(CUT_SHORT), terminal, now);
+        self.unhook(status, terminal, now);
         (self.has_program, self.input) = (false, InputQueue::default());
         self.activity.end_any_wait();
         self.probes.reset();

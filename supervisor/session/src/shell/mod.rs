@@ -60,7 +60,7 @@ impl Shell {
     /// The line of the command that was cut short by the end of the run that `started` then.
     pub fn interrupted_line(&self, started: Option<Timestamp>) -> Option<&str> {
         let last = self.records.back().filter(|last| Some(last.started) >= started)?;
-        last.line.as_deref().filter(|_| last.finished.is_none() || last.failure.as_deref() == Some(CUT_SHORT))
+        last.line.as_deref().filter(|_| last.finished.is_none() || last.cut_short)
     }
 
     pub fn find(&self, id: &str) -> Option<&CommandRecord> {
@@ -124,6 +124,13 @@ impl Shell {
         self.events.push(event);
     }
 
+    /// Closes the active command because the run has ended, with the program's status if it has one.
+    pub fn end_run(&mut self, status: Option<i32>, at: String, now: Timestamp) {
+        self.active_mut().into_iter().for_each(|record| record.cut_short = status.is_none());
+        self.finish(status.ok_or(CUT_SHORT), at, now);
+        self.follow(None, Phase::Unhooked);
+    }
+
     /// Follows a shell whose hooks sign with `token`, from `phase` on. With no token there are no hooks.
     pub fn follow(&mut self, token: Option<String>, phase: Phase) {
         self.phase = if token.is_some() { phase } else { Phase::Unhooked };
@@ -166,6 +173,7 @@ impl Shell {
             from,
             to,
             failure,
+            cut_short: false,
         });
         self.changed_from.get_or_insert(number);
         self.events.push(EventKind::CommandStarted { id: id.clone() });

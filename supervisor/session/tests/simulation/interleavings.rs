@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use persist_model::holder::{Attach, Control, Request, Response, Until};
-use persist_model::{EventKind, Restart, Size};
+use persist_model::{EventKind, FaultKind, Restart, Size};
 use persist_session::{ClientId, Input};
 
 use crate::world::{SECOND, World};
@@ -93,7 +93,7 @@ fn whatever_the_order_every_client_is_answered_once_and_the_end_is_reported() {
                 .filter(|(to, response)| *to == client && *response != Response::Attached);
             assert_eq!(last.count(), 1, "{client:?}");
         }
-        let panicked = |(_, response): &(_, Response)| matches!(response, Response::Fault { fault } if fault.message.contains("internal"));
+        let panicked = |(_, response): &(_, Response)| matches!(response, Response::Fault { fault } if fault.kind == FaultKind::Failed);
         assert!(
             !world.responses.iter().any(panicked)
                 && !world.screens.keys().any(|client| world.shown(*client).contains("internal"))

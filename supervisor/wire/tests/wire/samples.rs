@@ -146,6 +146,7 @@ fn command() -> CommandRecord {
         from: text(),
         to: Some(text()),
         failure: Some(text()),
+        cut_short: true,
     }
 }
 
