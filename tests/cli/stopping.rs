@@ -157,3 +157,17 @@ fn a_restart_that_a_kill_overtakes_does_not_run_the_command_again() {
     assert_eq!(instance.ok("events").matches("\"started\"").count(), 1);
     assert_eq!(restart.wait_exit(), 1);
 }
+
+#[test]
+fn kill_does_not_wait_behind_a_stop_of_what_an_ended_session_left() {
+    let instance = with_saver();
+    instance.start("s --stop-timeout 1h", "setsid ./train &>log & until [ -s pid ]; do sleep 0.02; done");
+    let job = pid_in(&instance, "pid");
+    instance.wait_state("s", "exited");
+    let stop = instance.terminal("stop s");
+    stop.wait_for("waiting up to 1h");
+
+    assert_eq!(instance.terminal("kill s").wait_exit(), 0);
+
+    assert!(!process::is_alive(job));
+}

@@ -131,8 +131,17 @@ impl Client {
 
     /// The record of a session in view. Inside a project, the project's own name for a session finds it too.
     pub async fn find(&self, session: impl Into<Target>) -> Result<Record> {
-        let session = session.into();
-        let missing = match self.ask_about(&supervisor::Request::Find { session: session.clone() }).await {
+        self.look_up(session.into(), false).await
+    }
+
+    /// Like `find`, for a stop or a kill. These must not wait for a start that hangs, or for another stop.
+    pub async fn find_at_once(&self, session: impl Into<Target>) -> Result<Record> {
+        self.look_up(session.into(), true).await
+    }
+
+    async fn look_up(&self, session: Target, at_once: bool) -> Result<Record> {
+        let request = supervisor::Request::Find { session: session.clone(), at_once };
+        let missing = match self.ask_about(&request).await {
             Ok(found) if self.view.shows(&found.record) => return Ok(found.record),
             Err(fault) if fault.kind != FaultKind::NotFound => return Err(fault),
             _ => FaultKind::NotFound,

@@ -36,6 +36,10 @@ impl Server {
     async fn find(&self, name: &str) -> Result<Record> {
         self.client.find(&name.parse::<SessionName>()?).await
     }
+
+    async fn find_at_once(&self, name: &str) -> Result<Record> {
+        self.client.find_at_once(&name.parse::<SessionName>()?).await
+    }
 }
 
 #[tool_handler(router = self.tools)]

@@ -91,6 +91,6 @@ impl Server {
         Parameters(of): Parameters<shapes::Named>,
         call: Call,
     ) -> Result<Json<SessionInfo>, String> {
-        answer(call, async { self.client.kill(&self.find(&of.name).await?).await }).await
+        answer(call, async { self.client.kill(&self.find_at_once(&of.name).await?).await }).await
     }
 }

@@ -112,8 +112,9 @@ impl Handler {
             Request::Describe { session, usage } => Ok(self.session(
                 summaries::describe(services, registry.resolve(&session)?, Facts::Asked { usage }).await?,
             )),
-            Request::Find { session } => {
-                let entry = registry.steady(registry.resolve(&session)?).await?;
+            Request::Find { session, at_once } => {
+                let id = registry.resolve(&session)?;
+                let entry = if at_once { registry.get(id)? } else { registry.steady(id).await? };
                 // The client is about to connect to the holder.
                 entry.progress.holder.iter().for_each(HolderProcess::restore_socket);
                 Ok(Response::Session {

@@ -27,6 +27,9 @@ pub enum Request {
     /// Like `Describe`, without asking the holder anything.
     Find {
         session: Target,
+        /// Without waiting for a start or a stop that is under way.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        at_once: bool,
     },
     /// The stored text of a session.
     Load {

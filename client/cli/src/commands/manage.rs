@@ -70,7 +70,8 @@ impl Several {
     ) -> Result<u8> {
         let mut status = 0;
         // All at once, since each may take its whole stop timeout.
-        let outcomes = join_all(self.sessions.iter().map(async |name| act(&client.find(name).await?).await));
+        let outcomes =
+            join_all(self.sessions.iter().map(async |name| act(&client.find_at_once(name).await?).await));
         for outcome in outcomes.await {
             if let Err(fault) = outcome.and_then(|session| done(output, session)) {
                 output::error(&fault.message);

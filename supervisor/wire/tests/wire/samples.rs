@@ -373,7 +373,7 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             List { usage: true },
             Records,
             Describe { session: ID.into(), usage: true },
-            Find { session: ID.into() },
+            Find { session: ID.into(), at_once: false },
             Load { session: ID.into() },
             Create { name: name(), spec: spec(), boot: true, start: start() },
             OpenTab { tab, spec: spec(), start: start() },
