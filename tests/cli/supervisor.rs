@@ -201,3 +201,43 @@ fn a_supervisor_that_cannot_be_started_costs_no_session() {
     chmod("a+x");
     assert_eq!(persist.status("dev")["state"], "running");
 }
+
+/// Returns once the holder has seen its program end, and only waits for a supervisor to confirm that.
+fn wait_end_unconfirmed(holder: i32, program: i32) {
+    process::wait_gone(program);
+    process::wait_for_answer(holder, holder);
+}
+
+#[test]
+fn stopping_a_holder_that_froze_on_its_way_out_keeps_the_exit_status() {
+    let persist = instance();
+    persist.start("job", &format!("{AWAIT_GO}; exit 9"));
+    let (pid, holder, supervisor) = (persist.pid("job"), persist.holder_pid("job"), persist.supervisor_pid());
+    process::signal(supervisor, Signal::STOP);
+    go(&persist);
+    wait_end_unconfirmed(holder, pid);
+    process::signal(holder, Signal::STOP);
+    process::signal(supervisor, Signal::CONT);
+    persist.wait_state("job", "exited");
+    persist.stop_supervisor();
+
+    persist.ok("stop job");
+
+    let status = persist.status("job");
+    assert!(status["state"] == "exited" && status["exit_code"] == 9, "{status}");
+    process::wait_gone(holder);
+}
+
+#[test]
+fn commands_that_change_nothing_write_nothing() {
+    let persist = instance();
+    persist.ok("new job -- sleep 600");
+    persist.ok("stop job");
+    let commits = || fs::read(persist.state_dir().join("store/db/backup")).unwrap();
+    let before = commits();
+
+    for line in ["list", "status job", "read job", "events", "stop job", "prune --dry-run"] {
+        persist.ok(line);
+        assert!(commits() == before, "{line}");
+    }
+}

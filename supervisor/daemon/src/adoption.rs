@@ -17,17 +17,23 @@ pub struct Choice {
     pub discard: Vec<SessionId>,
 }
 
+/// Whether the session is worth asking about. A frozen holder keeps the tab waiting, so no other is asked.
+pub fn is_candidate(tab: &Tab, fresh: &Spec, Record { spec, .. }: &Record) -> bool {
+    let is_own = tab.identity.is_some() && spec.tab == tab.identity;
+    spec.adoptable && (spec.workspace == fresh.workspace || is_own)
+}
+
 /// `fresh` is the shell that the tab would make for itself.
 pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate]) -> Choice {
     let is_own = |record: &Record| {
         tab.identity.is_some() && record.spec.tab == tab.identity && tag(record) != Some(Tab::RETURNED)
     };
     // An editor relaunches an untouched tab to give it a new environment, which only a new shell can have.
-    let is_litter =
+    let is_discardable =
         |record: &Record| record.is_untouched() && (is_own(record) || !record.status.state.is_live());
     let records = || candidates.iter().map(|candidate| &candidate.record);
-    let discard = records().filter(|record| is_litter(record)).map(|record| record.id).collect();
-    let own = records().find(|record| is_own(record) && !is_litter(record));
+    let discard = records().filter(|record| is_discardable(record)).map(|record| record.id).collect();
+    let own = records().find(|record| is_own(record) && !is_discardable(record));
     let free = candidates.iter().filter(|candidate| !candidate.taken).map(|candidate| &candidate.record);
     let orphan = free
         .filter(|record| !tab.by_program && suits(record, fresh) && is_orphan(record, tab.window_opened))
@@ -39,7 +45,7 @@ pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate]) -> Choice {
 fn suits(record: &Record, fresh: &Spec) -> bool {
     let (spec, asked) = (&record.spec, &fresh.launch.cwd);
     // A split, or "Open in Integrated Terminal", is for one directory.
-    let places = [&fresh.workspace.as_str().into(), &spec.launch.cwd, &record.status.cwd];
+    let folders = [&fresh.workspace.as_str().into(), &spec.launch.cwd, &record.status.cwd];
     spec.adoptable
         && !matches!(tag(record), Some(Tab::CLOSED | Tab::PROGRAM))
         && !record.is_untouched()
@@ -47,7 +53,7 @@ fn suits(record: &Record, fresh: &Spec) -> bool {
         && spec.resume.is_none()
         && spec.workspace == fresh.workspace
         && spec.launch.program() == fresh.launch.program()
-        && places.into_iter().any(|place| place.path() == asked.path())
+        && folders.into_iter().any(|folder| folder.path() == asked.path())
 }
 
 /// A tab that was closed a moment ago has yet to tag its shell, so one that left during this window is no orphan.
@@ -100,6 +106,15 @@ mod tests {
         assert_eq!(choice(&left).take, None);
         left[0].record.spec.tags.insert(Tab::TAG.into(), Tab::RETURNED.into());
         assert_eq!(choice(&left).take, Some(left[0].record.id));
+    }
+
+    #[test]
+    fn a_shell_of_another_workspace_is_a_candidate_only_for_its_own_tab() {
+        let mut record = detached(10).record;
+        record.spec.workspace = "/other".into();
+        assert!(!is_candidate(&Tab::default(), &fresh(), &record));
+        record.spec.tab = Some("ours".into());
+        assert!(is_candidate(&Tab { identity: Some("ours".into()), ..Tab::default() }, &fresh(), &record));
     }
 
     #[test]

@@ -23,7 +23,7 @@ impl Backend {
         Self { paths: paths.clone(), launcher, units: units.await.or_debug("finding the user units") }
     }
 
-    /// What new holders get. Those of the other kind are still served.
+    /// The launcher for new holders. Running holders of the other launcher are still served.
     pub fn launcher(&self) -> Launcher {
         self.launcher
     }
@@ -99,10 +99,10 @@ impl Backend {
         self.units.as_ref().map_or(Ok(()), |units| units.declare(name, at_boot))
     }
 
-    /// Waits until the unit of a holder that has ended says so too.
-    pub async fn retire(&self, record: &Record) {
+    /// Stops the holder's unit, if it has one, and clears its failed state.
+    pub async fn stop_unit(&self, record: &Record) {
         let Some(unit) = record.instance().map(SessionName::unit) else { return };
-        if let Some(manager) = Manager::connect(&self.paths).await.or_debug("retiring a unit") {
+        if let Some(manager) = Manager::connect(&self.paths).await.or_debug("stopping a unit") {
             manager.stop(&unit).await.or_debug(format_args!("stopping {unit}"));
             manager.reset_failed(&unit).await;
         }

@@ -1,4 +1,4 @@
-//! The event log: ordered, bounded, and honest about what it no longer has.
+//! The event log. It is ordered and bounded, and a reader that has missed dropped events gets a resync event.
 
 use std::collections::VecDeque;
 

@@ -49,7 +49,7 @@ pub struct Executable<'a> {
     installed: PathBuf,
     /// The last binary that could not run, and when it was tried.
     rejected: Cell<Option<(Stamp, Instant)>>,
-    /// The one that the process was started with.
+    /// The umask that the process was started with.
     umask: u32,
     activated_socket: Option<BorrowedFd<'a>>,
 }

@@ -188,3 +188,29 @@ impl fmt::Display for CallError {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_reused_a_holders_pid_is_neither_found_nor_signalled() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut stranger = Command::new("sleep").arg("60").spawn().unwrap();
+        let (pid, started) = (stranger.id(), Process::find(stranger.id()).unwrap().started);
+        let socket = RuntimeDir(folder.path().to_owned()).holder_socket(SessionId(1), pid);
+        let identity = Some((pid, started - Duration::from_millis(10)));
+        let holder = HolderProcess { socket: socket.clone(), identity };
+
+        let found = persist_system::block_on(async { Ok(HolderProcess::at(&socket).await) }).unwrap();
+        let has_exited = holder.has_exited();
+        holder.signal(Signal::TERM);
+
+        stranger.kill().unwrap();
+        let ended_by = stranger.wait().unwrap().signal();
+        assert_eq!((found, has_exited, ended_by), (None, true, Some(Signal::KILL.as_raw())));
+    }
+}

@@ -100,7 +100,7 @@ impl Registry {
         &self.store
     }
 
-    /// Adds a record. If its name was given out while the record was out of our sight, it gets another.
+    /// Adds a record. If its name was given out to another session while the record was missing from the store, it gets a suffix.
     pub fn insert(self: &Rc<Self>, mut record: Record) -> Slot {
         if self.owner_of(&record.name).is_some() {
             record.name = record.name.with_suffix(record.id);
@@ -167,7 +167,7 @@ impl Registry {
         timeout(START_TIMEOUT, settled).await.map_err(|_| late_start())?
     }
 
-    /// Like `settled`, but never as the entry is between the two halves of a restart.
+    /// Like `settled`, but for an ended session it also waits for the commands under way, since one may be a restart.
     pub async fn steady(&self, id: SessionId) -> Result<Entry> {
         self.entry_when(id, |entry| entry.record.status.state.is_live() || !entry.progress.changing).await?;
         self.settled(id).await

@@ -33,7 +33,7 @@ pub struct Sessions {
     mailboxes: Rc<RefCell<BTreeMap<SessionId, Mailbox>>>,
     /// Why the stored sessions are missing from the registry, if they are.
     load_error: Option<Fault>,
-    /// The one that the supervisor was started with, for login shells.
+    /// The umask that the supervisor was started with, for login shells.
     umask: u32,
 }
 
@@ -124,7 +124,7 @@ impl Sessions {
         }
     }
 
-    /// What `systemctl start` of an unknown name gives.
+    /// Makes the session for a `systemctl start` of a name that has none: a login shell.
     fn add_login_shell(&self, name: &SessionName, launcher: Launcher) -> Result<SessionId> {
         // A store that could not be read may well have a session of that name.
         if let Some(fault) = &self.load_error {

@@ -80,7 +80,7 @@ async fn with_facts(services: &Services, mut entry: Entry, facts: Facts, limit: 
     }
     match &summary.live {
         Some(live) => summary.awaited.extend(live.awaited.clone()),
-        // A session that has just ended is not silent.
+        // A holder that has just exited must not be shown as not answering.
         None => {
             summary.silent = services.registry.get(*id).is_ok_and(|now| now.record.status.state.is_live())
         }

@@ -58,10 +58,7 @@ impl Tabs {
 
     async fn find_or_make(&self, tab: &Tab, spec: Spec, start: Start) -> Result<SessionId> {
         let mut relevant = self.services.registry.select(|Entry { record, .. }| {
-            let theirs = &record.spec;
-            let matters =
-                theirs.adoptable && (theirs.workspace == spec.workspace || theirs.tab == tab.identity);
-            matters.then(|| (record.name.clone(), record.id))
+            adoption::is_candidate(tab, &spec, record).then(|| (record.name.clone(), record.id))
         });
         relevant.sort();
         let candidates = join_all(relevant.into_iter().map(|(_, id)| self.candidate(id))).await;

@@ -46,9 +46,9 @@ pub enum Input {
     LinkBroken,
     /// The holder has exited, and the record says that the session runs.
     Crashed(Rescue),
-    /// The time from [`Lifecycle::wake_at`] has come. `coming` is false if no successor is on its way any more.
-    Woke {
-        coming: bool,
+    /// The time from [`Lifecycle::wake_at`] has come.
+    Timer {
+        successor_expected: bool,
     },
     /// No holder is expected any more: it failed to start, or exited before it ran anything, or was killed.
     GaveUp,
@@ -122,7 +122,9 @@ impl Lifecycle {
                 }
                 Rescue::Pty | Rescue::Nothing => (Vacant, Some(Action::MarkHolderLost)),
             },
-            (Recovering { deadline, .. }, Input::Woke { coming }) if !coming || now >= deadline => {
+            (Recovering { deadline, .. }, Input::Timer { successor_expected })
+                if !successor_expected || now >= deadline =>
+            {
                 (Vacant, Some(Action::MarkHolderLost))
             }
             (_, Input::GaveUp) => (Vacant, None),
@@ -251,10 +253,10 @@ mod tests {
         assert_eq!(linked(now).step(now, Input::Crashed(Rescue::Nothing)), lost);
         for rescue in [Rescue::Systemd, Rescue::Pty] {
             let crashed = || after(now, &[Input::Claimed, RUNNING, Input::Crashed(rescue)]);
-            assert_eq!(crashed().step(now, Input::Woke { coming: false }), lost);
+            assert_eq!(crashed().step(now, Input::Timer { successor_expected: false }), lost);
             let (mut lifecycle, mut time, mut action) = (crashed(), now, None);
             while let Some(next) = lifecycle.wake_at(time) {
-                (time, action) = (next, lifecycle.step(next, Input::Woke { coming: true }));
+                (time, action) = (next, lifecycle.step(next, Input::Timer { successor_expected: true }));
             }
             assert_eq!((time - now, action), (RECOVERY_TIMEOUT, lost));
         }

@@ -175,3 +175,55 @@ async fn read_reports(connection: &mut Connection, events: &mpsc::Sender<Event>)
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use futures_util::future::ready;
+    use persist_model::{State, Status};
+    use persist_wire::Listener;
+
+    use super::*;
+
+    #[test]
+    fn reports_are_read_ahead_up_to_a_limit_and_get_their_receipts_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("socket");
+        let test = async {
+            let listener = Listener::bind(&socket).await?;
+            let (mut holder, mut ours) = (Connection::dial(&socket).await?, listener.accept().await);
+            let status = Status { state: State::Running, ..Status::default() };
+            let report = Report { status, ..Report::default() };
+            for _ in 0..=READ_AHEAD {
+                holder.send(&report).await?;
+            }
+            let (sender, mut events) = mpsc::channel(2 * READ_AHEAD);
+            let session = async {
+                let mut owed = Vec::new();
+                while owed.len() < READ_AHEAD {
+                    let Some(Event::Report { receipt, .. }) = events.recv().await else { unreachable!() };
+                    owed.push(receipt);
+                }
+                tokio::task::yield_now().await;
+                assert!(events.is_empty(), "it read too far ahead");
+                // The commits finish in reverse, and only that of the first report fails.
+                for (index, receipt) in owed.into_iter().enumerate().rev() {
+                    let outcome = if index == 0 { Err(FaultKind::Failed.because("full")) } else { Ok(()) };
+                    assert!(receipt.send(ready(outcome).boxed_local().shared()).is_ok());
+                    tokio::task::yield_now().await;
+                }
+                for index in 0..READ_AHEAD {
+                    assert_eq!(holder.receive::<Receipt>().await?.stored, index != 0, "receipt {index}");
+                }
+                assert!(matches!(events.recv().await, Some(Event::Report { .. })));
+                Ok(())
+            };
+            tokio::select! {
+                _ = read_reports(&mut ours, &sender) => panic!("the link broke"),
+                () = sleep(Duration::from_secs(30)) => panic!("the link is stuck"),
+                outcome = session => outcome,
+            }
+        };
+        persist_system::block_on(test).unwrap();
+    }
+}

@@ -203,7 +203,7 @@ impl Owner {
         if *self.hurry.borrow() || self.slot.is_removed() {
             return Err(removed());
         }
-        // A holder that was out of our sight may have turned up while the command waited.
+        // A running holder that we did not know of may have been found while the command waited.
         if !self.tracker.is_vacant() {
             return self.wait_for_start().await;
         }
@@ -239,7 +239,7 @@ impl Owner {
             self.kill_holder().await;
         }
         let (services, record) = (self.services.clone(), self.slot.record());
-        self.wait_for(services.backend.retire(&record)).await;
+        self.wait_for(services.backend.stop_unit(&record)).await;
         self.sweep().await;
     }
 
@@ -278,15 +278,18 @@ impl Owner {
         let (services, record) = (self.services.clone(), self.slot.record());
         tracing::warn!("{}: its holder does not answer, and is killed", record.name);
         if let Some(holder) = self.tracker.abandon() {
-            // Retiring first keeps systemd from taking the kill for a crash.
-            timeout(Duration::from_millis(200), services.backend.retire(&record))
+            // Stopping the unit first keeps systemd from taking the kill for a crash.
+            timeout(Duration::from_millis(200), services.backend.stop_unit(&record))
                 .await
-                .or_debug("retiring a unit");
+                .or_debug("stopping a unit");
             holder.signal(Signal::KILL);
             trace::remove(holder.socket());
         }
-        self.slot.update(|record| rules::mark_stopped(&mut record.status, Timestamp::now()));
-        self.slot.log(EventKind::Stopped);
+        // A holder can freeze after it has reported the session's end, and that exit status stands.
+        if self.slot.is_live() {
+            self.slot.update(|record| rules::mark_stopped(&mut record.status, Timestamp::now()));
+            self.slot.log(EventKind::Stopped);
+        }
     }
 
     /// Ends what the session's runs left behind, and notes what survives that.
@@ -410,9 +413,9 @@ impl Owner {
     async fn clear(&mut self) -> Result<()> {
         let Services { paths, registry, .. } = &*self.services.clone();
         self.call_holder(&Request::Clear).await?;
-        // A holder that was kept waiting may have left a copy of its last report.
+        // A holder whose last receipt came late may have left a copy of its last report in the inbox.
         trace::remove(&inbox::file(paths, self.slot.id()));
-        // A holder has sent what replaces the old text, unless the disk is full.
+        // A running holder has already sent an empty checkpoint, unless the disk is full.
         if !self.slot.is_live() || registry.store_fault().is_some() {
             let saved = registry.text(self.slot.id()).await?;
             self.slot.replace_text(saved.unwrap_or_default().without_text());

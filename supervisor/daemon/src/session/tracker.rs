@@ -118,8 +118,9 @@ impl Tracker {
             Event::Link(link::Event::Exited) => self.holder_exited().await,
             Event::Timer => {
                 let record = self.slot.record();
-                let coming = record.instance().is_none() || self.services.backend.will_restart(&record).await;
-                self.step(Input::Woke { coming });
+                let successor_expected =
+                    record.instance().is_none() || self.services.backend.will_restart(&record).await;
+                self.step(Input::Timer { successor_expected });
             }
         }
     }
@@ -174,7 +175,7 @@ impl Tracker {
         let live = self.slot.is_live();
         let expected =
             live && self.slot.record().place.is_some_and(|place| place.socket.path() == holder.socket());
-        let history_lost = !expected || self.services.registry.store().has_holes;
+        let history_lost = !expected || self.services.registry.store().was_damaged;
         self.link = Some(Link::open(holder, None, history_lost));
         self.step(Input::Found { live });
     }
@@ -253,7 +254,7 @@ impl Tracker {
         };
         tracing::debug!("{name}: holder {holder_pid} claims it, for {cause:?}");
         if cause != Cause::Recovery && status.state.is_live() {
-            self.step(Input::Woke { coming: false });
+            self.step(Input::Timer { successor_expected: false });
         }
         let saved = match registry.text(id).await {
             Ok(saved) => saved,
@@ -273,7 +274,7 @@ impl Tracker {
         let (start, pty) = (std::mem::take(&mut self.start), self.pty.clone());
         let assignment = Assignment { record: self.slot.record(), saved, cause, start, pty: pty.is_some() };
         let handover = Handover { connection: claim.connection, assignment, pty };
-        self.link = Some(Link::open(holder, Some(handover), registry.store().has_holes));
+        self.link = Some(Link::open(holder, Some(handover), registry.store().was_damaged));
         self.step(Input::Claimed);
     }
 
@@ -345,7 +346,7 @@ impl Tracker {
         tracing::warn!("{name}: its holder crashed, and another takes over");
         if let Err(fault) = self.services.backend.spawn_direct_holder(&name) {
             tracing::error!("{name}: {fault}");
-            self.step(Input::Woke { coming: false });
+            self.step(Input::Timer { successor_expected: false });
         }
     }
 

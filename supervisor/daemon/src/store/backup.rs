@@ -24,7 +24,7 @@ use super::{damaged, disk};
 const FILE: &str = "backup";
 const DRAFT: &str = "backup.new";
 const DAMAGED: &str = "its backup is damaged";
-const FLOOR: usize = 8;
+const MIN_LENGTH_BYTES: usize = 8;
 const HEADER: usize = 5 * 8;
 /// Bounds the memory that writing and reading the first entries takes.
 const FRAME_BYTES: usize = 128 << 10;
@@ -42,7 +42,7 @@ struct Extent {
 }
 
 impl Backup {
-    /// Checks all of it, so that damage is found while the database can still make it good.
+    /// Checks all of it, so that damage is found while the backup can still be written anew from the database.
     pub fn open(db: &Path) -> io::Result<Self> {
         let extent = read(db, |_| Ok(()))?;
         let file = File::options().write(true).open(db.join(FILE))?;
@@ -114,7 +114,8 @@ impl Backup {
 }
 
 impl Extent {
-    const EMPTY: Self = Self { position: Position { log: 0, length: 0 }, length: FLOOR as u64, base: 0 };
+    const EMPTY: Self =
+        Self { position: Position { log: 0, length: 0 }, length: MIN_LENGTH_BYTES as u64, base: 0 };
 
     fn add(&mut self, contents: usize, position: Position) {
         self.length += (HEADER + contents) as u64;
@@ -147,8 +148,8 @@ fn read(db: &Path, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result
         return Err(damaged(DAMAGED));
     }
     let mut file = BufReader::new(File::open(path)?);
-    let mut floor = [0; FLOOR];
-    file.read_exact(&mut floor)?;
+    let mut min_length = [0; MIN_LENGTH_BYTES];
+    file.read_exact(&mut min_length)?;
     let (mut extent, mut header, mut contents) = (Extent::EMPTY, [0; HEADER], Vec::new());
     loop {
         match file.read_exact(&mut header) {
@@ -170,7 +171,7 @@ fn read(db: &Path, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result
         visit(&contents)?;
         extent.add(contents.len(), Position { log, length });
     }
-    if extent.position == Position::default() || extent.length < u64::from_le_bytes(floor) {
+    if extent.position == Position::default() || extent.length < u64::from_le_bytes(min_length) {
         return Err(damaged(DAMAGED));
     }
     Ok(extent)

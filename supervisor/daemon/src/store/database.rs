@@ -140,7 +140,7 @@ impl Database {
     pub fn reopen(mut self) -> io::Result<Self> {
         let (folder, backup) = (self.folder.clone(), self.backup.take());
         self.close();
-        // What opening itself has read must not call for the next reopening.
+        // What the open itself has read is not counted, or it would trigger the next reopening.
         Self::open_with(folder, backup).inspect(|database| database.cached.set(0))
     }
 

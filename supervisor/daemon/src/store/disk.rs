@@ -13,14 +13,14 @@ pub const RESERVE: u64 = 1 << 20;
 pub fn require_room(folder: &Path, bytes: u64) -> io::Result<()> {
     let disk = rustix::fs::statvfs(folder)?;
     let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-    // Some file systems give no figures at all.
+    // Some file systems report no sizes at all.
     if disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < bytes + RESERVE {
         return Err(io::Error::new(ErrorKind::StorageFull, "the disk is full"));
     }
     Ok(())
 }
 
-/// Like [`require_room`], but it also allocates the room for a moment, since a quota shows in no figure.
+/// Like [`require_room`], but it also allocates the room for a moment, since `statvfs` ignores quotas.
 pub fn require_quota(folder: &Path, bytes: u64) -> io::Result<()> {
     require_room(folder, bytes)?;
     let path = folder.join("probe");

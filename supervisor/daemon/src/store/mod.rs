@@ -15,7 +15,7 @@ use std::sync::mpsc;
 
 pub use changes::Changes;
 use changes::{Entries, Key};
-use persist_model::{Checkpoint, Context, Event, FaultKind, Launcher, Record, Result, SessionId};
+use persist_model::{Checkpoint, Context, Event, Fault, Launcher, Record, Result, SessionId};
 use persist_system::Paths;
 use persist_wire::frame;
 use tokio::sync::{oneshot, watch};
@@ -30,9 +30,9 @@ const GONE: &str = "the store's thread has stopped";
 pub struct Store {
     jobs: mpsc::Sender<Job>,
     /// Why the database cannot be rebuilt without what was forgotten, if so.
-    scrub_fault: watch::Receiver<Option<String>>,
-    /// It replaces a damaged one, so it may lack any part of any history.
-    pub has_holes: bool,
+    scrub_fault: watch::Receiver<Option<Fault>>,
+    /// The store was rebuilt from a damaged one at this start, so it may lack any part of any history.
+    pub was_damaged: bool,
 }
 
 impl Store {
@@ -50,7 +50,7 @@ impl Store {
             Err(fault) => _ = opened.send(Err(fault)),
         };
         std::thread::Builder::new().name("store".to_owned()).spawn(work).context("cannot start a thread")?;
-        outcome.await.context(GONE)?.map(|has_holes| Self { jobs, scrub_fault, has_holes })
+        outcome.await.context(GONE)?.map(|was_damaged| Self { jobs, scrub_fault, was_damaged })
     }
 
     /// Resolves when sled will never answer again, having marked the store for the next supervisor to recover.
@@ -75,7 +75,7 @@ impl Store {
     pub fn commit(&self, changes: Changes) -> impl Future<Output = Result<()>> + use<> {
         let (done, outcome) = oneshot::channel();
         _ = self.jobs.send(Job::Commit(changes, done));
-        async { outcome.await.context(GONE)?.map_or(Ok(()), |cause| Err(FaultKind::Failed.because(cause))) }
+        async { outcome.await.context(GONE)? }
     }
 
     pub async fn has_room(&self) -> bool {

@@ -14,7 +14,7 @@ use super::database::{self, CURRENT, Database, OpenError};
 use super::{backup, disk};
 
 const SET_ASIDE: &str = "store.unreadable-";
-/// An empty file beside the store, which stands for the warning that the backup was used.
+/// An empty file beside the store, whose presence makes commands warn that the backup was used.
 const RESTORED: &str = "store.restored";
 /// The cause of damage after which sled must not be given the files again.
 pub const STALLED: &str = "reading it never ended";

@@ -1,5 +1,5 @@
 //! Notices when sled spins or hangs, as it does on some damaged files. A thread cannot be stopped, so the supervisor
-//! then has to run itself afresh.
+//! then has to re-execute itself.
 
 use std::fs;
 use std::path::Path;
@@ -12,9 +12,9 @@ use tokio::time::sleep;
 const INTERVAL: Duration = Duration::from_millis(250);
 /// The processor time that one call may take, in hundredths of a second. A slow disk or a busy machine uses none of it.
 const SPIN: u64 = 300;
-/// A call with much to write gets a hundredth more for each so many bytes.
+/// A write gets one more hundredth of a second each time that it has this many bytes.
 const BYTES_PER_TICK: u64 = 10_000;
-/// An open hangs if no thread has woken for so many intervals. Waiting for the disk does not count as sleep.
+/// An open hangs if no thread has woken for this many intervals. Waiting for the disk does not count as sleep.
 const HANG: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use persist_model::{Context, FaultKind, Launcher, Result};
+use persist_model::{Context, Fault, FaultKind, Launcher, Result};
 use persist_system::memory;
 use persist_system::{Paths, RuntimeDir, write_private};
 use persist_wire::frame;
@@ -29,8 +29,7 @@ const SCRUB_RETRY: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_millis(1500);
 
 pub enum Job {
-    /// Answered with the reason, if the changes are not on disk.
-    Commit(Changes, Sender<Option<String>>),
+    Commit(Changes, Sender<Result<()>>),
     Read(Range<Key>, Sender<Result<Entries>>),
     /// Whether a fresh supervisor would be able to save.
     HasRoom(Sender<bool>),
@@ -41,28 +40,25 @@ pub struct Worker {
     runtime: RuntimeDir,
     database: Option<Database>,
     unsaved: Changes,
-    fault: Option<String>,
+    /// Why nothing more is written to the database.
+    fault: Option<Fault>,
     scrub_at: Option<Instant>,
     /// The size of what a rebuild would keep, from the last attempt. Finding it out reads the whole database.
     kept_bytes: Option<u64>,
     /// Doubles after each rebuild that fails midway, since sled may then keep its files open for good.
     scrub_retry: Duration,
-    scrub_fault: watch::Sender<Option<String>>,
+    scrub_fault: watch::Sender<Option<Fault>>,
     /// The store that was there has just been replaced.
     pub was_damaged: bool,
 }
 
 impl Worker {
     /// Fails only for a store that must not be touched.
-    pub fn open(
-        paths: Paths,
-        launcher: Launcher,
-        scrub_fault: watch::Sender<Option<String>>,
-    ) -> Result<Self> {
+    pub fn open(paths: Paths, launcher: Launcher, scrub_fault: watch::Sender<Option<Fault>>) -> Result<Self> {
         let (database, was_damaged, fault) = match salvage::open(&paths) {
             Ok((database, was_damaged)) => (Some(database), was_damaged, None),
-            Err(OpenError::Unavailable(error)) => (None, false, Some(error.to_string())),
-            Err(OpenError::Unreadable(cause)) => (None, false, Some(cause)),
+            Err(OpenError::Unavailable(error)) => (None, false, Some(failed(error))),
+            Err(OpenError::Unreadable(cause)) => (None, false, Some(failed(cause))),
             Err(OpenError::Newer(version)) => {
                 return Err(FaultKind::Unsupported.because(format!(
                     "{} was written by a newer persist (format {version}, and this one reads {FORMAT}); upgrade persist",
@@ -72,7 +68,7 @@ impl Worker {
         };
         let scrub_at = database.as_ref().filter(|database| database.needs_scrub()).map(|_| Instant::now());
         let mut unsaved = Changes::default();
-        for bytes in paths.runtimes().iter().filter_map(|runtime| fs::read(carried(runtime)).ok()) {
+        for bytes in paths.runtimes().iter().filter_map(|runtime| fs::read(unsaved_file(runtime)).ok()) {
             unsaved.append(frame::from_bytes(&bytes).unwrap_or_default());
         }
         let mut worker = Self {
@@ -89,7 +85,7 @@ impl Worker {
         };
         worker.flush();
         if worker.fault.is_none() {
-            worker.paths.runtimes().iter().for_each(|runtime| _ = fs::remove_file(carried(runtime)));
+            worker.paths.runtimes().iter().for_each(|runtime| _ = fs::remove_file(unsaved_file(runtime)));
         }
         Ok(worker)
     }
@@ -107,7 +103,7 @@ impl Worker {
             match first {
                 Ok(first) => self.work([first].into_iter().chain(jobs.try_iter())),
                 Err(RecvTimeoutError::Timeout) if self.scrub_at.is_some() => self.scrub(),
-                Err(RecvTimeoutError::Timeout) => self.renew(Database::reopen),
+                Err(RecvTimeoutError::Timeout) => self.replace_database(Database::reopen),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             memory::release();
@@ -124,13 +120,13 @@ impl Worker {
                     waiting.push(done);
                 }
                 Job::Read(range, done) => _ = done.send(self.read(range)),
-                Job::HasRoom(done) => _ = done.send(self.probe().is_ok()),
+                Job::HasRoom(done) => _ = done.send(self.check_room().is_ok()),
             }
         }
         if !waiting.is_empty() {
             self.flush();
         }
-        waiting.into_iter().for_each(|done| _ = done.send(self.fault.clone()));
+        waiting.into_iter().for_each(|done| _ = done.send(self.fault.clone().map_or(Ok(()), Err)));
     }
 
     fn flush(&mut self) {
@@ -156,7 +152,7 @@ impl Worker {
             Some(Err(error)) => self.fail(&error),
             None => {}
         }
-        _ = self.carry();
+        _ = self.write_unsaved_file();
     }
 
     fn fail(&mut self, error: &io::Error) {
@@ -164,11 +160,12 @@ impl Worker {
         if is_damage(error) {
             salvage::note_damage(&self.paths, &error.to_string());
         }
-        self.fault = Some(error.to_string());
+        self.fault = Some(failed(error));
     }
 
-    fn carry(&self) -> io::Result<()> {
-        write_private(&carried(&self.runtime), &frame::to_bytes(&self.unsaved))
+    /// Keeps the unsaved changes in the runtime folder, for the next supervisor.
+    fn write_unsaved_file(&self) -> io::Result<()> {
+        write_private(&unsaved_file(&self.runtime), &frame::to_bytes(&self.unsaved))
     }
 
     fn read(&mut self, range: Range<Key>) -> Result<Entries> {
@@ -191,30 +188,32 @@ impl Worker {
                 self.fail(&error);
                 error
             }
-            None if path.exists() => io::Error::other(self.fault.clone().unwrap_or_default()),
+            None if path.exists() => {
+                io::Error::other(self.fault.as_ref().map(Fault::to_string).unwrap_or_default())
+            }
             None => return Ok(Entries::new()),
         };
         backup::entries(&path, range).map_err(|_| error)
     }
 
-    /// Really writes, since a quota or a failing disk shows in no figure.
-    fn probe(&self) -> io::Result<()> {
+    /// Writes a real file, since the free space that `statvfs` gives ignores quotas and failing disks.
+    fn check_room(&self) -> io::Result<()> {
         let probe = self.paths.state().join("probe");
         fs::create_dir_all(self.paths.state())?;
         write_private(&probe, &vec![0xa5; (2 * RESERVE + 3 * self.unsaved.bytes()) as usize])?;
         fs::remove_file(probe)?;
         salvage::require_room(&self.paths)?;
-        self.carry()
+        self.write_unsaved_file()
     }
 
     fn scrub(&mut self) {
         self.scrub_at = None;
         let copied = self.copy();
-        self.scrub_fault.send_replace(copied.as_ref().err().map(ToString::to_string));
+        self.scrub_fault.send_replace(copied.as_ref().err().map(failed));
         match copied {
             Ok(()) => {
                 (self.kept_bytes, self.scrub_retry) = (None, SCRUB_RETRY);
-                self.renew(Database::replace_with_copy);
+                self.replace_database(Database::replace_with_copy);
             }
             Err(error) if is_damage(&error) => self.fail(&error),
             Err(error) => {
@@ -233,7 +232,7 @@ impl Worker {
         database.copy().inspect_err(|_| self.scrub_retry *= 2)
     }
 
-    fn renew(&mut self, how: fn(Database) -> io::Result<Database>) {
+    fn replace_database(&mut self, how: fn(Database) -> io::Result<Database>) {
         match self.database.take().map(how).transpose() {
             Ok(renewed) => self.database = renewed,
             Err(error) => self.fail(&error),
@@ -241,6 +240,10 @@ impl Worker {
     }
 }
 
-fn carried(runtime: &RuntimeDir) -> PathBuf {
+fn failed(cause: impl ToString) -> Fault {
+    FaultKind::Failed.because(cause.to_string())
+}
+
+fn unsaved_file(runtime: &RuntimeDir) -> PathBuf {
     runtime.0.join("unsaved")
 }
