@@ -93,3 +93,71 @@ fn a_mistake_blocks_no_work_on_a_running_session_and_the_other_settings_hold() {
         assert_eq!(terminal.wait_exit(), 0);
     }
 }
+
+fn history_settings(session: serde_json::Value) -> (u64, Option<u64>) {
+    (session["history_limit"].as_u64().unwrap(), session["log_size"].as_u64())
+}
+
+#[test]
+fn a_session_has_its_own_history_settings_which_set_changes_even_after_its_end() {
+    let persist = instance();
+    let settings = |line: &str| history_settings(persist.json(line));
+    assert_eq!(settings("new plain --json"), (10_000, Some(256 << 20)));
+    assert_eq!(persist.json("config --json")["log_total"], 2_u64 << 30);
+    persist.configure("log_size = '1G'\nlog_total = '1M'");
+    assert_contains!(persist.ok("config"), "log_size = 1073741824", "log_total = 1048576");
+    assert_eq!(settings("new configured --json"), (10_000, Some(1 << 30)));
+    persist.shell("own --history-lines 5 --log-size 64K");
+    assert_eq!(settings("status own --json"), (5, Some(64 << 10)));
+
+    assert_eq!(settings("set own --log-size 2M --json"), (5, Some(2 << 20)));
+    persist.ok("stop own");
+    persist.ok("set own --history-lines 0");
+    persist.stop_supervisor();
+
+    assert_eq!(settings("status own --json"), (0, Some(2 << 20)));
+    assert_contains!(persist.ok("status own"), "limit 0 lines", "limit 2.0M");
+}
+
+#[test]
+fn a_session_without_history_has_no_log_size() {
+    let persist = instance();
+    assert_contains!(persist.run("new s --no-history --log-size 1M").stderr, "--no-history", "--log-size");
+    assert_eq!(history_settings(persist.json("new s --no-history --history-lines 7 --json")), (7, None));
+    assert_contains!(persist.fails("set s --log-size 1M"), "--no-history");
+}
+
+#[test]
+fn options_and_both_files_refuse_the_same_history_settings() {
+    let persist = instance();
+    for (key, value, rule) in
+        [("log_size", "63K", "at least 64K"), ("history_lines", "10000001", "at most 10000000")]
+    {
+        persist.configure(&format!("{key} = '{value}'"));
+        assert_contains!(persist.fails("new s"), "config.toml:1", rule);
+        persist.configure("");
+        assert_contains!(persist.run(&format!("new s --{} {value}", key.replace('_', "-"))).stderr, rule);
+        persist.write(".persist.toml", format!("[[session]]\nname = 's'\n{key} = '{value}'"));
+        assert_contains!(persist.fails("up"), ".persist.toml:3", rule);
+    }
+    persist.configure("log_total = '1023K'");
+    assert_contains!(persist.fails("new s"), "at least 1M");
+    assert!(persist.list().is_empty());
+}
+
+#[test]
+fn up_applies_the_history_settings_that_the_file_has_and_leaves_the_others() {
+    let persist = instance();
+    let declare = |keys: &str| persist.write(".persist.toml", format!("[[session]]\nname = 's'\n{keys}"));
+    let settings = || history_settings(persist.list().remove(0));
+    declare("history_lines = 50\nlog_size = '1G'");
+    persist.ok("up");
+    assert_eq!(settings(), (50, Some(1 << 30)));
+
+    declare("history_lines = 60");
+    assert_eq!(persist.json("up --json")[0]["differs"], serde_json::json!(["history_lines"]));
+    persist.ok("down");
+    persist.ok("up");
+
+    assert_eq!(settings(), (60, Some(1 << 30)));
+}

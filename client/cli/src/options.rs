@@ -43,6 +43,12 @@ pub struct Settings {
     /// How long its processes get to end by themselves when it is stopped [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = quantity::stop_timeout)]
     stop_timeout: Option<Duration>,
+    /// The lines of scrollback to keep, besides the screen [default: 10000]
+    #[arg(long, value_name = "N", value_parser = quantity::history_lines)]
+    history_lines: Option<u64>,
+    /// The most that the log of its output may take on disk, from 64K up [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = quantity::log_size)]
+    log_size: Option<u64>,
     /// Limit memory, such as 4G, or 'none'
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| limit(text, quantity::bytes))]
     memory_max: Option<u64>,
@@ -92,6 +98,8 @@ impl Settings {
                 tasks_max: self.tasks_max,
             },
             stop_timeout: self.stop_timeout,
+            history_lines: self.history_lines,
+            log_size: self.log_size,
             private: self.private.then_some(true),
             boot: self.boot.then_some(true),
             ..Change::default()
@@ -113,7 +121,7 @@ pub struct Creation {
     #[arg(long, value_name = "COLSxROWS")]
     size: Option<Size>,
     /// Never write the session's output or typed commands to disk
-    #[arg(long)]
+    #[arg(long, conflicts_with = "log_size")]
     no_history: bool,
     #[command(flatten)]
     pub settings: Settings,

@@ -56,7 +56,12 @@ pub struct SessionInfo {
     pub usage: Option<UsageInfo>,
     pub oom_kills: u64,
     pub size: SizeInfo,
+    /// How many lines of scrollback a running session has now.
     pub history_lines: Option<usize>,
+    /// How many it may have.
+    pub history_limit: u64,
+    /// The most bytes that its log may take on disk. Null if it has no log.
+    pub log_size: Option<u64>,
     pub no_history: bool,
     pub private: bool,
     pub auto_named: bool,
@@ -228,6 +233,8 @@ impl From<Summary> for SessionInfo {
             oom_kills: status.oom_kills,
             size: SizeInfo { cols: status.size.cols, rows: status.size.rows },
             history_lines,
+            history_limit: spec.history.lines,
+            log_size: spec.history.on_disk.then_some(spec.history.log_size),
             no_history: !spec.history.on_disk,
             private: spec.private,
             auto_named: spec.auto_named,

@@ -7,7 +7,7 @@ use persist_config::Config;
 use persist_editor::Install;
 use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
-use persist_model::{Context, OsText, Record, Result, SessionName, Size, Spec, Survivors};
+use persist_model::{Context, FaultKind, OsText, Record, Result, SessionName, Size, Spec, Survivors};
 use persist_system::inherit;
 
 use crate::info::SessionInfo;
@@ -195,6 +195,12 @@ impl Client {
     }
 
     pub async fn set(&self, record: &Record, change: Change) -> Result<SessionInfo> {
+        if change.log_size.is_some() && !record.spec.history.on_disk {
+            return Err(FaultKind::Invalid.because(format!(
+                "session '{}' was made with --no-history, so it has no log to give a size",
+                record.name
+            )));
+        }
         if change.boot == Some(true) {
             self.prepare().await?;
         }

@@ -18,6 +18,12 @@ pub struct Config {
     pub history_lines: u64,
     #[serde(deserialize_with = "history_bytes")]
     pub history_bytes: u64,
+    /// What a new session's log may take on disk.
+    #[serde(deserialize_with = "log_size")]
+    pub log_size: u64,
+    /// What the logs of all sessions may take together.
+    #[serde(deserialize_with = "log_total")]
+    pub log_total: u64,
     /// The pause between sent text and its Enter, which agent TUIs would otherwise take for part of a paste.
     #[serde(deserialize_with = "enter_delay")]
     pub enter_delay: Duration,
@@ -31,6 +37,8 @@ impl Default for Config {
             detach_key: Some(Key { ctrl: true, ..Key::plain(KeyCode::Char('\\')) }),
             history_lines: 10_000,
             history_bytes: 16 << 20,
+            log_size: History::default_log_size(),
+            log_total: 2 << 30,
             enter_delay: Duration::from_millis(150),
             hosts: Vec::new(),
         }
@@ -57,7 +65,12 @@ impl Config {
     }
 
     pub fn history(&self) -> History {
-        History { lines: self.history_lines, bytes: self.history_bytes, on_disk: true }
+        History {
+            lines: self.history_lines,
+            bytes: self.history_bytes,
+            on_disk: true,
+            log_size: self.log_size,
+        }
     }
 }
 
@@ -66,14 +79,22 @@ fn detach_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Key>, D::Erro
 }
 
 fn history_lines<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    quantity::written(from, |text| {
-        within(quantity::count(text)?, 0..=10_000_000, "history_lines is at most 10000000")
-    })
+    quantity::written(from, quantity::history_lines)
 }
 
 fn history_bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
     quantity::written(from, |text| {
         within(quantity::bytes(text)?, 64 << 10..=128 << 20, "history_bytes is 64K to 128M")
+    })
+}
+
+fn log_size<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    quantity::written(from, quantity::log_size)
+}
+
+fn log_total<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    quantity::written(from, |text| {
+        within(quantity::bytes(text)?, 1 << 20..=u64::MAX, "log_total is at least 1M")
     })
 }
 

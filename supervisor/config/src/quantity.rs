@@ -30,6 +30,20 @@ pub fn bytes(text: &str) -> Result<u64> {
     size.ok_or_else(|| invalid(text, "a size, such as 64K, 512M or 4G"))
 }
 
+/// How many lines a session's scrollback keeps.
+pub fn history_lines(text: &str) -> Result<u64> {
+    Some(count(text)?)
+        .filter(|&lines| lines <= 10_000_000)
+        .ok_or_else(|| invalid(text, "a number of lines of at most 10000000"))
+}
+
+/// What one session's log may take on disk.
+pub fn log_size(text: &str) -> Result<u64> {
+    Some(bytes(text)?)
+        .filter(|&size| size >= 64 << 10)
+        .ok_or_else(|| invalid(text, "a log size of at least 64K"))
+}
+
 /// `50%` of one CPU, or `200%` for two.
 pub fn percent(text: &str) -> Result<u64> {
     let share = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<u32>().ok());

@@ -84,7 +84,7 @@ mod tests {
     fn fresh() -> Spec {
         let (command, cwd, env) = (vec!["/bin/bash".into()], "/app".into(), Default::default());
         let launch = Launch { command, plain_shell: true, cwd, env, ..Launch::default() };
-        let history = History { lines: 0, bytes: 0, on_disk: true };
+        let history = History { lines: 0, bytes: 0, on_disk: true, log_size: 0 };
         Spec { auto_named: true, adoptable: true, ..Spec::new(launch, history) }
     }
 

@@ -272,4 +272,13 @@ pub struct History {
     pub bytes: u64,
     /// False for `--no-history`.
     pub on_disk: bool,
+    /// The most bytes that the session's log may take on disk.
+    #[serde(default = "History::default_log_size")]
+    pub log_size: u64,
+}
+
+impl History {
+    pub fn default_log_size() -> u64 {
+        256 << 20
+    }
 }

@@ -253,6 +253,8 @@ pub struct Change {
     /// Zero lifts a limit.
     pub limits: Limits,
     pub stop_timeout: Option<Duration>,
+    pub history_lines: Option<u64>,
+    pub log_size: Option<u64>,
     pub private: Option<bool>,
     pub boot: Option<bool>,
     /// `None` removes a tag.
@@ -275,6 +277,8 @@ impl Change {
         spec.workspace = self.workspace.clone().unwrap_or(std::mem::take(&mut spec.workspace));
         spec.restart = self.restart.unwrap_or(spec.restart);
         spec.stop_timeout = self.stop_timeout.unwrap_or(spec.stop_timeout);
+        spec.history.lines = self.history_lines.unwrap_or(spec.history.lines);
+        spec.history.log_size = self.log_size.unwrap_or(spec.history.log_size);
         spec.private = self.private.unwrap_or(spec.private);
         // A shell that is wanted at every boot is no throwaway.
         spec.auto_named &= self.boot != Some(true);

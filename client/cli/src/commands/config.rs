@@ -32,6 +32,8 @@ impl Config {
                 "detach_key": config.detach_key.map_or("none".to_owned(), |key| key.to_string()),
                 "history_lines": config.history_lines,
                 "history_bytes": config.history_bytes,
+                "log_size": config.log_size,
+                "log_total": config.log_total,
                 "enter_delay": format!("{}ms", config.enter_delay.as_millis()),
                 "hosts": config.hosts.iter().map(|host| host.as_str()).collect::<Vec<_>>(),
             });

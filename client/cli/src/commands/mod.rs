@@ -68,7 +68,7 @@ pub enum Command {
     Enable(Existing),
     /// No longer start a session at boot
     Disable(Existing),
-    /// Change a session's label, workspace, restart policy or limits
+    /// Change a session's label, workspace, restart policy, history or limits
     Set(manage::Set),
     /// Forget a session's history
     Clear(Existing),

@@ -41,7 +41,10 @@ fn facts(session: &SessionInfo) -> Vec<(&'static str, Option<String>)> {
         });
         format!("{why} ({})", ago(&waiting.since))
     });
-    let history = session.history_lines.map(|lines| format!("{lines} lines"));
+    let lines = session.history_lines.map(|lines| format!("{lines} lines"));
+    let history = used(lines, Some(format!("{} lines", session.history_limit)));
+    let log =
+        session.log_size.map_or("not kept on disk".to_owned(), |limit| format!("limit {}", size(limit)));
     let usage = session.usage;
     vec![
         ("reason", session.reason.clone()),
@@ -59,7 +62,8 @@ fn facts(session: &SessionInfo) -> Vec<(&'static str, Option<String>)> {
         ("workspace", Some(session.workspace.clone()).filter(|workspace| !workspace.is_empty())),
         ("clients", Some(session.clients.to_string())),
         ("size", Some(format!("{}x{}", session.size.cols, session.size.rows))),
-        ("history", if session.no_history { Some("not kept on disk".to_owned()) } else { history }),
+        ("history", history),
+        ("log", Some(log)),
         ("started", session.started.as_deref().map(ago)),
         ("ended", session.ended.as_deref().map(ago)),
         ("activity", Some(ago(&session.last_activity))),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use persist_model::supervisor::Change;
 use persist_model::{Limits, Restart};
 
 /// One session as a project file describes it.
@@ -20,6 +21,8 @@ pub struct Declared {
     pub boot: bool,
     pub resume: Option<String>,
     pub stop_timeout: Option<Duration>,
+    pub history_lines: Option<u64>,
+    pub log_size: Option<u64>,
     pub limits: Limits,
     pub color: Option<String>,
     pub icon: Option<String>,
@@ -27,4 +30,11 @@ pub struct Declared {
     /// Where in the file its name and its directory are given.
     pub(super) name_at: usize,
     pub(super) cwd_at: usize,
+}
+
+impl Declared {
+    /// A key that is left out changes nothing, since going back to a smaller default would drop output.
+    pub(super) fn history_change(&self) -> Change {
+        Change { history_lines: self.history_lines, log_size: self.log_size, ..Change::default() }
+    }
 }

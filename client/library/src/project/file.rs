@@ -50,6 +50,13 @@ struct Session {
     #[serde(default, deserialize_with = "stop_timeout")]
     #[schemars(with = "Option<Value>")]
     stop_timeout: Option<Duration>,
+    /// The lines of scrollback to keep, besides the screen. The default is that of config.toml.
+    #[serde(default, deserialize_with = "history_lines")]
+    history_lines: Option<u64>,
+    /// The most that the log of its output may take on disk, such as "1G". The default is that of config.toml.
+    #[serde(default, deserialize_with = "log_size")]
+    #[schemars(with = "Option<Value>")]
+    log_size: Option<u64>,
     /// Such as "4G".
     #[serde(default, deserialize_with = "bytes")]
     #[schemars(with = "Option<Value>")]
@@ -91,6 +98,14 @@ fn restart<'de, D: Deserializer<'de>>(from: D) -> Result<Restart, D::Error> {
 
 fn stop_timeout<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     quantity::written(from, quantity::stop_timeout).map(Some)
+}
+
+fn history_lines<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    quantity::written(from, quantity::history_lines).map(Some)
+}
+
+fn log_size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    quantity::written(from, quantity::log_size).map(Some)
 }
 
 fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
@@ -137,6 +152,8 @@ fn declared(session: Session) -> Result<Declared, String> {
         boot,
         resume,
         stop_timeout,
+        history_lines,
+        log_size,
         memory_max,
         cpu_quota,
         tasks_max,
@@ -174,6 +191,8 @@ fn declared(session: Session) -> Result<Declared, String> {
         boot,
         resume: resume.map(unix),
         stop_timeout,
+        history_lines,
+        log_size,
         limits: Limits { memory_max, cpu_quota, tasks_max },
         color,
         icon,

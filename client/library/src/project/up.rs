@@ -61,7 +61,7 @@ impl Client {
                         (Action::Running, self.differences(&record, declared, &spec).await?);
                 }
                 _ if dry_run => records.push(Record::new(name, spec)),
-                known => match self.bring_up(name, known, spec, declared.boot).await {
+                known => match self.bring_up(name, known, spec, declared).await {
                     Ok(record) => records.push(record),
                     Err(fault) => (outcome.action, outcome.error) = (Action::Failed, Some(fault.message)),
                 },
@@ -108,6 +108,7 @@ impl Client {
         ];
         let tags = tags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let Declared { restart, resume, limits, .. } = declared.clone();
+        declared.history_change().apply(&mut spec);
         Ok(Spec {
             workspace: root,
             label: Some(declared.name.clone()),
@@ -125,8 +126,9 @@ impl Client {
         name: SessionName,
         known: Option<Record>,
         spec: Spec,
-        boot: bool,
+        declared: &Declared,
     ) -> Result<Record> {
+        let boot = declared.boot;
         let Some(record) = known else {
             return Ok(self.create(name, spec, boot, Start::default()).await?.record);
         };
@@ -147,7 +149,7 @@ impl Client {
                 .into_iter()
                 .chain(spec.tags.into_iter().map(|(key, value)| (key, Some(value))))
                 .collect(),
-            ..Change::default()
+            ..declared.history_change()
         };
         self.set(&record, change).await?;
         Ok(self
@@ -174,6 +176,8 @@ impl Client {
             ("boot", boot == declared.boot),
             ("resume", have.resume == wanted.resume),
             ("stop_timeout", have.stop_timeout == wanted.stop_timeout),
+            ("history_lines", declared.history_lines.is_none_or(|lines| lines == have.history.lines)),
+            ("log_size", declared.log_size.is_none_or(|size| size == have.history.log_size)),
             ("limits", have.limits == wanted.limits),
         ];
         Ok(same.into_iter().filter(|(_, same)| !same).map(|(what, _)| what).collect())

@@ -53,8 +53,10 @@ impl World {
 
     pub fn with(restart: Restart) -> Self {
         let launch = Launch { command: vec!["bash".into()], plain_shell: true, ..Launch::default() };
-        let spec =
-            Spec { restart, ..Spec::new(launch, History { lines: 1000, bytes: 1 << 20, on_disk: true }) };
+        let spec = Spec {
+            restart,
+            ..Spec::new(launch, History { lines: 1000, bytes: 1 << 20, on_disk: true, log_size: 1 << 20 })
+        };
         let record = Record::new("s".parse().unwrap(), spec);
         let assignment =
             Assignment { record, saved: None, cause: Cause::Requested, start: Start::default(), pty: false };
