@@ -202,6 +202,20 @@ fn a_shell_that_is_exited_while_attached_is_forgotten() {
 
     assert_eq!(terminal.wait_exit(), 5);
     assert!(persist.list().is_empty());
+    terminal.wait_for("persist: session 'dev' has ended, and its history went with it");
+}
+
+#[test]
+fn an_exit_says_nothing_of_history_that_is_kept_or_in_an_editors_tab() {
+    let persist = instance();
+    for line in ["attach kept -- bash", "shell"] {
+        let mut terminal = persist.terminal(line);
+        terminal.wait_prompt();
+        terminal.enter("exit 0");
+        assert_eq!(terminal.wait_exit(), 0);
+        assert_eq!(terminal.count_raw("history went"), 0, "{line}");
+    }
+    assert_eq!(persist.names(), ["kept"]);
 }
 
 #[test]

@@ -49,7 +49,7 @@ function instance(t) {
 test("every tool is described, with schemas", async (t) => {
   const { tools } = await instance(t).connect();
   const names = tools.map(({ name }) => name).sort();
-  assert.deepEqual(names, ["create", "events", "keys", "kill", "list", "read", "run", "send", "status", "wait"]);
+  assert.deepEqual(names, "commands create events keys kill list read run send status wait".split(" "));
   for (const tool of tools) {
     assert.ok(tool.description.length > 40, tool.name);
     assert.equal(tool.outputSchema.type, "object", tool.name);
@@ -125,11 +125,33 @@ test("other workspaces need --all, and private sessions are never there", async 
   assert.deepEqual([...told].sort(), ["away", "near"]);
 });
 
+test("commands gives the newest of those in view, within a bound", async (t) => {
+  const { root, persist, connect } = instance(t);
+  for (const [folder, name, ...options] of [["ours", "near"], ["ours", "secret", "--private"], ["theirs", "far"]]) {
+    persist(folder, "new", name, ...options);
+    persist(folder, "run", name, "--", `echo ${name}`);
+  }
+  const [scoped, all] = [await connect("--read-only"), await connect("--all")];
+  const { commands, truncated } = await scoped.call("commands");
+  const rows = commands.map(({ session, line, cwd, exit_code }) => [session, line, cwd, exit_code]);
+  assert.deepEqual([rows, truncated], [[["near", "echo near", join(root, "ours"), 0]], false]);
+  assert.deepEqual((await all.call("commands")).commands.map(({ session }) => session), ["near", "far"]);
+  await assert.rejects(scoped.call("commands", { name: "far" }), /no session 'far'/);
+  await assert.rejects(all.call("commands", { name: "secret" }), /no session 'secret'/);
+
+  const newest = await all.call("commands", { last: 1 });
+  assert.deepEqual([newest.commands.map(({ line }) => line), newest.truncated], [["echo far"], true]);
+  for (let n = 0; n < 25; n++) await all.call("run", { name: "near", command: `: ${"x".repeat(1400)}`, id: `${n}` });
+  const bounded = await scoped.call("commands", { name: "near", last: 1e6 });
+  assert.deepEqual([bounded.commands.at(-1).id, bounded.truncated], ["24", true]);
+  assert.ok(JSON.stringify(bounded).length < 33_000);
+});
+
 test("--read-only removes the tools that write", async (t) => {
   const { persist, connect } = instance(t);
   persist("ours", "new", "kept");
   const { tools, call, names } = await connect("--read-only");
-  assert.deepEqual(tools.map(({ name }) => name).sort(), ["events", "list", "read", "status", "wait"]);
+  assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "events", "list", "read", "status", "wait"]);
   await assert.rejects(call("kill", { name: "kept" }));
   assert.deepEqual(await names(), ["kept"]);
 });

@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod options;
 mod output;
+mod pager;
 mod picker;
 mod remote;
 mod runtime;
@@ -36,6 +37,9 @@ pub struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true, display_order = 100)]
     json: bool,
+    /// Do not send long output to a pager
+    #[arg(long, global = true, display_order = 101)]
+    no_pager: bool,
     /// Run the command on another machine, through your ssh
     #[arg(long, value_name = "HOST")]
     host: Option<String>,
@@ -62,13 +66,18 @@ pub fn main() -> ExitCode {
 fn run() -> Result<u8> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let cli = match (commands::tmux::Tmux::from_arguments(), remote::split(&arguments)) {
-        (Some(tmux), _) => Cli { json: false, host: None, command: Some(Command::Tmux(tmux)) },
+        (Some(tmux), _) => {
+            Cli { json: false, no_pager: false, host: None, command: Some(Command::Tmux(tmux)) }
+        }
         (None, Some((host, rest))) => return block_on(remote::run(&host.try_into()?, rest)),
         (None, None) => Cli::parse(),
     };
     // `--host` came too late to be forwarded, and a command meant for another machine must not run here.
     if let Some(host) = cli.host {
         return Err(FaultKind::Invalid.because(format!("put `--host {host}` first")));
+    }
+    if cli.no_pager {
+        pager::disable();
     }
     let client = Client::new("cli", output::notice)?;
     block_on(cli.command.unwrap_or_default().run(&client, Output { json: cli.json }, Cli::command))

@@ -27,6 +27,14 @@ impl Output {
     }
 }
 
+/// `text` without its styles, unless they are wanted on standard output.
+pub fn styled(text: String) -> String {
+    match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => anstream::adapter::strip_str(&text).to_string(),
+        _ => text,
+    }
+}
+
 pub fn json(value: &impl Serialize) {
     raw(format!("{}\n", serde_json::to_string(value).expect("results always serialize")).as_bytes());
 }

@@ -17,13 +17,21 @@ use self::connecting::ConnectTimeout;
 use self::ending::Ending;
 use self::terminal::Ssh;
 use crate::console::Signals;
-use crate::output;
+use crate::{output, pager};
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
 
+/// The subcommands whose long output goes to a pager.
+const PAGED: [&str; 3] = ["commands", "read", "search"];
+
+/// Where the first word is that is not one of the flags that may come before the subcommand.
+fn after_flags(arguments: &[OsString]) -> Option<usize> {
+    arguments.iter().position(|word| word != "--json" && word != "--no-pager")
+}
+
 /// The host and the rest, if `--host` comes before the subcommand. The rest is for the other machine to judge.
 pub fn split(arguments: &[OsString]) -> Option<(String, Vec<OsString>)> {
-    let at = arguments.iter().position(|word| word != "--json")?;
+    let at = after_flags(arguments)?;
     let (host, taken) = match arguments[at].to_str()?.strip_prefix("--host")? {
         "" => (arguments.get(at + 1)?.to_str()?, 2),
         joined => (joined.strip_prefix('=')?, 1),
@@ -32,7 +40,7 @@ pub fn split(arguments: &[OsString]) -> Option<(String, Vec<OsString>)> {
 }
 
 pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
-    let at = arguments.iter().position(|word| word != "--json").unwrap_or_default();
+    let at = after_flags(&arguments).unwrap_or_default();
     let command = arguments.get(at).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
     let terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let attach = ["attach", "a"].contains(&&*command);
@@ -43,8 +51,11 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
     if terminal && io::stderr().is_terminal() && command != "mcp" {
         // These take over the screen, which a dead link would leave frozen.
         let prelude = if ["", "top", "shell", "tmux"].contains(&&*command) { heartbeat::SCRIPT } else { "" };
+        // The pager runs on the other machine, which cannot tell that none is wanted here.
+        let unpaged = PAGED.contains(&&*command) && !pager::is_wanted();
+        let script = if unpaged { &format!("export {}=; ", pager::VARIABLE) } else { prelude };
         let mut signals = Signals::new().context("cannot handle signals")?;
-        let ssh = Ssh::spawn(remote::persist(host, &["-t"], prelude, &arguments)?)?;
+        let ssh = Ssh::spawn(remote::persist(host, &["-t"], script, &arguments)?)?;
         let ending = ssh.finish(&mut signals).await?;
         if matches!(ending, Ending::Lost) && !prelude.is_empty() {
             output::raw(os::TERMINAL_RESET);

@@ -187,7 +187,10 @@ impl Client {
         record: &Record,
         request: &holder::Request,
     ) -> Result<Reached<holder::Response>> {
-        let repeatable = matches!(request, holder::Request::Read { .. } | holder::Request::Wait { .. });
+        let repeatable = matches!(
+            request,
+            holder::Request::Read { .. } | holder::Request::Wait { .. } | holder::Request::Commands
+        );
         let mut reconnect = Reconnect::new();
         loop {
             let mut connection = match self.holder(record).await? {

@@ -116,12 +116,25 @@ pub struct WaitingInfo {
 pub struct CommandInfo {
     pub id: String,
     pub line: Option<String>,
+    /// The shell's directory when it began. Null if that is not known.
+    pub cwd: Option<String>,
     /// Null until it finishes.
     pub exit_code: Option<i32>,
     pub started: String,
     pub finished: Option<String>,
     /// Why a finished command has no exit code.
     pub error: Option<String>,
+}
+
+/// A command, in a list of what was run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ListedCommand {
+    pub session: String,
+    pub session_id: String,
+    #[serde(flatten)]
+    pub command: CommandInfo,
+    /// In seconds. Null unless it has an exit code.
+    pub duration: Option<f64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -272,14 +285,31 @@ impl From<Waiting> for WaitingInfo {
 }
 
 impl From<CommandRecord> for CommandInfo {
-    fn from(CommandRecord { id, line, started, finished, exit_code, failure, .. }: CommandRecord) -> Self {
+    fn from(
+        CommandRecord { id, line, cwd, started, finished, exit_code, failure, .. }: CommandRecord,
+    ) -> Self {
         Self {
             id,
             line,
+            cwd: cwd.map(|cwd| cwd.to_string()),
             exit_code,
             started: started.to_string(),
             finished: finished.map(|time| time.to_string()),
             error: failure,
+        }
+    }
+}
+
+impl ListedCommand {
+    pub(crate) fn new(session: &Record, command: CommandRecord) -> Self {
+        // One with no exit code may have been closed long after its end, as at the next boot.
+        let end = command.finished.filter(|_| command.exit_code.is_some());
+        let millis = end.and_then(|end| end.0.checked_sub(command.started.0));
+        Self {
+            session: session.name.to_string(),
+            session_id: session.id.to_string(),
+            command: command.into(),
+            duration: millis.map(|millis| millis as f64 / 1000.0),
         }
     }
 }

@@ -7,6 +7,7 @@
 
 mod attach;
 mod client;
+mod commands;
 mod drive;
 pub mod editor;
 mod events;

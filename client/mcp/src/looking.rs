@@ -7,10 +7,12 @@ use persist_model::{FaultKind, Result};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 
-use crate::shapes::{self, Happened, Listed, Until, Waited};
+use crate::shapes::{self, CommandList, Happened, Listed, Until, Waited};
 use crate::{Call, Server, answer};
 
 const MAX_EVENTS: usize = 200;
+const DEFAULT_COMMANDS: usize = 50;
+const MAX_COMMANDS: usize = 1000;
 
 #[tool_router(router = looking, vis = "pub(crate)")]
 impl Server {
@@ -55,6 +57,26 @@ impl Server {
             };
             let format = shapes::format(read.ansi, read.max_bytes);
             Ok(self.client.read(&self.find(&read.name).await?, select, format).await?.into())
+        };
+        answer(call, work).await
+    }
+
+    /// List the commands that were run in the sessions' shells, by you or by the user, with directory, exit code and
+    /// duration. Give an `id` to `read` as `command` to get that one's output.
+    #[tool(annotations(read_only_hint = true))]
+    async fn commands(
+        &self,
+        Parameters(ask): Parameters<shapes::Commands>,
+        call: Call,
+    ) -> Result<Json<CommandList>, String> {
+        let work = async {
+            let only = match &ask.name {
+                Some(name) => Some(self.find(name).await?),
+                None => None,
+            };
+            let last = ask.last.unwrap_or(DEFAULT_COMMANDS).min(MAX_COMMANDS);
+            // One more, to tell whether there are older ones.
+            Ok(CommandList::newest(self.client.list_commands(only, last + 1).await?, last))
         };
         answer(call, work).await
     }

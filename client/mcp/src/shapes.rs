@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use persist_client::info::{EventInfo, SessionInfo, WaitInfo};
+use persist_client::info::{EventInfo, ListedCommand, SessionInfo, WaitInfo};
 use persist_client::{Format, quantity};
 use persist_model::Result;
 use schemars::JsonSchema;
@@ -158,6 +158,36 @@ pub struct Events {
     pub name: Option<String>,
     /// Seconds to wait if there are none yet. By default it returns at once.
     pub timeout: Option<f64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Commands {
+    /// Only this session's.
+    pub name: Option<String>,
+    /// How many of the newest to return. By default 50, and never more than fit in 32768 bytes.
+    pub last: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CommandList {
+    /// Oldest first.
+    pub commands: Vec<ListedCommand>,
+    /// Older ones were left out.
+    pub truncated: bool,
+}
+
+impl CommandList {
+    /// The `last` of `commands`, as far as they fit.
+    pub fn newest(mut commands: Vec<ListedCommand>, last: usize) -> Self {
+        let mut bytes = 0;
+        let fits = |command: &&ListedCommand| {
+            bytes += serde_json::to_string(command).expect("results always serialize").len();
+            bytes <= DEFAULT_MAX_BYTES
+        };
+        let older = commands.len() - commands.iter().rev().take(last).take_while(fits).count();
+        Self { commands: commands.split_off(older), truncated: older > 0 }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -76,10 +76,24 @@ __persist_mark_line() {
     builtin printf '\e]6973;%s;%s;%s\a' "$__persist_token" "$1" "${line//[[:cntrl:]]/ }"
 }
 
+# Percent-encoded byte by byte, hence the locale.
+__persist_mark_directory() {
+    local LC_ALL=C || return 0
+    local rest=${PWD-} encoded='' plain byte
+    while plain=${rest%%[!A-Za-z0-9/._-]*}; [[ $plain != "$rest" ]]; do
+        builtin printf -v byte %d "'${rest:${#plain}:1}"
+        builtin printf -v encoded '%s%s%%%02X' "$encoded" "$plain" "$((byte & 255))"
+        rest=${rest:${#plain}+1}
+    done
+    builtin printf '\e]6973;%s;directory;%s\a' "$__persist_token" "$encoded$rest"
+}
+
 # The newest history entry, which is not this command if the user's settings left this one out.
 __persist_started() {
     local line
     line=$(HISTTIMEFORMAT='' builtin history 1)
+    # bash warns when it goes back to a locale that is not installed.
+    __persist_mark_directory 2>/dev/null
     __persist_mark_line guess "${line#*[0-9][ *] }"
 }
 

@@ -30,6 +30,7 @@ end
 
 function __persist_started --on-event fish_preexec
     set -g __persist_generation $status_generation
+    printf '\e]6973;%s;directory;%s\a' $__persist_token (string escape --style=url -- $PWD)
     __persist_mark_line start $argv[1]
 end
 

@@ -55,7 +55,18 @@ __persist_paste() {
 }
 
 __persist_started() {
+    __persist_mark_directory
     __persist_mark_line start "$1"
+}
+
+# Percent-encoded byte by byte.
+__persist_mark_directory() {
+    builtin emulate -L zsh -o no_multibyte
+    local byte encoded=
+    for byte in ${(s::)PWD}; do
+        if [[ $byte == [A-Za-z0-9/._-] ]]; then encoded+=$byte; else encoded+=%${(l:2::0:)$(( [##16] #byte & 255 ))}; fi
+    done
+    builtin printf '\e]6973;%s;directory;%s\a' "$__persist_token" "$encoded" >"$TTY"
 }
 
 __persist_mark_line() {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
+use crate::{OsText, Timestamp};
 
 /// Either all that is saved of a session, or what changed since the checkpoint before.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,7 @@ impl Checkpoint {
         // A cursor holds a checksum of the text before it.
         let bare = |command: &CommandRecord| CommandRecord {
             line: None,
+            cwd: None,
             from: String::new(),
             to: None,
             ..command.clone()
@@ -64,6 +65,9 @@ pub struct CommandRecord {
     pub number: u64,
     pub id: String,
     pub line: Option<String>,
+    /// The shell's directory when the command began, if the shell said.
+    #[serde(default)]
+    pub cwd: Option<OsText>,
     pub started: Timestamp,
     pub finished: Option<Timestamp>,
     pub exit_code: Option<i32>,
@@ -75,4 +79,15 @@ pub struct CommandRecord {
     /// The session ended under it.
     #[serde(default)]
     pub cut_short: bool,
+}
+
+impl CommandRecord {
+    /// The id of a command that did not come from `run`.
+    pub fn default_id(number: u64) -> String {
+        format!("@{number}")
+    }
+
+    pub fn is_from_run(&self) -> bool {
+        self.id != Self::default_id(self.number)
+    }
 }

@@ -56,6 +56,8 @@ pub enum Request {
     },
     /// Forgets the lines above the screen.
     ClearScrollback,
+    /// The commands of the shell that are remembered, oldest first.
+    Commands,
     /// The rest are the supervisor's. After this one the connection carries [`Report`]s.
     Link {
         history_lost: bool,
@@ -97,6 +99,9 @@ pub enum Response {
         cursor: String,
     },
     Ran(CommandRecord),
+    Commands {
+        commands: Vec<CommandRecord>,
+    },
     /// What a `Wait` waited for has happened. `cursor` is the end of the text then.
     Happened {
         status: Status,

@@ -329,6 +329,9 @@ impl Session {
                 self.relay.resize(Some(size), now.instant);
                 return Ok(Some(Response::Done));
             }
+            Request::Commands => {
+                return Ok(Some(Response::Commands { commands: self.relay.console().shell().commands() }));
+            }
             Request::ClearScrollback => {
                 self.relay.terminal().clear_scrollback();
                 self.reports.save();

@@ -43,6 +43,25 @@ impl Laptop {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn commands_are_paged_on_the_other_machine_unless_no_pager_is_wanted_here() {
+    let host = Container::boot();
+    host.root("printf '#!/bin/sh\\nsed s/^/paged:/' >/usr/local/bin/less; chmod +x /usr/local/bin/less");
+    let laptop = Laptop::new(&host, "");
+    laptop.command("persist --host box new dev").run().ok();
+    laptop.command("persist --host box run dev -- echo far").run().ok();
+
+    for (start, is_paged) in [("persist", true), ("persist --no-pager", false), ("env PAGER= persist", false)]
+    {
+        let mut terminal =
+            Terminal::spawn_sized(laptop.command(&format!("{start} --host box commands")), 200, 2);
+        assert_eq!(terminal.wait_exit(), 0);
+        terminal.wait_raw("echo far");
+        assert_eq!(terminal.count_raw("paged:") > 0, is_paged, "{start}");
+    }
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn arguments_input_and_statuses_cross_intact_to_a_persist_that_is_off_the_path() {
     let host = Container::boot();
     host.root("install -d -o dev ~dev/.local ~dev/.local/bin; mv /usr/local/bin/persist* ~dev/.local/bin");

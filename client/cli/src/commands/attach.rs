@@ -96,6 +96,11 @@ impl Attach {
                     let reason = status.reason.as_deref().unwrap_or_default();
                     client
                         .notify(&format!("session '{}' has ended: {} ({reason})", record.name, status.state));
+                } else if is_forgotten(client, &record).await {
+                    client.notify(&format!(
+                        "session '{}' has ended, and its history went with it",
+                        record.name
+                    ));
                 }
                 exit_status(&status)
             }
@@ -119,6 +124,12 @@ impl Attach {
         let rerun = Rerun::new(record, replacement);
         Ok(console::confirm(&rerun.question()).await.then_some(rerun))
     }
+}
+
+/// Only the supervisor knows, since it keeps a shell that starts at boot.
+async fn is_forgotten(client: &Client, record: &Record) -> bool {
+    record.spec.launch.plain_shell
+        && client.find(record.id).await.is_err_and(|fault| fault.kind == FaultKind::NotFound)
 }
 
 /// The command's own status. One that cannot be known is a failure, not a success.

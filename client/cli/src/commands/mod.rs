@@ -1,6 +1,7 @@
 //! The subcommands. Each returns the process's exit status.
 
 mod attach;
+mod command_list;
 pub mod completions;
 mod config;
 mod doctor;
@@ -88,6 +89,8 @@ pub enum Command {
     Read(read::Read),
     /// Run a command in a session's shell, and return its output and exit status
     Run(run::Run),
+    /// List what was run in a session's shell, or in all
+    Commands(command_list::CommandList),
     /// Wait for something to happen in a session
     Wait(wait::Wait),
     /// Print what has happened to sessions, as JSON lines
@@ -156,6 +159,7 @@ impl Command {
             Self::Send(command) => command.run(client, output).await,
             Self::Keys(command) => command.run(client, output).await,
             Self::Read(command) => command.run(client, output).await,
+            Self::Commands(command) => command.run(client, output).await,
             Self::Events(command) => command.run(client).await,
             Self::Mcp(command) => command.run().await,
             Self::Web(command) => command.run(output).await,

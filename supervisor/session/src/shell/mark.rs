@@ -1,9 +1,17 @@
 //! What the hooks in the holder's `shell` folder print.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use percent_encoding::percent_decode_str;
+use persist_model::OsText;
+
 use super::line_editor::EditorState;
 
 #[derive(Debug, PartialEq)]
 pub enum Mark {
+    /// The directory of the `Start` that comes next. It is sent percent-encoded, since it may have any bytes.
+    Directory(OsText),
     Start {
         line: String,
         certain: bool,
@@ -33,6 +41,10 @@ impl Mark {
         };
         match kind {
             "start" | "guess" => Some(Self::Start { line: line(value), certain: kind == "start" }),
+            "directory" => {
+                let path = OsString::from_vec(percent_decode_str(value).collect());
+                Some(OsText(path)).filter(|path| path.path().is_absolute()).map(Self::Directory)
+            }
             "continuation" => Some(Self::Continuation),
             "editor" => {
                 let (state, value) = value.split_once(';')?;

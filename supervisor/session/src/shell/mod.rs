@@ -7,7 +7,7 @@ pub mod quoting;
 use std::collections::VecDeque;
 
 pub use mark::Mark;
-use persist_model::{CUT_SHORT, CommandRecord, EventKind, Timestamp};
+use persist_model::{CUT_SHORT, CommandRecord, EventKind, OsText, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// How many commands are remembered, and so how long a repeated id is recognised.
@@ -34,6 +34,9 @@ pub struct Shell {
     phase: Phase,
     /// What this run's hooks sign their marks with.
     token: Option<String>,
+    /// What the latest mark gave as the directory, if it was that kind of mark.
+    #[serde(default)]
+    directory: Option<OsText>,
     records: VecDeque<CommandRecord>,
     /// Records from this number on have changed since the last checkpoint.
     changed_from: Option<u64>,
@@ -67,6 +70,10 @@ impl Shell {
         self.records.iter().rfind(|record| record.id == id)
     }
 
+    pub fn commands(&self) -> Vec<CommandRecord> {
+        self.records.iter().cloned().collect()
+    }
+
     pub fn active(&self) -> Option<&CommandRecord> {
         self.records.back().filter(|record| record.finished.is_none())
     }
@@ -83,9 +90,11 @@ impl Shell {
 
     /// Follows a mark that was printed at cursor `at`. `echoed` says whether a line is the one on the screen.
     pub fn mark(&mut self, mark: Mark, at: String, now: Timestamp, echoed: impl FnOnce(&str) -> bool) {
+        let directory = self.directory.take();
         match (mark, self.phase) {
             (Mark::Continuation, Phase::Prompt) => self.phase = Phase::Continuation,
             (_, Phase::Unhooked) | (Mark::Continuation | Mark::Editor { .. }, _) => {}
+            (Mark::Directory(directory), _) => self.directory = Some(directory),
             // bash marks each command of a pasted block, and zsh marks an end before every prompt.
             (Mark::Start { .. }, Phase::Running) | (Mark::End { .. }, Phase::Starting | Phase::Prompt) => {}
             (Mark::Start { line, certain }, _) => {
@@ -96,6 +105,7 @@ impl Shell {
                     let keep = may_record(&line) && (certain || echoed(&line));
                     self.open(None, keep.then_some(line), at, now);
                 }
+                self.active_mut().into_iter().for_each(|record| record.cwd.clone_from(&directory));
             }
             (Mark::Printed, _) => {
                 if let Some(record) = self.active_mut() {
@@ -145,7 +155,7 @@ impl Shell {
 
     /// The ids are kept, so that no command runs twice.
     pub fn forget_lines(&mut self) {
-        self.records.iter_mut().for_each(|record| record.line = None);
+        self.records.iter_mut().for_each(|record| (record.line, record.cwd) = (None, None));
         self.changed_from = Some(0);
     }
 
@@ -158,7 +168,7 @@ impl Shell {
 
     fn open(&mut self, id: Option<String>, line: Option<String>, from: String, started: Timestamp) -> String {
         let number = self.records.back().map_or(1, |record| record.number + 1);
-        let id = id.unwrap_or_else(|| format!("@{number}"));
+        let id = id.unwrap_or_else(|| CommandRecord::default_id(number));
         if self.records.len() >= KEPT {
             self.records.pop_front();
         }
@@ -167,6 +177,7 @@ impl Shell {
             number,
             id: id.clone(),
             line,
+            cwd: None,
             started,
             finished,
             exit_code,
@@ -245,6 +256,16 @@ mod tests {
         assert_eq!(line("guess;on screen").as_deref(), Some("on screen"));
         assert_eq!(line(r"start;a\nb\\n").as_deref(), Some("a\nb\\n"));
         assert_eq!((line("guess;older"), line("start; secret")), (None, None));
+    }
+
+    #[test]
+    fn a_command_has_only_the_directory_that_came_just_before_its_first_start() {
+        let mut shell = at_prompt();
+        marks(&mut shell, &["directory;/a%25%0A", "start;a", "directory;/b", "start;b", "prompt;0"]);
+        marks(&mut shell, &["start;c", "prompt;0", "directory;/d", "prompt;0", "start;e"]);
+        let directories: Vec<_> = shell.commands().into_iter().map(|command| command.cwd).collect();
+        assert_eq!(directories, [Some("/a%\n".into()), None, None]);
+        assert_eq!(Mark::parse("t;directory;", "t"), None);
     }
 
     #[test]

@@ -140,6 +140,7 @@ fn command() -> CommandRecord {
         number: 1,
         id: text(),
         line: Some(text()),
+        cwd: Some("/".into()),
         started: TIME,
         finished: Some(TIME),
         exit_code: Some(2),
@@ -305,6 +306,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Wait { until: Until::Exit },
             Resize { size: SIZE },
             ClearScrollback,
+            Commands,
             Link { history_lost: true },
             Update { name: name(), spec: spec() },
             Clear,
@@ -319,6 +321,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Text(page),
             Sent { cursor: text() },
             Ran(command()),
+            Commands { commands: vec![command()] },
             Happened { status: status(), cursor: text(), waiting: waiting() },
             Linked { record: Box::new(record()) },
             Fault { fault: fault() };
