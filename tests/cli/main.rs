@@ -36,6 +36,8 @@ mod sending;
 mod sizing;
 mod stopping;
 mod store;
+mod store_cost;
+mod store_damage;
 mod store_faults;
 mod store_recovery;
 mod stored_format;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Instant;
@@ -35,7 +36,8 @@ pub fn store_files(persist: &Instance) -> Vec<(PathBuf, Vec<u8>)> {
 }
 
 pub fn store_size(persist: &Instance) -> usize {
-    store_files(persist).iter().map(|(_, bytes)| bytes.len()).sum()
+    let room = |(path, _): &(PathBuf, _)| fs::metadata(path).map_or(0, |meta| meta.blocks() as usize * 512);
+    store_files(persist).iter().map(room).sum()
 }
 
 /// Each round makes, renames or kills a session while another prints, and kills the supervisor meanwhile.

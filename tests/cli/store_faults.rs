@@ -5,12 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark, process};
 
 use crate::instance;
-use crate::store::{store_size, wait_stored};
+use crate::store::wait_stored;
 use crate::store_recovery::index_file;
 
 const SECRET: &str = MARKS[0];
@@ -140,6 +139,12 @@ fn kill_at_every_call<T>(
     assert!(all > 20 && missed.len() * 10 <= all);
 }
 
+fn is_scrubbing(pid_file: PathBuf) -> bool {
+    let threads = fs::read_dir(format!("/proc/{}/task", fs::read_to_string(pid_file).unwrap().trim()));
+    let mut threads = threads.into_iter().flatten().flatten();
+    threads.any(|thread| fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"store-helper\n"))
+}
+
 fn with_two_sessions() -> Instance {
     let persist = instance();
     for (name, script) in [("kept", "seq 1000"), ("doomed", &print_mark(SECRET))] {
@@ -158,12 +163,15 @@ fn assert_history_is_whole(persist: &Instance) {
 
 #[test]
 #[ignore = "needs strace: run `tests/run store`"]
-fn a_kill_at_any_call_of_opening_committing_or_rebuilding_loses_nothing() {
+fn a_kill_at_any_call_of_opening_committing_or_erasing_loses_nothing() {
     let work = |traced: &mut Traced| {
         let (is_labelled, is_forgotten) = (traced.ask("set kept --label new"), traced.ask("kill doomed"));
         if is_forgotten {
-            eventually("the rebuild", || traced.is_killed() || !traced.persist.is_stored(SECRET));
-            // This commit waits for the end of the rebuild.
+            eventually("the scrub", || traced.is_killed() || !traced.persist.is_stored(SECRET));
+            eventually("its end", || {
+                traced.is_killed() || !is_scrubbing(traced.persist.runtime_dir().join("supervisor.pid"))
+            });
+            // This commit waits for the one that ends the scrub.
             traced.ask("set kept --label new");
         }
         (is_labelled, is_forgotten)
@@ -213,6 +221,12 @@ impl SmallDisk {
         let disk = rustix::fs::statvfs(&self.0).unwrap();
         disk.f_bavail * disk.f_frsize
     }
+
+    fn fill(&self, left: u64) -> PathBuf {
+        let filler = self.0.join("filler");
+        fs::write(&filler, vec![1; (self.free() - left) as usize]).unwrap();
+        filler
+    }
 }
 
 impl Drop for SmallDisk {
@@ -223,34 +237,50 @@ impl Drop for SmallDisk {
 
 #[test]
 #[ignore = "needs a mount namespace: run `tests/run store`"]
-fn a_kill_with_less_room_than_the_store_takes_none_of_it_and_leaks_nothing() {
+fn a_kill_needs_no_room_and_after_a_crash_on_a_full_disk_sessions_are_listed_read_and_started() {
     let persist = instance();
     let disk = SmallDisk::mount(&persist);
     for name in 0..10 {
-        persist.start(&format!("s{name}"), "head -c 550K /dev/urandom | base64");
+        persist.start(&format!("s{name}"), "head -c 550K /dev/urandom | base64; echo precious");
         wait_stored(&persist, &format!("s{name}"));
     }
     persist.start("doomed", &print_mark(SECRET));
     wait_stored(&persist, "doomed");
-    let (room, filler) = (5 << 20, disk.0.join("filler"));
-    assert!(store_size(&persist) as u64 > room);
-    fs::write(&filler, vec![1; (disk.free() - room) as usize]).unwrap();
-    let supervisor = persist.supervisor_pid();
-    let count = |what: &str| fs::read_dir(format!("/proc/{supervisor}/{what}")).unwrap().count();
-    let (files, threads) = (count("fd"), count("task"));
+    let filler = disk.fill(3 << 19);
 
     persist.ok("kill doomed");
 
-    // Nothing is to happen, so this watches for as long as two attempts at a rebuild take.
-    let start = Instant::now();
-    while start.elapsed() < Duration::from_secs(12) {
-        assert!(disk.free() > room - (1 << 20), "only {} bytes are left", disk.free());
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    assert!(count("fd") <= files + 2 && count("task") <= threads, "{} files were {files}", count("fd"));
-    assert_contains!(persist.run("list").stderr, "until it can be rebuilt");
-    fs::remove_file(filler).unwrap();
     eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
+    assert_eq!(persist.run("list").failed(0), "");
+    persist.crash();
+    fs::remove_file(filler).unwrap();
+    let filler = disk.fill(0);
+
+    assert_eq!(persist.names().len(), 10);
+    assert_contains!(persist.read("s0"), "precious");
+    assert_contains!(persist.run("start s1").failed(0), "not saved");
+    persist.wait_until("s1", |status| status["state"] == "exited");
+    fs::remove_file(filler).unwrap();
     eventually("the warning to go", || persist.run("list").stderr.is_empty());
     assert_eq!(persist.names().len(), 10);
+}
+
+#[test]
+#[ignore = "needs a mount namespace: run `tests/run store`"]
+fn a_disk_that_fills_slowly_keeps_the_last_good_copy_for_the_next_start() {
+    let persist = instance();
+    let disk = SmallDisk::mount(&persist);
+    persist.start("old", "echo precious");
+    wait_stored(&persist, "old");
+    let filler = disk.fill(2 << 20);
+    // Enough for the copy to double, with no room to write it anew.
+    for round in 0..8 {
+        persist.ok(&format!("set old --resume {round}{}", "x".repeat(30_000)));
+    }
+    persist.crash();
+    fs::remove_file(filler).unwrap();
+    disk.fill(0);
+
+    assert_eq!(persist.names(), ["old"]);
+    assert_contains!(persist.read("old"), "precious");
 }

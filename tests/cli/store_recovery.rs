@@ -90,7 +90,7 @@ fn a_damaged_history_is_read_from_the_last_good_copy() {
     assert_contains!(persist.ok("read long --lines 9000"), MARKS[0]);
 }
 
-/// Crashes before the rebuild that follows `line`, as a rule, so the forgotten bytes are still in the files.
+/// Crashes before the scrub that follows `line`, as a rule, so the forgotten bytes are still in the files.
 fn forget_and_lose_the_index(line: &str) -> Instance {
     let persist = with_closed_store();
     persist.ok("set old --restart on-failure");
@@ -162,7 +162,7 @@ fn the_store_never_syncs_the_whole_machine_and_sessions_keep_their_path() {
 
     persist.ok("kill doomed");
 
-    eventually("the store to be rebuilt", || !persist.is_stored(MARKS[0]));
+    eventually("the store to be scrubbed", || !persist.is_stored(MARKS[0]));
     assert!(!persist.home().join("synced").exists());
     assert_eq!(persist.wait_file("path"), path);
     let holder = fs::read_to_string(format!("/proc/{}/environ", persist.holder_pid("job"))).unwrap();

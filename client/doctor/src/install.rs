@@ -103,11 +103,13 @@ fn store(state: &Path, health: &Result<Health>) -> Check {
         (Ok(Health { store_fault: Some(cause), .. }), _) => {
             Check::fail("store", format!("nothing is being saved: {cause}"), make_room)
         }
+        (Ok(Health { warnings, .. }), _) if !warnings.is_empty() => Check::warn(
+            "store",
+            warnings.join("; "),
+            format!("do as it says; the files are in {}", state.display()),
+        ),
         (_, Some(free)) if free < LOW_SPACE => {
             Check::warn("store", format!("only {} is free for history", phrase::size(free)), make_room)
-        }
-        (Ok(Health { warnings, .. }), _) if !warnings.is_empty() => {
-            Check::warn("store", warnings.join("; "), format!("rm -r {}/store.unreadable-*", state.display()))
         }
         (_, free) => {
             let free = free.map(|free| format!(", with {} free", phrase::size(free))).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! What is known of every session. Anyone may read an [`Entry`], and only its [`Slot`] can change it. Each change
 //! to a record is also noted for the store and the event log.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -70,6 +70,8 @@ pub struct Registry {
     last_commit: RefCell<Commit>,
     /// Why the last commit failed, if it did.
     store_fault: RefCell<Option<Fault>>,
+    /// Why the stored sessions are missing, if they are.
+    load_fault: RefCell<Option<Fault>>,
     /// Marked after each commit, and when a start begins or ends.
     changed: watch::Sender<()>,
 }
@@ -83,13 +85,17 @@ impl Registry {
             changes: RefCell::default(),
             last_commit: RefCell::new(ready(Ok(())).boxed_local().shared()),
             store_fault: RefCell::default(),
+            load_fault: RefCell::default(),
             changed: watch::Sender::new(()),
         })
     }
 
     /// Reads the stored sessions and events into an empty registry.
     pub async fn load(self: &Rc<Self>) -> Result<Vec<Slot>> {
-        let (records, events) = (self.store.records().await?, self.store.events().await?);
+        let stored =
+            async { Ok::<_, Fault>((self.store.records().await?, self.store.events().await?)) }.await;
+        self.load_fault.replace(stored.as_ref().err().cloned());
+        let (records, events) = stored?;
         self.log.replace(EventLog::new(events));
         let slots = records.into_iter().map(|record| self.insert(record)).collect();
         self.changes.take();
@@ -109,7 +115,7 @@ impl Registry {
         let (id, progress) = (record.id, Progress { starting: true, ..Progress::default() });
         let (entry, reader) = watch::channel(Entry { record, progress, in_memory: None });
         self.entries.borrow_mut().insert(id, reader);
-        Slot { registry: self.clone(), id, entry }
+        Slot { registry: self.clone(), id, entry, is_behind: Cell::new(false) }
     }
 
     pub fn count(&self) -> usize {
@@ -213,6 +219,10 @@ impl Registry {
         }
     }
 
+    pub fn load_fault(&self) -> Option<Fault> {
+        self.load_fault.borrow().clone()
+    }
+
     pub fn store_fault(&self) -> Option<Fault> {
         self.store_fault.borrow().clone()
     }
@@ -262,6 +272,8 @@ pub struct Slot {
     registry: Rc<Registry>,
     id: SessionId,
     entry: watch::Sender<Entry>,
+    /// The stored record lacks a change that was not worth a commit of its own.
+    is_behind: Cell<bool>,
 }
 
 impl Slot {
@@ -301,9 +313,15 @@ impl Slot {
     pub fn update(&self, change: impl FnOnce(&mut Record)) {
         let before = self.entry.borrow().record.for_disk();
         self.entry.send_modify(|entry| change(&mut entry.record));
-        let record = &self.entry.borrow().record;
-        if record.for_disk() != before {
-            self.store(|changes| changes.record(record));
+        if self.entry.borrow().record.for_disk() != before {
+            self.is_behind.set(true);
+            self.catch_up();
+        }
+    }
+
+    fn catch_up(&self) {
+        if self.is_behind.take() && !self.is_removed() {
+            self.registry.changes.borrow_mut().record(&self.entry.borrow().record);
         }
     }
 
@@ -313,12 +331,14 @@ impl Slot {
     }
 
     fn log_at(&self, time: Timestamp, what: EventKind) {
+        self.catch_up();
         if !self.is_removed() {
             self.registry.log(&self.entry.borrow().record, time, what);
         }
     }
 
     fn store(&self, change: impl FnOnce(&mut Changes)) {
+        self.catch_up();
         if !self.is_removed() {
             change(&mut self.registry.changes.borrow_mut());
         }
@@ -326,6 +346,7 @@ impl Slot {
 
     /// Takes what a holder has reported. An event that is in the log already is skipped.
     pub fn apply(&self, status: Status, events: Vec<RaisedEvent>, saved: Option<Checkpoint>) {
+        self.note_volatile(&status);
         let mut last_event = self.entry.borrow().record.last_event;
         for event in events {
             if event.number > last_event {
@@ -344,15 +365,26 @@ impl Slot {
         }
     }
 
+    /// Takes the facts that a busy program changes every second. They are stored with the session's next other change.
+    fn note_volatile(&self, Status { last_activity, title, foreground, .. }: &Status) {
+        self.entry.send_modify(|Entry { record, .. }| {
+            let before = record.for_disk();
+            let known = &mut record.status;
+            (known.last_activity, known.title, known.foreground) =
+                (*last_activity, title.clone(), foreground.clone());
+            self.is_behind.update(|is_behind| is_behind || record.for_disk() != before);
+        });
+    }
+
     /// Replaces all of the session's text, in the store and in memory.
     pub fn replace_text(&self, saved: Checkpoint) {
         self.entry.send_modify(|entry| entry.in_memory = None);
         self.store(|changes| changes.checkpoint(self.id, Checkpoint { full: true, ..saved }));
     }
 
-    /// Has the store's files rebuilt without what was deleted from them.
+    /// Has what was deleted of the session erased from the store's files.
     pub fn scrub(&self) {
-        self.store(Changes::scrub);
+        self.store(|changes| changes.scrub(self.id));
     }
 
     pub fn remove(&self) {

@@ -11,7 +11,7 @@ use persist_config::Config;
 use persist_model::holder::FinalReport;
 use persist_model::supervisor::{Prune, Start, Summary};
 use persist_model::{
-    EventKind, Fault, FaultKind, Launcher, Record, Result, SessionId, SessionName, Spec, Timestamp,
+    EventKind, FaultKind, Launcher, Record, Result, SessionId, SessionName, Spec, Timestamp,
 };
 use persist_system::{RuntimeDir, inherit};
 use tokio::task::spawn_local;
@@ -31,8 +31,6 @@ const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 pub struct Sessions {
     services: Rc<Services>,
     mailboxes: Rc<RefCell<BTreeMap<SessionId, Mailbox>>>,
-    /// Why the stored sessions are missing from the registry, if they are.
-    load_error: Option<Fault>,
     /// The umask that the supervisor was started with, for login shells.
     umask: u32,
 }
@@ -42,8 +40,7 @@ impl Sessions {
     pub async fn load(services: Rc<Services>, umask: u32) -> Rc<Self> {
         let Services { paths, registry, .. } = &*services.clone();
         let loaded = registry.load().await;
-        let load_error = loaded.as_ref().err().cloned();
-        let sessions = Rc::new(Self { services, mailboxes: Rc::default(), load_error, umask });
+        let sessions = Rc::new(Self { services, mailboxes: Rc::default(), umask });
         let mut slots = loaded.or_debug("reading the stored sessions").unwrap_or_default();
         for id in inbox::scan(paths).into_iter().filter(|&id| registry.get(id).is_err()) {
             match inbox::read(paths, id) {
@@ -127,8 +124,8 @@ impl Sessions {
     /// Makes the session for a `systemctl start` of a name that has none: a login shell.
     fn add_login_shell(&self, name: &SessionName, launcher: Launcher) -> Result<SessionId> {
         // A store that could not be read may well have a session of that name.
-        if let Some(fault) = &self.load_error {
-            return Err(fault.clone());
+        if let Some(fault) = self.services.registry.load_fault() {
+            return Err(fault);
         }
         if launcher == Launcher::Direct {
             return Err(FaultKind::NotFound.because(format!("there is no session '{name}'")));

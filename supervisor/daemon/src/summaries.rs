@@ -9,6 +9,7 @@ use persist_model::{Record, Result, SessionId};
 use tokio::time::timeout;
 
 use crate::holder::CallError;
+use crate::inbox;
 use crate::registry::Entry;
 use crate::services::Services;
 use crate::trace::OrDebug;
@@ -102,5 +103,11 @@ pub fn warnings(Services { paths, registry, .. }: &Services) -> Vec<String> {
             paths.state().display()
         )
     });
-    unsaved.into_iter().chain(registry.store().warnings(paths)).collect()
+    let unread = registry.load_fault().map(|cause| format!("the stored sessions are not shown: {cause}"));
+    unread
+        .into_iter()
+        .chain(unsaved)
+        .chain(registry.store().warnings(paths))
+        .chain(inbox::notices(paths))
+        .collect()
 }

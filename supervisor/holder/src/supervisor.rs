@@ -67,7 +67,7 @@ pub fn leave_report(paths: &Paths, report: &FinalReport) -> Result<()> {
         return Ok(());
     }
     private_dir(&paths.inbox())?;
-    write_private(&paths.inbox().join(report.record.id.to_string()), &frame::to_bytes(report))
+    write_private(&paths.inbox().join(report.record.id.to_string()), &frame::to_checked_bytes(report))
         .context("cannot save")
 }
 

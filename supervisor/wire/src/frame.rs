@@ -22,6 +22,22 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     T::deserialize(&mut reader).map_err(|_| FaultKind::Invalid.because("malformed message"))
 }
 
+/// For a file: the body, and then its CRC-32.
+pub fn to_checked_bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = to_bytes(value);
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// Also takes a body that nothing follows, as the files of the first release are.
+pub fn from_checked_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    match bytes.split_last_chunk() {
+        Some((body, sum)) if crc32fast::hash(body) == u32::from_le_bytes(*sum) => from_bytes(body),
+        _ if from_bytes::<T>(&bytes[..bytes.len().saturating_sub(1)]).is_err() => from_bytes(bytes),
+        _ => Err(FaultKind::Invalid.because("wrong checksum")),
+    }
+}
+
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
     let doing = "cannot encode a message";
     // Measured first: a buffer that grew by doubling would leave behind as much again as a checkpoint takes.

@@ -14,7 +14,7 @@ use crate::{output, quantile};
 const KEPT: [&str; 4] = ["a", "b", "c", "d"];
 const ROWS: u64 = 10;
 
-/// Each row has the medians of its rounds, and their peaks: a kill rebuilds the store, so one look may catch either.
+/// Each row has the medians of its rounds, and their peaks: the store is reopened now and then, so one look may catch either.
 pub fn run(seconds: u64) {
     let (running, log) = (Running::new(PERSIST), file(&output::log_lines(20_000)));
     let instance = &running.instance;

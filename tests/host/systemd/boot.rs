@@ -117,3 +117,31 @@ fn prune_spares_a_declared_session_that_has_ended() {
 
     assert_eq!(dev.names(), ["declared"]);
 }
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn after_a_reboot_with_a_full_home_folder_sessions_are_listed_read_and_started() {
+    let mut host = Container::boot();
+    let dev = host.user("dev");
+    dev.sh("persist new ended -- echo precious; persist new agent --boot -- sh -c 'cat /proc/self/stat; exec sleep 600'");
+    dev.wait_output("ended", "precious");
+    dev.wait_output("agent", "(cat)");
+    // A container has no disk of its own, so each boot copies the home folder to a small one in memory, and fills that.
+    host.root(
+        r#"printf '%s\n' '[Unit]' 'Before=systemd-logind.service ssh.service' '[Service]' 'Type=oneshot' \
+            'ExecStart=sh -ec "cp -a /home/dev /kept; mount -t tmpfs -o size=16M none /home/dev; cp -aT /kept /home/dev"' \
+            'ExecStart=-dd if=/dev/zero of=/home/dev/filler' >/etc/systemd/system/full.service
+        systemctl add-wants multi-user.target full.service"#,
+    );
+
+    host.reboot();
+
+    host.wait("pgrep -u dev -x sleep");
+    assert_eq!(host.root("stat -f -c %a /home/dev"), "0");
+    let dev = host.user("dev");
+    assert_eq!(dev.names(), ["agent", "ended"]);
+    assert_contains!(dev.read("ended"), "precious");
+    assert_eq!(dev.read("agent").matches("(cat)").count(), 2);
+    host.root("rm /home/dev/filler");
+    dev.wait_until("agent", |status| status["unsaved"] == false && status["state"] == "running");
+}

@@ -414,7 +414,7 @@ impl Owner {
         let Services { paths, registry, .. } = &*self.services.clone();
         self.call_holder(&Request::Clear).await?;
         // A holder whose last receipt came late may have left a copy of its last report in the inbox.
-        trace::remove(&inbox::file(paths, self.slot.id()));
+        inbox::remove(paths, self.slot.id());
         // A running holder has already sent an empty checkpoint, unless the disk is full.
         if !self.slot.is_live() || registry.store_fault().is_some() {
             let saved = registry.text(self.slot.id()).await?;

@@ -1,6 +1,6 @@
 //! Changes to the store that are not on disk yet, and the layout of its keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use persist_model::{Block, Checkpoint, Event, Record, SessionId};
@@ -21,8 +21,9 @@ const TEXT: u8 = b't';
 const SCREEN: u64 = 0;
 const BLOCK: u64 = 1;
 const COMMAND: u64 = 2;
-/// Present while forgotten bytes may still lie in the database's files.
-pub const SCRUB: &[u8] = b"scrub";
+/// Then a session's id. It marks that what was forgotten of that session may still lie in the database's files.
+/// With no id, it stands for every session.
+const SCRUB: &[u8] = b"scrub";
 
 fn key(kind: u8, numbers: &[u64]) -> Key {
     [kind].into_iter().chain(numbers.iter().flat_map(|number| number.to_be_bytes())).collect()
@@ -38,6 +39,16 @@ pub fn all_of(kind: u8) -> Range<Key> {
 
 pub fn text_of(id: SessionId) -> Range<Key> {
     key(TEXT, &[id.0])..key(TEXT, &[id.0 + 1])
+}
+
+pub fn scrub_marks() -> Range<Key> {
+    all_of(SCRUB[0])
+}
+
+/// Whether one of `marks` is about the session that `key` belongs to.
+pub fn is_marked(key: &[u8], marks: &BTreeSet<Key>) -> bool {
+    let id = key.get(1..9).filter(|_| matches!(key[0], RECORD | TEXT));
+    id.is_some_and(|id| marks.contains(SCRUB) || marks.contains(&[SCRUB, id].concat()))
 }
 
 /// Puts together a session's checkpoints from its entries.
@@ -115,7 +126,10 @@ impl Changes {
             self.delete(at(BLOCK, 0)..at(BLOCK, saved.first_block));
             self.insert(at(SCREEN, 0), saved.screen);
         }
-        self.delete(at(COMMAND, 1)..at(COMMAND, saved.first_command));
+        // Only a new command pushes out an old one, and a checkpoint with no news must not cause a commit.
+        if !saved.commands.is_empty() {
+            self.delete(at(COMMAND, 1)..at(COMMAND, saved.first_command));
+        }
         saved.blocks.into_iter().for_each(|block| self.insert(at(BLOCK, block.index), block.bytes));
         saved
             .commands
@@ -126,12 +140,20 @@ impl Changes {
     pub fn forget(&mut self, id: SessionId) {
         self.delete(key(RECORD, &[id.0])..key(RECORD, &[id.0 + 1]));
         self.delete(text_of(id));
-        self.scrub();
+        self.scrub(id);
     }
 
-    /// Has the database rebuilt soon, since sled keeps deleted data until then.
-    pub fn scrub(&mut self) {
-        self.insert(SCRUB.into(), Vec::new());
+    /// Has what was deleted or replaced of a session erased soon, since the files keep it until then.
+    pub fn scrub(&mut self, id: SessionId) {
+        self.insert([SCRUB, &id.0.to_be_bytes()].concat(), Vec::new());
+    }
+
+    pub fn scrub_marks(&self) -> impl Iterator<Item = &Key> {
+        self.put.range(scrub_marks()).map(|(mark, _)| mark)
+    }
+
+    pub fn unmark(&mut self, mark: &[u8]) {
+        self.delete(mark.to_vec()..[mark, &[0]].concat());
     }
 
     pub fn event_page(&mut self, page: u64, events: &[Event]) {

@@ -1,4 +1,4 @@
-//! The sled database on disk: opening, writing and rebuilding it.
+//! The sled database on disk: opening, writing and building it.
 //!
 //! ```text
 //! store/FORMAT       the version of everything stored
@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use persist_system::write_private;
 
 use super::backup::Backup;
-use super::changes::{self, Changes, Entries, Key, SCRUB};
+use super::changes::{self, Changes, Entries, Key};
 use super::disk::{self, RESERVE, require_room};
 use super::metadata::Metadata;
 use super::watchdog::{Work, watched};
@@ -34,6 +34,9 @@ const OLD: &str = "db.old";
 const SENTINEL: &[u8] = b"persist";
 
 const WORTH_REOPENING: u64 = 1 << 20;
+const MUST_REOPEN: u64 = 4 << 20;
+/// What sled keeps for a commit besides its values.
+const COMMIT_OVERHEAD: u64 = 2 << 10;
 const BACKUP_RETRY: Duration = Duration::from_secs(60);
 
 /// Small leaves, since a leaf is rewritten whole and values are kilobytes.
@@ -96,12 +99,22 @@ impl Database {
     }
 
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Self::open_with(folder.to_owned(), Backup::open(&folder.join(CURRENT)).ok())
+        let backup = Backup::open(&folder.join(CURRENT))
+            .inspect_err(|error| tracing::debug!("the store's backup is to be written anew: {error}"));
+        // An open writes the index anew, and sled must not run out of room. The backup serves reads meanwhile.
+        if backup.is_ok() {
+            require_room_to_open(folder)?;
+        }
+        Self::open_with(folder, backup.ok(), Self::check)
     }
 
-    fn open_with(folder: PathBuf, backup: Option<Backup>) -> io::Result<Self> {
-        let mut database = Self::open_unchecked(&folder, backup)?;
-        match database.check().and_then(|()| database.back_up(&Changes::default())) {
+    fn open_with(
+        folder: &Path,
+        backup: Option<Backup>,
+        check: fn(&Self) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let mut database = Self::open_unchecked(folder, backup)?;
+        match check(&database).and_then(|()| database.back_up(&Changes::default())) {
             Ok(()) => Ok(database),
             Err(error) => {
                 database.close();
@@ -131,9 +144,11 @@ impl Database {
         entries.try_for_each(|entry| entry.map(drop))
     }
 
-    /// Whether reopening would give back enough memory to be worth it, and the disk has room for that.
-    pub fn is_bloated(&self) -> bool {
-        self.cached.get() > WORTH_REOPENING && require_room(&self.folder, RESERVE).is_ok()
+    /// Whether reopening would give back enough memory to be worth it, and the disk has room for that. It takes more
+    /// to be worth keeping commits waiting.
+    pub fn is_bloated(&self, is_idle: bool) -> bool {
+        self.cached.get() > if is_idle { WORTH_REOPENING } else { MUST_REOPEN }
+            && require_room_to_open(&self.folder).is_ok()
     }
 
     /// The only way to empty sled's cache, which overshoots its limit by megabytes and stays so.
@@ -141,7 +156,7 @@ impl Database {
         let (folder, backup) = (self.folder.clone(), self.backup.take());
         self.close();
         // What the open itself has read is not counted, or it would trigger the next reopening.
-        Self::open_with(folder, backup).inspect(|database| database.cached.set(0))
+        Self::open_with(&folder, backup, |_| Ok(())).inspect(|database| database.cached.set(0))
     }
 
     pub fn read(&self, range: Range<Key>) -> io::Result<Entries> {
@@ -163,10 +178,6 @@ impl Database {
             .inspect(|entry| self.cached.update(|cached| cached + value_size(entry)))
     }
 
-    pub fn needs_scrub(&self) -> bool {
-        guarded(Work::Read, || self.db.contains_key(SCRUB)).unwrap_or(false)
-    }
-
     /// Applies `changes` atomically, and returns when they would survive a power cut.
     pub fn write(&mut self, changes: &Changes) -> io::Result<()> {
         let bytes = changes.bytes();
@@ -177,7 +188,7 @@ impl Database {
             batch.remove(entry?.0);
         }
         changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
-        self.cached.update(|cached| cached + bytes);
+        self.cached.update(|cached| cached + bytes + COMMIT_OVERHEAD);
         guarded(Work::Write { bytes: self.cached.get() - cached }, || {
             self.db.apply_batch(batch)?;
             self.db.flush()
@@ -185,57 +196,50 @@ impl Database {
         self.back_up(changes)
     }
 
-    /// Brings the backup up to date with a commit. If there is no room for that, the database goes without one.
+    /// Brings the backup up to date with a commit. If it cannot be, the database goes without one.
     fn back_up(&mut self, changes: &Changes) -> io::Result<()> {
         let path = self.folder.join(CURRENT);
         let position = Metadata::of(&path).position()?;
-        let backup = match self.backup.take() {
-            // Appending comes first, so that it is whole even if writing it anew finds damage.
-            Some(mut backup) => backup.append(changes, position).map(|()| Some(backup)),
-            None if Instant::now() < self.backup_retry => return Ok(()),
-            None => Ok(None),
-        };
-        let renewed = backup.and_then(|backup| match backup.filter(|backup| !backup.is_bloated()) {
-            Some(backup) => Ok(backup),
-            None => {
-                require_room(&path, disk::size(&path.join("slabs"))? + RESERVE)?;
-                Backup::create(&path, self.scan(changes::everything()), position)
-            }
-        });
-        match renewed {
+        if let Some(Err(error)) = self.backup.as_mut().map(|backup| backup.append(changes, position)) {
+            tracing::warn!("cannot add to the store's backup: {error}");
+            self.discard_backup()?;
+        }
+        if self.backup.is_some() || Instant::now() < self.backup_retry {
+            return Ok(());
+        }
+        let created = disk::size(&path.join("slabs"))
+            .and_then(|size| require_room(&path, size + RESERVE))
+            .and_then(|()| Backup::create(&path, self.scan(changes::everything()), position));
+        match created {
             Ok(backup) => self.backup = Some(backup),
             Err(error) if is_damage(&error) => return Err(error),
             Err(error) => {
                 tracing::warn!("the store has no backup for now: {error}");
                 self.backup_retry = Instant::now() + BACKUP_RETRY;
-                Backup::remove(&path)?;
+                self.discard_backup()?;
             }
         }
         Ok(())
     }
 
-    /// The size of what a rebuild would keep.
-    pub fn kept_bytes(&self) -> io::Result<u64> {
-        self.scan(changes::everything()).map(|entry| entry.map(|(_, value)| value.len() as u64)).sum()
+    pub fn backup(&mut self) -> Option<&mut Backup> {
+        self.backup.as_mut()
     }
 
-    /// Copies what is kept into `db.new`. The database itself is untouched, whatever happens.
-    pub fn copy(&self) -> io::Result<()> {
-        build(&self.folder, self.scan(changes::everything()))
-    }
-
-    /// Puts the copy in the database's place.
-    pub fn replace_with_copy(self) -> io::Result<Self> {
-        let folder = self.folder.clone();
-        self.close();
-        replace(&folder, None)?;
-        Self::open(&folder)
+    /// The next commit writes a new one.
+    pub fn discard_backup(&mut self) -> io::Result<()> {
+        self.backup = None;
+        Backup::remove(&self.folder.join(CURRENT))
     }
 
     /// Only for a database on which no write has failed.
     pub fn close(self) {
         drop(ManuallyDrop::into_inner(self.db));
     }
+}
+
+fn require_room_to_open(folder: &Path) -> io::Result<()> {
+    require_room(folder, disk::size(&folder.join(CURRENT).join("metadata")).unwrap_or(0))
 }
 
 fn value_size(entry: &Entry) -> u64 {
@@ -301,7 +305,8 @@ fn fill(
     entries: impl Iterator<Item = Entry>,
     mut write: impl FnMut(sled::Batch, u64) -> io::Result<()>,
 ) -> io::Result<()> {
-    let kept = entries.filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| *key == SCRUB));
+    let kept =
+        entries.filter(|entry| !entry.as_ref().is_ok_and(|(key, _)| changes::scrub_marks().contains(key)));
     let mut entries = kept.chain([Ok((SENTINEL.to_vec(), Vec::new()))]).peekable();
     while entries.peek().is_some() {
         let (mut batch, mut bytes) = (sled::Batch::default(), 0);

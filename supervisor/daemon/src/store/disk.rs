@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::FallocateFlags;
@@ -32,6 +33,18 @@ pub fn require_quota(folder: &Path, bytes: u64) -> io::Result<()> {
     }
 }
 
+/// Makes a part of a file read as zeros, and frees its room where the file system can.
+pub fn erase(file: &File, start: u64, length: u64) -> io::Result<()> {
+    match rustix::fs::fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, start, length) {
+        Err(Errno::OPNOTSUPP | Errno::NOSYS) => {
+            let (zeros, end) = ([0; 4096], file.metadata()?.len().min(start + length));
+            let write = |at: u64| file.write_all_at(&zeros[..zeros.len().min((end - at) as usize)], at);
+            (start..end).step_by(zeros.len()).try_for_each(write)
+        }
+        outcome => Ok(outcome?),
+    }
+}
+
 /// Visits everything under `path`, and then `path` itself.
 fn walk(path: &Path, visit: &mut impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
     if path.is_dir() {
@@ -48,10 +61,10 @@ pub fn sync_tree(path: &Path) -> io::Result<()> {
     walk(path, &mut sync)
 }
 
-/// The bytes in the files under `path`.
+/// The room that the files under `path` take.
 pub fn size(path: &Path) -> io::Result<u64> {
     let mut total = 0;
-    walk(path, &mut |path| fs::metadata(path).map(|meta| total += meta.len()))?;
+    walk(path, &mut |path| fs::metadata(path).map(|meta| total += meta.len().min(meta.blocks() * 512)))?;
     Ok(total)
 }
 

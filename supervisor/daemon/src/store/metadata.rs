@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::{damaged, disk};
@@ -18,6 +18,41 @@ const LOG: &str = "log_";
 pub struct Position {
     pub log: u64,
     pub length: u64,
+}
+
+/// Where a leaf is: in which of the files of `db/slabs`, counted from the smallest size, and where in that.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub slab: u8,
+    pub index: u64,
+}
+
+/// A stretch of the index, as it is on disk.
+pub struct Frames {
+    bytes: Vec<u8>,
+    pub end: Position,
+}
+
+impl Frames {
+    /// Visits each change in order: a leaf's number, and where it is from then on.
+    pub fn replay(&self, mut visit: impl FnMut(u64, Option<Slot>)) -> io::Result<()> {
+        let mut frames = &self.bytes[..];
+        while !frames.is_empty() {
+            let rest = split_frame(frames).ok_or_else(|| damaged("its index is damaged"))?;
+            let contents = &frames[8..frames.len() - rest.len() - 4];
+            let mut changes = BufReader::new(zstd::Decoder::with_buffer(contents)?);
+            while !changes.fill_buf()?.is_empty() {
+                let mut numbers = [[0; 8]; 4];
+                changes.read_exact(numbers.as_flattened_mut())?;
+                let [leaf, _tree, location, key_length] = numbers.map(u64::from_le_bytes);
+                io::copy(&mut changes.by_ref().take(key_length), &mut io::sink())?;
+                let slab = ((location >> 56) as u8).checked_sub(1);
+                visit(leaf, slab.map(|slab| Slot { slab, index: location & (u64::MAX >> 8) }));
+            }
+            frames = rest;
+        }
+        Ok(())
+    }
 }
 
 pub struct Metadata(PathBuf);
@@ -45,6 +80,28 @@ impl Metadata {
     pub fn position(&self) -> io::Result<Position> {
         let log = self.numbers(LOG)?.pop_last().ok_or_else(|| damaged("its index has no log"))?;
         Ok(Position { log, length: fs::metadata(self.path(LOG, log))?.len() })
+    }
+
+    /// The index of an open database after `from`, or all of it. No commit may be under way. Fails with `NotFound` if
+    /// sled has compacted that part.
+    pub fn frames_since(&self, from: Option<Position>) -> io::Result<Frames> {
+        let (mut bytes, from) = match from {
+            Some(from) => (Vec::new(), from),
+            None => {
+                let snapshot = self.numbers(SNAPSHOT)?.pop_last().ok_or(io::ErrorKind::NotFound)?;
+                (fs::read(self.path(SNAPSHOT, snapshot))?, Position { log: snapshot + 1, length: 0 })
+            }
+        };
+        let end = self.position()?;
+        if end < from {
+            return Err(damaged("the end of its index is missing"));
+        }
+        for log in from.log..=end.log {
+            let mut file = File::open(self.path(LOG, log))?;
+            file.seek(SeekFrom::Start(if log == from.log { from.length } else { 0 }))?;
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(Frames { bytes, end })
     }
 
     /// Makes a closed database safe to open, and returns where it is. Fails if the index is damaged, or ends before

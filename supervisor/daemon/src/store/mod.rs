@@ -6,6 +6,7 @@ mod database;
 mod disk;
 mod metadata;
 mod salvage;
+mod scrub;
 mod watchdog;
 mod worker;
 
@@ -29,7 +30,7 @@ const GONE: &str = "the store's thread has stopped";
 
 pub struct Store {
     jobs: mpsc::Sender<Job>,
-    /// Why the database cannot be rebuilt without what was forgotten, if so.
+    /// Why what was forgotten cannot be erased, if so.
     scrub_fault: watch::Receiver<Option<Fault>>,
     /// The store was rebuilt from a damaged one at this start, so it may lack any part of any history.
     pub was_damaged: bool,
@@ -41,11 +42,11 @@ impl Store {
         let (jobs, queue) = mpsc::channel();
         let (opened, outcome) = oneshot::channel();
         let (scrub_faults, scrub_fault) = watch::channel(None);
-        let paths = paths.clone();
+        let (paths, own) = (paths.clone(), jobs.clone());
         let work = move || match Worker::open(paths, launcher, scrub_faults) {
             Ok(worker) => {
                 _ = opened.send(Ok(worker.was_damaged));
-                worker.run(queue);
+                worker.run(queue, &own);
             }
             Err(fault) => _ = opened.send(Err(fault)),
         };
@@ -64,7 +65,7 @@ impl Store {
         let unscrubbed = self.scrub_fault.borrow().clone().map(|cause| {
             let store = paths.store();
             format!(
-                "what was killed or cleared stays in {} until it can be rebuilt ({cause})",
+                "what was killed or cleared stays in {} until it can be erased ({cause})",
                 store.display()
             )
         });

@@ -83,7 +83,7 @@ async fn is_stalled(call: Call) -> bool {
     }
 }
 
-/// What the store's thread and sled's own have done, which are all the threads but the main one.
+/// What the store's thread and sled's own have done, which are all the threads but the main one and the helper.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Activity {
     is_awake: bool,
@@ -109,7 +109,9 @@ impl Activity {
 
     fn of(thread: &Path) -> Option<Self> {
         let stat = fs::read_to_string(thread.join("stat")).ok()?;
-        let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+        let (_, fields) =
+            stat.rsplit_once(") ").filter(|(name, _)| !name.ends_with(super::worker::HELPER))?;
+        let fields: Vec<&str> = fields.split(' ').collect();
         let ticks = |index: usize| fields.get(index)?.parse::<u64>().ok();
         let status = fs::read_to_string(thread.join("status")).ok()?;
         let sleeps = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?;

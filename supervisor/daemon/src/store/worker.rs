@@ -3,11 +3,12 @@
 //! After a failed write it touches sled no more. Changes then collect in memory, with a copy in the runtime folder,
 //! until a fresh supervisor finds room for them.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use persist_model::{Context, Fault, FaultKind, Launcher, Result};
@@ -17,22 +18,30 @@ use persist_wire::frame;
 use tokio::sync::oneshot::Sender;
 use tokio::sync::watch;
 
+use super::backup::{Backup, Compacted};
 use super::changes::{self, Changes, Entries, Key};
-use super::database::{CURRENT, Database, FORMAT, OpenError, room_to_build};
-use super::disk::{self, RESERVE};
+use super::database::{CURRENT, Database, FORMAT, OpenError};
+use super::disk::RESERVE;
+use super::scrub::{self, Failure, Turn};
 use super::{backup, is_damage, salvage};
 
-/// Lets a run of kills share one rebuild.
+/// Lets a run of kills share one scrub.
 const SCRUB_DELAY: Duration = Duration::from_millis(500);
 const SCRUB_RETRY: Duration = Duration::from_secs(10);
 /// Longer than the time between a busy session's checkpoints.
 const IDLE: Duration = Duration::from_millis(1500);
+const COMPACTION_RETRY: Duration = Duration::from_secs(60);
+/// The name of the thread that scrubs, or compacts the backup.
+pub const HELPER: &str = "store-helper";
 
 pub enum Job {
     Commit(Changes, Sender<Result<()>>),
     Read(Range<Key>, Sender<Result<Entries>>),
     /// Whether a fresh supervisor would be able to save.
     HasRoom(Sender<bool>),
+    /// The scrub for these marks has ended.
+    Scrubbed(BTreeSet<Key>, Result<u64, Failure>),
+    Compacted(io::Result<Compacted>),
 }
 
 pub struct Worker {
@@ -42,11 +51,12 @@ pub struct Worker {
     unsaved: Changes,
     /// Why nothing more is written to the database.
     fault: Option<Fault>,
+    turn: Turn,
+    /// The committed marks that no scrub has taken up.
+    marks: BTreeSet<Key>,
     scrub_at: Option<Instant>,
-    /// The size of what a rebuild would keep, from the last attempt. Finding it out reads the whole database.
-    kept_bytes: Option<u64>,
-    /// Doubles after each rebuild that fails midway, since sled may then keep its files open for good.
-    scrub_retry: Duration,
+    compaction_retry: Instant,
+    has_helper: bool,
     scrub_fault: watch::Sender<Option<Fault>>,
     /// The store that was there has just been replaced.
     pub was_damaged: bool,
@@ -66,8 +76,9 @@ impl Worker {
                 )));
             }
         };
-        let scrub_at = database.as_ref().filter(|database| database.needs_scrub()).map(|_| Instant::now());
-        let mut unsaved = Changes::default();
+        // Committing the marks again resumes a scrub that was cut short, and has the backup note how far it must reach.
+        let marks = database.as_ref().and_then(|database| database.read(changes::scrub_marks()).ok());
+        let mut unsaved = Changes { put: marks.unwrap_or_default(), ..Changes::default() };
         for bytes in paths.runtimes().iter().filter_map(|runtime| fs::read(unsaved_file(runtime)).ok()) {
             unsaved.append(frame::from_bytes(&bytes).unwrap_or_default());
         }
@@ -77,9 +88,11 @@ impl Worker {
             database,
             unsaved,
             fault,
-            scrub_at,
-            kept_bytes: None,
-            scrub_retry: SCRUB_RETRY,
+            turn: Turn::default(),
+            marks: BTreeSet::new(),
+            scrub_at: None,
+            compaction_retry: Instant::now(),
+            has_helper: false,
             scrub_fault,
             was_damaged,
         };
@@ -90,23 +103,42 @@ impl Worker {
         Ok(worker)
     }
 
-    pub fn run(mut self, jobs: Receiver<Job>) {
+    /// `own` leads to `jobs`, for the helper's answer.
+    pub fn run(mut self, jobs: Receiver<Job>, own: &mpsc::Sender<Job>) {
+        let turn = self.turn.clone();
         loop {
-            let first = match self.scrub_at.filter(|_| self.fault.is_none()) {
+            let scrub_at = self.scrub_at.filter(|_| self.fault.is_none() && !self.has_helper);
+            let first = match scrub_at {
                 Some(due) if due <= Instant::now() => Err(RecvTimeoutError::Timeout),
                 Some(due) => jobs.recv_timeout(due - Instant::now()),
-                None if self.fault.is_none() && self.database.as_ref().is_some_and(Database::is_bloated) => {
-                    jobs.recv_timeout(IDLE)
-                }
+                None if self.is_bloated(true) => jobs.recv_timeout(IDLE),
                 None => jobs.recv().map_err(Into::into),
             };
+            let _turn = turn.take();
             match first {
                 Ok(first) => self.work([first].into_iter().chain(jobs.try_iter())),
-                Err(RecvTimeoutError::Timeout) if self.scrub_at.is_some() => self.scrub(),
-                Err(RecvTimeoutError::Timeout) => self.replace_database(Database::reopen),
+                Err(RecvTimeoutError::Timeout) if scrub_at.is_some() => self.start_scrub(own),
+                Err(RecvTimeoutError::Timeout) => self.reopen(),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
+            if self.is_bloated(false) {
+                self.reopen();
+            }
+            self.start_compaction(own);
             memory::release();
+        }
+    }
+
+    /// Never during a scrub, which would have to begin again.
+    fn is_bloated(&self, is_idle: bool) -> bool {
+        let is_bloated = |database: &Database| database.is_bloated(is_idle);
+        self.fault.is_none() && !self.has_helper && self.database.as_ref().is_some_and(is_bloated)
+    }
+
+    fn reopen(&mut self) {
+        match self.database.take().map(Database::reopen).transpose() {
+            Ok(reopened) => self.database = reopened,
+            Err(error) => self.fail(&error),
         }
     }
 
@@ -121,9 +153,11 @@ impl Worker {
                 }
                 Job::Read(range, done) => _ = done.send(self.read(range)),
                 Job::HasRoom(done) => _ = done.send(self.check_room().is_ok()),
+                Job::Scrubbed(marks, outcome) => self.scrubbed(marks, outcome),
+                Job::Compacted(outcome) => self.compacted(outcome),
             }
         }
-        if !waiting.is_empty() {
+        if !waiting.is_empty() || self.fault.is_none() {
             self.flush();
         }
         waiting.into_iter().for_each(|done| _ = done.send(self.fault.clone().map_or(Ok(()), Err)));
@@ -140,12 +174,9 @@ impl Worker {
             .map(|database| database.write(&self.unsaved))
         {
             Some(Ok(())) => {
-                if std::mem::take(&mut self.unsaved).put.contains_key(changes::SCRUB) {
-                    let due = Instant::now() + SCRUB_DELAY;
-                    // With less to keep, a rebuild that was waiting for room may fit.
-                    if self.kept_bytes.take().is_some() || self.scrub_at.is_none() {
-                        self.scrub_at = Some(due);
-                    }
+                for mark in std::mem::take(&mut self.unsaved).scrub_marks() {
+                    self.marks.insert(mark.clone());
+                    self.scrub_at.get_or_insert(Instant::now() + SCRUB_DELAY);
                 }
                 return;
             }
@@ -206,36 +237,89 @@ impl Worker {
         self.write_unsaved_file()
     }
 
-    fn scrub(&mut self) {
-        self.scrub_at = None;
-        let copied = self.copy();
-        self.scrub_fault.send_replace(copied.as_ref().err().map(failed));
-        match copied {
-            Ok(()) => {
-                (self.kept_bytes, self.scrub_retry) = (None, SCRUB_RETRY);
-                self.replace_database(Database::replace_with_copy);
-            }
-            Err(error) if is_damage(&error) => self.fail(&error),
-            Err(error) => {
-                tracing::warn!("cannot rebuild the store yet: {error}");
-                self.scrub_at = Some(Instant::now() + self.scrub_retry);
-            }
+    fn backup(&mut self) -> Option<&mut Backup> {
+        self.database.as_mut()?.backup()
+    }
+
+    fn start_helper(
+        &mut self,
+        jobs: &mpsc::Sender<Job>,
+        work: impl FnOnce(&Path) -> Job + Send + 'static,
+    ) -> io::Result<()> {
+        let (db, jobs) = (self.paths.store().join(CURRENT), jobs.clone());
+        std::thread::Builder::new().name(HELPER.to_owned()).spawn(move || _ = jobs.send(work(&db)))?;
+        self.has_helper = true;
+        Ok(())
+    }
+
+    fn start_compaction(&mut self, jobs: &mpsc::Sender<Job>) {
+        if self.fault.is_none()
+            && !self.has_helper
+            && self.compaction_retry <= Instant::now()
+            && let Some(end) =
+                self.backup().filter(|backup| backup.is_bloated()).map(|backup| backup.length())
+            && let Err(error) = self.start_helper(jobs, move |db| Job::Compacted(backup::compact(db, end)))
+        {
+            self.compacted(Err(error));
         }
     }
 
-    /// Writes nothing unless all of the copy will fit.
-    fn copy(&mut self) -> io::Result<()> {
-        let Some(database) = &self.database else { return Ok(()) };
-        let kept = self.kept_bytes.map_or_else(|| database.kept_bytes(), Ok)?;
-        self.kept_bytes = Some(kept);
-        disk::require_quota(&self.paths.store(), room_to_build(kept))?;
-        database.copy().inspect_err(|_| self.scrub_retry *= 2)
+    fn compacted(&mut self, outcome: io::Result<Compacted>) {
+        self.has_helper = false;
+        let db = self.paths.store().join(CURRENT);
+        let switch = |compacted| self.backup().map_or(Ok(()), |backup| backup.switch_to(&db, compacted));
+        let Err(error) = outcome.and_then(switch) else { return };
+        tracing::warn!("cannot compact the store's backup: {error}");
+        self.compaction_retry = Instant::now() + COMPACTION_RETRY;
+        if is_damage(&error)
+            && let Some(Err(error)) = self.database.as_mut().map(Database::discard_backup)
+        {
+            self.fail(&error);
+        }
     }
 
-    fn replace_database(&mut self, how: fn(Database) -> io::Result<Database>) {
-        match self.database.take().map(how).transpose() {
-            Ok(renewed) => self.database = renewed,
-            Err(error) => self.fail(&error),
+    fn start_scrub(&mut self, jobs: &mpsc::Sender<Job>) {
+        self.scrub_at = None;
+        let (marks, turn) = (std::mem::take(&mut self.marks), self.turn.clone());
+        let taken = marks.clone();
+        let work = move |db: &Path| Job::Scrubbed(taken.clone(), scrub::run(db, &taken, &turn));
+        if let Err(error) = self.start_helper(jobs, work) {
+            self.scrubbed(marks, Err(Failure::Database(error)));
+        }
+    }
+
+    fn scrubbed(&mut self, marks: BTreeSet<Key>, outcome: Result<u64, Failure>) {
+        self.has_helper = false;
+        let outcome = match outcome {
+            Ok(erased) => {
+                self.backup().into_iter().for_each(|backup| backup.note_erased(erased));
+                Ok(())
+            }
+            Err(Failure::Database(error)) => Err(error),
+            Err(Failure::Backup(error)) => {
+                tracing::warn!("cannot erase from the store's backup, so it is written anew: {error}");
+                self.database.as_mut().map_or(Err(error), Database::discard_backup)
+            }
+        };
+        let Err(error) = outcome else {
+            // A session that was marked again meanwhile has more to erase.
+            for mark in marks.difference(&self.marks) {
+                if !self.unsaved.put.contains_key(mark) {
+                    self.unsaved.unmark(mark);
+                }
+            }
+            self.scrub_fault.send_replace(None);
+            return;
+        };
+        self.marks.extend(marks);
+        if is_damage(&error) {
+            self.fail(&error);
+        } else if error.kind() == ErrorKind::NotFound && self.paths.store().exists() {
+            self.scrub_at = Some(Instant::now() + SCRUB_DELAY);
+        } else {
+            tracing::warn!("cannot erase from the store yet: {error}");
+            self.scrub_fault.send_replace(Some(failed(error)));
+            self.scrub_at = Some(Instant::now() + SCRUB_RETRY);
         }
     }
 }
