@@ -31,6 +31,10 @@ fn main() -> ExitCode {
             persist_system::daemon::override_environment(&persist_daemon::ENVIRONMENT);
             run(launcher, |paths, umask| block_on(persist_daemon::serve(paths, launcher, umask)))
         }
+        ["mend", machine] => {
+            let mend = |paths: Paths| block_on(persist_daemon::mend(paths.of_machine(machine)));
+            run(Launcher::Direct, |paths, _| mend(paths).inspect_err(|fault| eprint!("{fault}")))
+        }
         ["hold", "--direct", name] | ["hold", name] => {
             run(launcher, |paths, _| persist_holder::hold(paths, name.parse()?, launcher))
         }

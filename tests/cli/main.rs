@@ -23,6 +23,7 @@ mod lifecycle;
 mod line_editing;
 mod listing;
 mod logging;
+mod machine_id;
 mod paging;
 mod project;
 mod queries;

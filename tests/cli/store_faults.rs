@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark, process};
 
 use crate::instance;
+use crate::machine_id::{OLD, change_machine_id};
 use crate::store::wait_stored;
 use crate::store_recovery::index_file;
 
@@ -55,7 +56,18 @@ impl Traced {
 
     /// Whether the command was acknowledged.
     fn ask(&mut self, line: &str) -> bool {
-        !self.is_killed() && self.persist.run(line).code == 0
+        let pid = fs::read_to_string(self.persist.runtime_dir().join("supervisor.pid")).unwrap();
+        let is_acknowledged = !self.is_killed() && self.persist.run(line).code == 0;
+        // The command sees its connection close before strace sees the supervisor end.
+        if !is_acknowledged
+            && pid
+                .trim()
+                .parse()
+                .is_ok_and(|pid| process::field(pid, "TracerPid").is_some_and(|tracer| tracer != "0"))
+        {
+            eventually("strace to finish", || self.is_killed());
+        }
+        is_acknowledged
     }
 
     fn crash(mut self) -> Instance {
@@ -65,10 +77,11 @@ impl Traced {
     }
 }
 
-/// Every call on the store in the instance's trace. Of sled's 80 data files, one stands for all that stay empty.
-fn points(persist: &Instance) -> BTreeSet<Point> {
+/// Every call under `store` in the instance's trace. Of sled's 80 data files, one stands for all that stay empty.
+fn points(persist: &Instance, store: &Path) -> BTreeSet<Point> {
     let trace = fs::read_to_string(persist.home().join("trace")).unwrap();
-    let (store, home) = (persist.state_dir().join("store"), persist.home());
+    let home = persist.home();
+    let store = home.join(store);
     let mut calls = Vec::new();
     let mut points = BTreeSet::new();
     for line in trace.lines() {
@@ -84,7 +97,8 @@ fn points(persist: &Instance) -> BTreeSet<Point> {
             let is_written = || trace.contains(&format!("/slabs/{size}>, \""));
             file.contains("/slabs") && size.parse::<u64>().is_ok_and(|size| size != 1 << 20) && !is_written()
         };
-        if !words.iter().any(is_empty_slab) {
+        // A draft has a pid in its name, so no other run would reach it.
+        if !words.iter().any(is_empty_slab) && !file.ends_with(".tmp") {
             points.insert(Point {
                 call: head.split_whitespace().last().unwrap().to_owned(),
                 file: Path::new(file).strip_prefix(&home).unwrap().to_str().unwrap().to_owned(),
@@ -96,9 +110,10 @@ fn points(persist: &Instance) -> BTreeSet<Point> {
     points
 }
 
-/// Records the calls that `work` causes, and then repeats it with a kill at each. `check` sees what is left.
+/// Records the calls that `work` causes in the template's `folder`, and then repeats it with a kill at each. `check` sees what is left.
 fn kill_at_every_call<T>(
     template: &Instance,
+    folder: &Path,
     work: impl Fn(&mut Traced) -> T + Sync,
     check: impl Fn(&Instance, T) + Sync,
 ) {
@@ -106,7 +121,7 @@ fn kill_at_every_call<T>(
     work(&mut whole);
     process::kill(whole.persist.supervisor_pid());
     eventually("strace to finish", || whole.is_killed());
-    let points = points(&whole.crash());
+    let points = points(&whole.crash(), folder.strip_prefix(template.home()).unwrap());
     let (queue, missed) = (Mutex::new(points.iter()), Mutex::new(Vec::new()));
     let try_point = |point: &Point| {
         let mut traced = Traced::start(template, Some(point));
@@ -133,7 +148,7 @@ fn kill_at_every_call<T>(
             });
         }
     });
-    // A few files differ from run to run: a draft has a pid in its name, and a value's size decides its data file.
+    // A few files differ from run to run: a value's size decides its data file.
     let (missed, all) = (missed.into_inner().unwrap(), points.len());
     println!("killed at {} of {all} calls; never reached: {missed:#?}", all - missed.len());
     assert!(all > 20 && missed.len() * 10 <= all);
@@ -176,17 +191,23 @@ fn a_kill_at_any_call_of_opening_committing_or_erasing_loses_nothing() {
         }
         (is_labelled, is_forgotten)
     };
-    kill_at_every_call(&with_two_sessions(), work, |persist, (is_labelled, is_forgotten)| {
-        assert_eq!(persist.run("list").failed(0), "", "a crash alone is no damage");
-        assert_history_is_whole(persist);
-        assert!(!is_labelled || persist.status("kept")["label"] == "new");
-        if is_forgotten || persist.names() == ["kept"] {
-            assert_eq!(persist.names(), ["kept"]);
-            eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
-        } else {
-            assert_contains!(persist.read("doomed"), SECRET);
-        }
-    });
+    let template = with_two_sessions();
+    kill_at_every_call(
+        &template,
+        &template.state_dir().join("store"),
+        work,
+        |persist, (is_labelled, is_forgotten)| {
+            assert_eq!(persist.run("list").failed(0), "", "a crash alone is no damage");
+            assert_history_is_whole(persist);
+            assert!(!is_labelled || persist.status("kept")["label"] == "new");
+            if is_forgotten || persist.names() == ["kept"] {
+                assert_eq!(persist.names(), ["kept"]);
+                eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
+            } else {
+                assert_contains!(persist.read("doomed"), SECRET);
+            }
+        },
+    );
 }
 
 #[test]
@@ -196,12 +217,44 @@ fn a_kill_at_any_call_of_restoring_the_last_good_copy_loses_nothing() {
     fs::remove_file(index_file(&template, "snapshot")).unwrap();
     kill_at_every_call(
         &template,
+        &template.state_dir().join("store"),
         |traced| traced.ask("list"),
         |persist, _| {
             let warnings = persist.run("list").stderr;
             assert!(warnings.contains("last good copy") && !warnings.contains("set aside"), "{warnings}");
             assert_history_is_whole(persist);
             assert_contains!(persist.read("doomed"), SECRET);
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs strace: run `tests/run store`"]
+fn a_kill_at_any_call_of_adopting_loses_nothing() {
+    let template = with_two_sessions();
+    template.ok("tmux new-session -d -s work sleep 600");
+    let (_, ours) = change_machine_id(&template);
+    kill_at_every_call(
+        &template,
+        &ours.join("adopting"),
+        |traced| traced.ask("adopt"),
+        |persist, _| {
+            if persist.names().is_empty() {
+                persist.ok(&format!("adopt {OLD} --force"));
+            }
+            assert_eq!(persist.run("list").failed(0), "");
+            assert_eq!(persist.names().len(), 3);
+            assert_history_is_whole(persist);
+            assert!(
+                persist.state_files().iter().any(|file| file
+                    .parent()
+                    .unwrap()
+                    .parent()
+                    .unwrap()
+                    .ends_with("notes"))
+            );
+            persist.ok("kill doomed");
+            eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
         },
     );
 }

@@ -19,7 +19,9 @@ pub async fn checks(client: &Client, manager: Option<&ManagerInfo>) -> Vec<Check
     let store = store(&client.folders().state(), &health);
     let rest = [supervisor(&health), versions(client, &health).await, store, config(client)];
     let editors = client.editor_profiles().into_iter().map(|found| editor(client, found));
-    manager.map(units).into_iter().chain(rest).chain(editors).collect()
+    let hidden = if health.is_ok() { client.hidden_sessions().await } else { Vec::new() };
+    let hidden = hidden.into_iter().map(|(found, fix)| Check::warn("machine-id", found, fix));
+    manager.map(units).into_iter().chain(rest).chain(hidden).chain(editors).collect()
 }
 
 fn units(manager: &ManagerInfo) -> Check {

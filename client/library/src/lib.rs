@@ -15,6 +15,7 @@ mod folders;
 pub mod host;
 pub mod info;
 pub mod log;
+mod machines;
 mod open;
 pub mod os;
 pub mod phrase;

@@ -49,7 +49,7 @@ impl Client {
         sessions.into_iter().filter(|summary| self.view.shows(&summary.record))
     }
 
-    async fn ask_for_sessions(&self, request: &Request) -> Result<Snapshot> {
+    pub(crate) async fn ask_for_sessions(&self, request: &Request) -> Result<Snapshot> {
         match self.ask(request).await? {
             Response::Sessions { sessions, cursor, warnings } => {
                 warnings.iter().for_each(|warning| self.notify(warning));

@@ -54,7 +54,7 @@ pub async fn execute(client: &Client, console: &impl Console, line: Line) -> Res
 
 /// The path that stands for the server: from `-S`, `-L` or `$TMUX`. Notes the caller's pane if it is in that server.
 fn locate(client: &Client, store: &Store, flags: &Command, caller: &mut Caller) -> String {
-    let named = |name: &str| store::folder(&client.folders()).join("sockets").join(name);
+    let named = |name: &str| store::sockets(&client.folders()).join(name);
     let inside = std::env::var("TMUX").ok().and_then(|value| Some(value.rsplitn(3, ',').last()?.to_owned()));
     let inside = inside.filter(|socket| !socket.is_empty());
     // Inside the real tmux, the variables are about a server and a pane that are not ours.

@@ -24,6 +24,22 @@ pub fn folder(folders: &Folders) -> PathBuf {
     folders.state().join("tmux")
 }
 
+/// Where the sockets of named servers would be.
+pub fn sockets(folders: &Folders) -> PathBuf {
+    folder(folders).join("sockets")
+}
+
+/// A named server's socket has the machine id in its path, and an adopted server was saved under another one.
+fn on_this_machine(folders: &Folders, socket: String) -> String {
+    let path = Path::new(&socket);
+    let is_named = path.parent().is_some_and(|parent| parent.ends_with("tmux/sockets"))
+        && path.ancestors().nth(4) == folders.state().parent();
+    match path.file_name().filter(|_| is_named) {
+        Some(name) => sockets(folders).join(name).display().to_string(),
+        None => socket,
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Note {
     socket: String,
@@ -53,7 +69,9 @@ impl<'a> Store<'a> {
         let _lock = _lock.context(format!("cannot lock {}", folder.display()))?;
         let (servers, files, labels) = Default::default();
         let mut store = Self { client, servers, files, labels, _lock };
-        store.servers = store.read(folder.join("servers"))?.unwrap_or_default();
+        let saved: BTreeMap<String, Server> = store.read(folder.join("servers"))?.unwrap_or_default();
+        let here = |(socket, server)| (on_this_machine(&client.folders(), socket), server);
+        store.servers = saved.into_iter().map(here).collect();
         for record in client.records().await? {
             store.take_in(record).await?;
         }
@@ -90,7 +108,8 @@ impl<'a> Store<'a> {
                 found => found?,
             };
         }
-        let Some(server) = self.servers.get_mut(&note.socket) else { return Ok(()) };
+        let socket = on_this_machine(&self.client.folders(), note.socket);
+        let Some(server) = self.servers.get_mut(&socket) else { return Ok(()) };
         server.summaries.insert(
             note.pane.0,
             Summary { record, live: None, silent: false, boot: false, awaited: Vec::new(), unsaved: false },

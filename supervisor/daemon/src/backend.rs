@@ -99,6 +99,12 @@ impl Backend {
         self.units.as_ref().map_or(Ok(()), |units| units.declare(name, at_boot))
     }
 
+    /// The declaration is kept even with no user manager, for a later boot that has one.
+    pub fn take_declaration(&self, machine: &str, theirs: &SessionName, ours: &SessionName) -> Result<()> {
+        let units = self.units.clone().unwrap_or_else(|| UnitFiles::usual(&self.paths));
+        units.take_declaration(machine, theirs, ours)
+    }
+
     /// Stops the holder's unit, if it has one, and clears its failed state.
     pub async fn stop_unit(&self, record: &Record) {
         let Some(unit) = record.instance().map(SessionName::unit) else { return };

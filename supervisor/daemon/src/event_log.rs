@@ -65,6 +65,18 @@ impl EventLog {
         }
     }
 
+    /// Makes an empty log go on from another's events, so that their cursors stay true. Returns whether it was empty.
+    pub fn continue_from(&mut self, events: Vec<Event>, changes: &mut Changes) -> bool {
+        if self.last() > 0 {
+            return false;
+        }
+        for page in events.chunk_by(|a, b| a.cursor / PAGE == b.cursor / PAGE) {
+            changes.event_page(page[0].cursor / PAGE, page);
+        }
+        events.into_iter().for_each(|event| self.push(event));
+        true
+    }
+
     fn push(&mut self, event: Event) {
         if event.cursor / PAGE != self.last() / PAGE {
             self.older.extend(Page::pack(std::mem::take(&mut self.newest)));

@@ -12,6 +12,7 @@ mod event_log;
 mod executable;
 mod holder;
 mod inbox;
+mod machines;
 mod registry;
 mod requests;
 mod service;
@@ -22,9 +23,11 @@ mod singleton;
 mod store;
 mod summaries;
 mod tabs;
+mod takeover;
 #[cfg(test)]
 mod testing;
 mod trace;
 
 pub use service::serve;
 pub use store::ENVIRONMENT;
+pub use store::foreign::mend;

@@ -238,6 +238,11 @@ impl Registry {
         saved
     }
 
+    /// Takes another machine's events, unless there are some already. Returns whether it did.
+    pub fn continue_events_from(&self, events: Vec<Event>) -> bool {
+        self.log.borrow_mut().continue_from(events, &mut self.changes.borrow_mut())
+    }
+
     /// The cursor of the last event.
     pub fn cursor(&self) -> u64 {
         self.log.borrow().last()
@@ -391,5 +396,45 @@ impl Slot {
         self.store(|changes| changes.forget(self.id));
         self.log(EventKind::Removed);
         self.registry.entries.borrow_mut().remove(&self.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use persist_model::State;
+
+    use super::*;
+
+    #[test]
+    fn volatile_facts_are_stored_only_along_with_something_else() {
+        let others: [fn(&Slot); 4] = [
+            |slot| slot.apply(slot.record().status, Vec::new(), Some(Checkpoint::default())),
+            |slot| {
+                slot.apply(
+                    Status { used: !slot.record().status.used, ..slot.record().status },
+                    Vec::new(),
+                    None,
+                )
+            },
+            |slot| slot.log(EventKind::Changed),
+            Slot::scrub,
+        ];
+        let registry = Registry::new(Store::unopened());
+        let slot = registry.insert(crate::testing::shell(State::Running));
+        for (second, other) in (1..).zip(others) {
+            registry.changes.take();
+            let (last_activity, text) = (Timestamp(second), Some(second.to_string()));
+            let status =
+                Status { last_activity, title: text.clone(), foreground: text, ..slot.record().status };
+
+            slot.apply(status.clone(), Vec::new(), None);
+            assert!(registry.changes.borrow().is_empty() && slot.record().status == status);
+
+            other(&slot);
+            let mut expected = Changes::default();
+            expected.record(&slot.record());
+            let stored = registry.changes.take().put;
+            assert!(expected.put.iter().all(|(key, value)| stored.get(key) == Some(value)), "{second}");
+        }
     }
 }

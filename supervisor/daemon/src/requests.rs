@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::holder::HolderProcess;
+use crate::machines;
 use crate::services::{Services, closed_tracker};
 use crate::session::{Claim, Command};
 use crate::sessions::Sessions;
@@ -132,6 +133,13 @@ impl Handler {
                 store_fault: registry.store_fault().map(|fault| fault.message),
                 warnings: warnings(),
             })),
+            Request::Machines => Ok(Response::Machines { machines: machines::list(&services.paths).await }),
+            Request::TakeOver { machine, force } => {
+                let ids = self.sessions.take_over(&machine, force).await?;
+                let (mut sessions, cursor) = summaries::list(services, None).await;
+                sessions.retain(|session| ids.contains(&session.record.id));
+                Ok(Response::Sessions { sessions, cursor, warnings: warnings() })
+            }
             Request::Yield => {
                 self.yielded.cancel();
                 Ok(Response::Done)

@@ -11,18 +11,19 @@ use persist_config::Config;
 use persist_model::holder::FinalReport;
 use persist_model::supervisor::{Prune, Start, Summary};
 use persist_model::{
-    EventKind, FaultKind, Launcher, Record, Result, SessionId, SessionName, Spec, Timestamp,
+    Context, EventKind, FaultKind, Launcher, Record, Result, SessionId, SessionName, Spec, Timestamp,
 };
 use persist_system::{RuntimeDir, inherit};
+use tokio::sync::Mutex;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use crate::holder::HolderProcess;
-use crate::inbox;
 use crate::registry::{Entry, Slot, removed};
 use crate::services::Services;
 use crate::session::{self, Claim, Command, Mailbox};
 use crate::trace::{self, OrDebug};
+use crate::{inbox, machines, takeover};
 
 const MAX_SESSIONS: usize = 2000;
 /// How long start-up waits for holders that the store does not know, since one of them may be frozen.
@@ -33,6 +34,7 @@ pub struct Sessions {
     mailboxes: Rc<RefCell<BTreeMap<SessionId, Mailbox>>>,
     /// The umask that the supervisor was started with, for login shells.
     umask: u32,
+    takeover: Mutex<()>,
 }
 
 impl Sessions {
@@ -40,8 +42,14 @@ impl Sessions {
     pub async fn load(services: Rc<Services>, umask: u32) -> Rc<Self> {
         let Services { paths, registry, .. } = &*services.clone();
         let loaded = registry.load().await;
-        let sessions = Rc::new(Self { services, mailboxes: Rc::default(), umask });
+        let sessions =
+            Rc::new(Self { services, mailboxes: Rc::default(), umask, takeover: Mutex::default() });
         let mut slots = loaded.or_debug("reading the stored sessions").unwrap_or_default();
+        for machine in takeover::unfinished(paths).iter().filter(|_| registry.load_fault().is_none()) {
+            if let Err(fault) = takeover::finish(&sessions.services, machine, &mut slots).await {
+                tracing::error!("cannot take over the sessions of machine {machine}: {fault}");
+            }
+        }
         for id in inbox::scan(paths).into_iter().filter(|&id| registry.get(id).is_err()) {
             match inbox::read(paths, id) {
                 Some(FinalReport { report, .. }) if report.forget => trace::remove(&inbox::file(paths, id)),
@@ -156,6 +164,25 @@ impl Sessions {
             }
         }
         self.mailbox(id).map(|mailbox| mailbox.found(holder))
+    }
+
+    /// Moves the sessions of another machine id here, and returns them.
+    pub async fn take_over(&self, machine: &str, force: bool) -> Result<Vec<SessionId>> {
+        let Services { paths, registry, .. } = &*self.services;
+        let _alone = self.takeover.lock().await;
+        registry.commit().await.context("cannot save")?;
+        if !takeover::unfinished(paths).iter().any(|staged| staged == machine) {
+            let (other, _lock) = machines::claim(paths, registry, machine, force).await?;
+            takeover::begin(paths, &other)?;
+        }
+        let mut slots = Vec::new();
+        let outcome = takeover::finish(&self.services, machine, &mut slots).await;
+        let ids = slots.iter().map(Slot::id).collect();
+        let resumed =
+            join_all(slots.into_iter().map(|slot| self.spawn(slot).run(Command::Resume(None)))).await;
+        resumed.into_iter().for_each(|outcome| drop(outcome.or_debug("resuming a session")));
+        registry.flush().await;
+        outcome.map(|()| ids)
     }
 
     /// Returns what was, or with `dry_run` would be, removed.

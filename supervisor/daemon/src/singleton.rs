@@ -45,8 +45,10 @@ impl SingletonGuard {
         private_dir(&paths.state_home.join("persist"))
             .and_then(|()| private_dir(&paths.state()))
             .or_debug("making the state folder");
-        let open = |folder: &Path| File::options().append(true).create(true).open(folder.join("lock"));
-        let lock = open(&paths.state()).or_else(|_| open(&runtime.0)).context("cannot create a lock file")?;
+        let open = |path| File::options().append(true).create(true).open(path);
+        let lock = open(paths.lock())
+            .or_else(|_| open(runtime.0.join("lock")))
+            .context("cannot create a lock file")?;
         if !take_lock(&lock, paths, launcher).await? {
             return Ok(None);
         }

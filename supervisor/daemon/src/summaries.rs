@@ -9,10 +9,10 @@ use persist_model::{Record, Result, SessionId};
 use tokio::time::timeout;
 
 use crate::holder::CallError;
-use crate::inbox;
 use crate::registry::Entry;
 use crate::services::Services;
 use crate::trace::OrDebug;
+use crate::{inbox, takeover};
 
 /// A holder that takes longer is shown as it last reported. In a list it keeps the others waiting, so it gets less.
 const INSPECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -104,10 +104,10 @@ pub fn warnings(Services { paths, registry, .. }: &Services) -> Vec<String> {
         )
     });
     let unread = registry.load_fault().map(|cause| format!("the stored sessions are not shown: {cause}"));
-    unread
-        .into_iter()
-        .chain(unsaved)
-        .chain(registry.store().warnings(paths))
-        .chain(inbox::notices(paths))
-        .collect()
+    let unfinished = takeover::unfinished(paths).into_iter().map(|machine| {
+        format!("the sessions of machine {machine} have not all been moved here; `persist adopt {machine}` goes on")
+    });
+    let of_files =
+        registry.store().warnings(paths).into_iter().chain(inbox::notices(paths)).chain(unfinished);
+    unread.into_iter().chain(unsaved).chain(of_files).collect()
 }

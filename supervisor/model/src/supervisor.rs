@@ -79,6 +79,13 @@ pub enum Request {
         wait: bool,
     },
     Health,
+    /// The other machine ids that have sessions in this home folder.
+    Machines,
+    /// Moves another machine id's sessions here. The answer lists them. With `force`, doubts do not stop it.
+    TakeOver {
+        machine: String,
+        force: bool,
+    },
     /// Asks the supervisor to exit, so that another can take over.
     Yield,
     /// A new holder asks what to hold. After `Assigned` the connection carries its reports.
@@ -117,6 +124,9 @@ pub enum Response {
         cursor: u64,
     },
     Health(Health),
+    Machines {
+        machines: Vec<OtherMachine>,
+    },
     Assigned(Box<Assignment>),
     Done,
     Fault {
@@ -309,6 +319,16 @@ pub struct Health {
     /// Why nothing is being saved, if so.
     pub store_fault: Option<String>,
     pub warnings: Vec<String>,
+}
+
+/// Another host that shares the home folder, or this one before its machine id changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OtherMachine {
+    pub id: String,
+    /// `None` if they cannot be counted without opening its store.
+    pub sessions: Option<usize>,
+    /// It is in use, or has been since persist first ran here.
+    pub is_active: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -63,6 +63,16 @@ impl Paths {
         self.state_home.join("persist").join(&self.machine)
     }
 
+    /// The same home folder, as the machine with the state folder `machine` has it.
+    pub fn of_machine(&self, machine: &str) -> Self {
+        Self { machine: machine.to_owned(), ..self.clone() }
+    }
+
+    /// The supervisor holds this file locked. Nothing writes to it, so its time is that of the first start.
+    pub fn lock(&self) -> PathBuf {
+        self.state().join("lock")
+    }
+
     pub fn store(&self) -> PathBuf {
         self.state().join("store")
     }

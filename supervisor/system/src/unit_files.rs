@@ -45,10 +45,14 @@ impl UnitFiles {
     pub async fn locate(manager: &Manager, paths: &Paths) -> Result<Self> {
         let search = manager.unit_path().await?;
         let control = search.iter().find(|folder| folder.ends_with("user.control"));
-        let folder =
-            control.map_or_else(|| paths.home.join(".config/systemd/user"), |c| c.with_file_name("user"));
+        let folder = control.map_or_else(|| Self::usual(paths).folder, |c| c.with_file_name("user"));
         let packaged = search.into_iter().find(|other| *other != folder && other.join(HOLDER).exists());
         Ok(Self { paths: paths.clone(), folder, packaged })
+    }
+
+    /// Where they are as a rule, for when there is no manager to ask.
+    pub fn usual(paths: &Paths) -> Self {
+        Self { paths: paths.clone(), folder: paths.home.join(".config/systemd/user"), packaged: None }
     }
 
     pub fn folder(&self) -> &Path {
@@ -132,9 +136,21 @@ impl UnitFiles {
         for folder in
             [&self.boot_wants(), &self.folder].into_iter().filter(|folder| changed && folder.exists())
         {
-            fs::File::open(folder).and_then(|folder| folder.sync_all()).context(folder.display())?;
+            sync(folder)?;
         }
         Ok(())
+    }
+
+    /// If `machine` starts `theirs` at boot, this machine starts `ours` instead.
+    pub fn take_declaration(&self, machine: &str, theirs: &SessionName, ours: &SessionName) -> Result<()> {
+        let other = Self { paths: self.paths.of_machine(machine), ..self.clone() };
+        if !other.is_declared(theirs) {
+            return Ok(());
+        }
+        let link = self.boot_wants().join(ours.unit());
+        create(&link, || fs::rename(other.boot_wants().join(theirs.unit()), &link))?;
+        _ = fs::remove_dir(other.boot_wants());
+        [&self.boot_wants(), &self.folder].into_iter().try_for_each(|folder| sync(folder))
     }
 
     fn wants(&self, target: &str) -> PathBuf {
@@ -196,6 +212,10 @@ impl UnitFiles {
         let state = quote("XDG_STATE_HOME=", &self.paths.state_home)?;
         Ok(Some(format!("[Service]\nEnvironment={config} {state}\n")))
     }
+}
+
+fn sync(folder: &Path) -> Result<()> {
+    fs::File::open(folder).and_then(|folder| folder.sync_all()).context(folder.display())
 }
 
 fn is_ours(file: &Path) -> bool {

@@ -108,6 +108,27 @@ fn another_host_that_shares_the_home_folder_ignores_a_declaration_and_leaves_it_
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn after_a_change_of_machine_id_an_adopted_session_starts_at_boot_again() {
+    let mut host = Container::boot();
+    host.user("dev").ok(&format!("new agent --boot -- {AGENT}"));
+    host.user("dev").wait_output("agent", "run 1");
+    host.user("dev").ok("tmux new-session -d -s work sh -c 'tmux display-message -p in-#S; sleep 600'");
+    host.root(&format!("echo {} >/etc/machine-id", "b".repeat(32)));
+    host.reboot();
+
+    assert_contains!(host.user("dev").run("list").stderr, "persist adopt");
+    assert_contains!(host.user("dev").ok("adopt"), "agent");
+    let pane = host.user("dev").names().into_iter().find(|name| name != "agent").unwrap();
+    host.user("dev").sh(&format!("persist clear {pane}; persist start {pane}"));
+    host.user("dev").wait_output(&pane, "in-work");
+    host.reboot();
+
+    wait_runs(&host, "agent", 2);
+    assert_contains!(host.user("dev").wait_output("agent", "run 2"), "run 1");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn prune_spares_a_declared_session_that_has_ended() {
     let host = Container::boot();
     let dev = host.user("dev");

@@ -41,6 +41,11 @@ impl List {
             if self.all_hosts { client.list_hosts().await } else { Vec::new() }
         });
         let own = own?.sessions;
+        if own.is_empty() {
+            for (found, fix) in client.hidden_sessions().await {
+                client.notify(&format!("{found}; {fix}"));
+            }
+        }
         if output.json && !self.all_hosts {
             output::json(&own);
             return Ok(());

@@ -1,5 +1,6 @@
 //! The subcommands. Each returns the process's exit status.
 
+mod adopt;
 mod attach;
 mod command_list;
 pub mod completions;
@@ -77,6 +78,11 @@ pub enum Command {
     ///
     /// Never touches a session that is busy, attached, or declared: for boot, with a restart policy or by a project.
     Prune(manage::Prune),
+    /// Take over the sessions that are stored under another machine id, as after a rebuild of a container
+    ///
+    /// They move here with their history and boot declarations, and none is started. One whose name is taken gets a
+    /// suffix. It refuses while that machine is in use.
+    Adopt(adopt::Adopt),
     /// Start the sessions that the project's .persist.toml declares
     Up(project::Up),
     /// Stop the sessions that `up` started
@@ -155,6 +161,7 @@ impl Command {
             Self::Set(command) => command.run(client, output).await,
             Self::Clear(session) => manage::clear(session, client, output).await,
             Self::Prune(command) => command.run(client, output).await,
+            Self::Adopt(command) => command.run(client, output).await,
             Self::Down => project::down(client, output).await,
             Self::Send(command) => command.run(client, output).await,
             Self::Keys(command) => command.run(client, output).await,

@@ -4,6 +4,7 @@ mod backup;
 mod changes;
 mod database;
 mod disk;
+pub mod foreign;
 mod metadata;
 mod salvage;
 mod scrub;
@@ -54,6 +55,11 @@ impl Store {
         outcome.await.context(GONE)?.map(|was_damaged| Self { jobs, scrub_fault, was_damaged })
     }
 
+    #[cfg(test)]
+    pub fn unopened() -> Self {
+        Self { jobs: mpsc::channel().0, scrub_fault: watch::channel(None).1, was_damaged: false }
+    }
+
     /// Resolves when sled will never answer again, having marked the store for the next supervisor to recover.
     pub async fn stalled(paths: &Paths) {
         watchdog::stalled().await;
@@ -92,24 +98,27 @@ impl Store {
     }
 
     pub async fn records(&self) -> Result<Vec<Record>> {
-        let entries = self.read(changes::all_of(changes::RECORD)).await?;
-        let decode = |bytes| {
-            frame::from_bytes(bytes).inspect_err(|_| tracing::error!("a stored session is unreadable")).ok()
-        };
-        Ok(entries.values().filter_map(|bytes| decode(&bytes[..])).collect())
+        Ok(decode_records(&self.read(changes::all_of(changes::RECORD)).await?))
     }
 
     pub async fn events(&self) -> Result<Vec<Event>> {
-        let pages = self.read(changes::all_of(changes::EVENTS)).await?;
-        Ok(pages
-            .values()
-            .flat_map(|page| frame::from_bytes::<Vec<Event>>(page).unwrap_or_default())
-            .collect())
+        Ok(decode_events(&self.read(changes::all_of(changes::EVENTS)).await?))
     }
 
     pub async fn text(&self, id: SessionId) -> Result<Option<Checkpoint>> {
         Ok(changes::saved_from(self.read(changes::text_of(id)).await?))
     }
+}
+
+fn decode_records(entries: &Entries) -> Vec<Record> {
+    let decode = |bytes| {
+        frame::from_bytes(bytes).inspect_err(|_| tracing::error!("a stored session is unreadable")).ok()
+    };
+    entries.values().filter_map(|bytes| decode(&bytes[..])).collect()
+}
+
+fn decode_events(pages: &Entries) -> Vec<Event> {
+    pages.values().flat_map(|page| frame::from_bytes::<Vec<Event>>(page).unwrap_or_default()).collect()
 }
 
 fn damaged(cause: &str) -> io::Error {

@@ -392,6 +392,8 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Prune(Prune { older_than: SECOND, interrupted: true, dry_run: true, only: Some(ID) }),
             Events { since: 1, wait: true },
             Health,
+            Machines,
+            TakeOver { machine: text(), force: true },
             Yield,
             Claim { instance: name(), launcher: Launcher::Direct },
             Relink { socket: "/s".into() };
@@ -403,6 +405,7 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Loaded { saved: Some(saved()) },
             Events { events: vec![event()], cursor: 1 },
             Health(health),
+            Machines { machines: vec![supervisor::OtherMachine { id: text(), sessions: Some(1), is_active: true }] },
             Assigned(Box::new(assignment)),
             Done,
             Fault { fault: fault() };
