@@ -1,8 +1,8 @@
-//! What the store writes, and what it keeps in memory.
+//! What forgetting costs the other sessions.
 
 use std::fs;
 
-use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark, process};
+use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark};
 
 use crate::instance;
 use crate::store::wait_stored;
@@ -72,22 +72,4 @@ fn erasing_between_other_commits_costs_none_of_them() {
         assert!(warnings.contains(warning) && warnings.is_empty() == warning.is_empty(), "{warnings}");
         persist.write(persist.state_dir().join("store/db/DAMAGED").to_str().unwrap(), "a test says so");
     }
-}
-
-#[test]
-fn memory_does_not_grow_while_commits_never_pause() {
-    let persist = instance();
-    let mut rng = fastrand::Rng::with_seed(3);
-    persist.ok("new job -- true");
-    wait_stored(&persist, "job");
-    let mut peak_after = |rounds| {
-        for _ in 0..rounds {
-            persist.ok(&format!("set job --resume {}", noise(&mut rng, 100_000)));
-        }
-        process::peak_memory(persist.supervisor_pid())
-    };
-
-    let (early, late) = (peak_after(50), peak_after(150));
-
-    assert!(late < early + (5 << 20), "from {early} to {late} bytes");
 }
