@@ -2,14 +2,14 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use persist_screen::{Cursor, Limits, Select, Size, Terminal};
+use persist_screen::{Format, Cursor, Limits, Select, Size, Terminal};
 
 fn size(byte: u8) -> Size {
     Size { cols: u16::from(byte & 31) + 1, rows: u16::from(byte >> 5) + 1 }
 }
 
 fn text(terminal: &mut Terminal) -> String {
-    terminal.read(Select::Since(Cursor::START), true, usize::MAX).text
+    terminal.read(Select::Since(Cursor::START), Format::STYLED, usize::MAX).text
 }
 
 fuzz_target!(|input: &[u8]| {
@@ -26,10 +26,11 @@ fuzz_target!(|input: &[u8]| {
     split.resize(size(*second));
     split.feed(output, &mut Vec::new());
     whole.feed(&split.catch_up(&shown, usize::from(*chunk)), &mut Vec::new());
-    let saved = split.checkpoint(true).expect("a full checkpoint is always made");
-    let mut restored = Terminal::restore(&saved.screen, saved.blocks, limits).expect("it is intact");
+    let saved = split.checkpoint(None);
+    let mut restored = Terminal::restore(&saved.screen, saved.blocks).expect("it is intact");
+    restored.history_mut().fill_scrollback(limits);
     assert_eq!(restored.modes(), split.modes());
-    restored.read(Select::Rows { start: -9, end: 9, join: true }, true, usize::from(*chunk));
+    restored.read(Select::Rows { start: -9, end: 9, join: true }, Format::STYLED, usize::from(*chunk));
     restored.mark_gap("fuzz", chunk % 2 == 0);
     restored.clear();
     restored.begin_run();

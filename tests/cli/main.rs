@@ -22,6 +22,7 @@ mod layers;
 mod lifecycle;
 mod line_editing;
 mod listing;
+mod log_limits;
 mod logging;
 mod machine_id;
 mod paging;
@@ -32,8 +33,10 @@ mod repaint;
 mod restart_policy;
 mod restore;
 mod running;
+mod searching;
 mod secrets;
 mod sending;
+mod session_log;
 mod sizing;
 mod stopping;
 mod store;
@@ -60,6 +63,11 @@ fn instance() -> Instance {
 
 fn go(instance: &Instance) {
     instance.write("go", "");
+}
+
+/// The lines that `seq` prints.
+fn seq(numbers: std::ops::RangeInclusive<u32>) -> String {
+    numbers.map(|number| format!("{number}\n")).collect()
 }
 
 /// The pid that a session's script wrote to a file.

@@ -49,17 +49,17 @@ fn pages_give_everything_once_while_output_goes_on_and_the_session_ends() {
 }
 
 #[test]
-fn output_that_left_the_history_is_a_gap() {
+fn output_that_left_the_log_is_a_gap() {
     let instance = instance();
-    instance.configure("history_lines = 100");
-    instance.start("s", &format!("echo first; {AWAIT_GO}; seq 5000"));
+    instance.configure("log_size = '64K'");
+    instance.start("s", &format!("echo first; {AWAIT_GO}; seq 50000"));
     instance.wait_output("s", "first");
     let first = since(&instance, &Value::Null, "");
     go(&instance);
     instance.ok("wait s --exit");
     let rest = since(&instance, &first, "");
     assert_eq!((&first["gap"], &rest["gap"]), (&false.into(), &true.into()));
-    assert!(rest["text"].as_str().unwrap().ends_with("4999\n5000\n"));
+    assert!(rest["text"].as_str().unwrap().ends_with("49999\n50000\n"));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use persist_testkit::{
     Instance, MARKS, Outcome, Persist, assert_contains, eventually, find_stored, print_mark, process,
 };
 
+use crate::log_limits::logs_size;
 use crate::{AWAIT_GO, go, instance};
 
 /// Waits until the session has ended, and its holder has gone with the news that all of it is stored.
@@ -115,18 +116,24 @@ fn an_unreadable_store_is_set_aside_and_the_user_is_told() {
 #[test]
 fn without_a_good_copy_damage_in_one_history_costs_only_that_and_saving_goes_on() {
     let persist = with_closed_store();
-    let lines = "seq -f %040g 4000";
-    persist.start("long", &format!("echo first; {lines}; {}; {lines}; echo last", print_mark(MARKS[0])));
-    wait_stored(&persist, "long");
+    // The other commands keep the damaged one out of the leaves that the sessions share.
+    persist.ok("new long");
+    for line in
+        [["echo first"; 8].as_slice(), &[&format!(": {}", MARKS[0])], &["seq 4000; echo last"; 8]].concat()
+    {
+        persist.ok(&format!("run long -- '{line}'"));
+    }
+    persist.ok("stop long");
     persist.stop_supervisor();
     for (path, mut bytes) in store_files(&persist) {
         find_stored(&bytes, MARKS[0]).into_iter().for_each(|at| bytes[at] ^= 0xff);
         fs::write(path, bytes).unwrap();
     }
 
+    persist.run("read long");
     eventually("the user to be told", || persist.run("list").stderr.contains("set aside"));
     assert_contains!(persist.read("old"), "precious");
-    assert_contains!(persist.ok("read long --lines 9000"), "first", "last");
+    assert_contains!(persist.run("read long --all").stdout, "first", "last");
     persist.ok("kill long");
     persist.crash();
     assert_eq!(persist.names(), ["old"]);
@@ -197,14 +204,12 @@ fn a_store_from_a_newer_version_is_refused_untouched() {
 }
 
 #[test]
-fn a_flood_leaves_a_store_the_size_of_its_history_and_a_kill_gives_the_room_back() {
+fn a_flood_leaves_the_store_small_and_a_kill_gives_the_room_of_its_log_back() {
     let persist = instance();
     persist.start("flood", "head -c 24M /dev/urandom | base64");
     wait_stored(&persist, "flood");
 
-    // Ten thousand lines of base64 are 770 kB.
-    let size = store_size(&persist);
-    assert!((500_000..4_000_000).contains(&size), "{size} bytes");
+    assert!(store_size(&persist) < 300_000 && logs_size(&persist) > 24 << 20, "{}", store_size(&persist));
     persist.ok("kill flood");
-    eventually("the store to shrink", || store_size(&persist) < 200_000);
+    assert_eq!(logs_size(&persist), 0);
 }

@@ -9,9 +9,11 @@ use std::sync::Mutex;
 use persist_testkit::{Instance, MARKS, Persist, Run, assert_contains, eventually, print_mark, process};
 
 use crate::instance;
+use crate::log_limits::{kept, logs_size, noise};
 use crate::machine_id::{OLD, change_machine_id};
 use crate::store::wait_stored;
 use crate::store_recovery::index_file;
+use crate::stored_format::with_fixture;
 
 const SECRET: &str = MARKS[0];
 /// The calls that can change a file. A kill at any other leaves the same files as one at the next of these.
@@ -336,4 +338,56 @@ fn a_disk_that_fills_slowly_keeps_the_last_good_copy_for_the_next_start() {
 
     assert_eq!(persist.names(), ["old"]);
     assert_contains!(persist.read("old"), "precious");
+}
+
+#[test]
+#[ignore = "needs strace: run `tests/run store`"]
+fn a_kill_at_any_call_of_the_migration_from_format_1_loses_nothing() {
+    let (template, _) = with_fixture();
+    let lines: String = (1..=3000).map(|n| format!("line {n}\n")).collect();
+    kill_at_every_call(
+        &template,
+        &template.state_dir(),
+        |traced| traced.ask("read dev") && traced.ask("set dev --label moved"),
+        |persist, _| {
+            assert_eq!(persist.run("list").failed(0), "", "a crash alone is no damage");
+            assert_eq!(persist.run("read dev --all").stdout.matches(&lines).count(), 1);
+            assert_contains!(persist.read("failed"), "last words");
+            assert!(logs_size(persist) > 5000);
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs a mount namespace: run `tests/run store`"]
+fn a_log_leaves_the_last_of_the_free_space_alone_and_keeps_its_newest_lines() {
+    let persist = instance();
+    let disk = SmallDisk::mount(&persist);
+    disk.fill(24 << 20);
+
+    persist.start("job", &noise(40));
+
+    wait_stored(&persist, "job");
+    let (lines, gap) = kept(&persist, "job");
+    assert!(disk.free() > 5 << 20 && logs_size(&persist) > 10 << 20, "{} are free", disk.free());
+    assert!(gap && lines.last() == Some(&637_156));
+    assert_eq!(persist.run("list").failed(0), "");
+}
+
+#[test]
+#[ignore = "needs a mount namespace: run `tests/run store`"]
+fn what_is_printed_on_a_full_disk_is_logged_once_there_is_room() {
+    let persist = instance();
+    let disk = SmallDisk::mount(&persist);
+    persist.ok("new dev");
+    let filler = disk.fill(0);
+
+    assert_eq!(persist.ok("run dev -- seq 100000"), crate::seq(1..=100_000));
+    assert_eq!(logs_size(&persist), 0);
+    fs::remove_file(filler).unwrap();
+    persist.ok("run dev -- true");
+
+    eventually("the log to be written", || logs_size(&persist) > 300_000);
+    persist.crash();
+    assert_contains!(persist.run("read dev --all").stdout, crate::seq(1..=90_000));
 }

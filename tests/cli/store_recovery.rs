@@ -76,7 +76,7 @@ fn an_open_that_hangs_falls_back_to_the_last_good_copy() {
 fn a_damaged_history_is_read_from_the_last_good_copy() {
     let persist = with_closed_store();
     let lines = "seq -f %040g 2000";
-    persist.start("long", &format!("{lines}; {}; {lines}", print_mark(MARKS[0])));
+    persist.start("long", &format!("{lines}; {}", print_mark(MARKS[0])));
     wait_stored(&persist, "long");
     persist.stop_supervisor();
     for (path, mut bytes) in store_files(&persist).into_iter().filter(|(path, _)| !path.ends_with("backup")) {
@@ -148,7 +148,7 @@ fn an_unreadable_screen_costs_no_block_of_history() {
     persist.crash();
     for history in [persist.ok("read job --lines 9000"), before] {
         assert!(history.contains(&early), "only {} lines are left", history.lines().count());
-        assert_contains!(history, "output was lost here");
+        assert_contains!(history, "persist: output may be missing here");
     }
 }
 

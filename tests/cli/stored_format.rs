@@ -9,19 +9,30 @@ use std::process::Command;
 use persist_testkit::{Instance, Outcome, Persist, Run, assert_contains};
 use serde_json::json;
 
-use crate::instance;
+use crate::log_limits::logs_size;
+use crate::{instance, seq};
 
 /// Format 1, after a reboot: the shell `dev` with 3000 lines, the command `failed`, and the stopped `helper`.
 const STORE_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixtures/store-1");
 
-/// An instance with nothing running, and its copy of the store.
-fn with_fixture() -> (Instance, PathBuf) {
+/// Format 2, after a power cut: `store` and `logs`. The shell `dev` has run the commands `count` and `watch`, and has
+/// a line that only the log's screen has. `job` has exited.
+const STATE_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixtures/store-2");
+
+/// An instance with nothing running, and a copy of `fixture` at `place` in its state folder.
+fn with_copy_of(fixture: &str, place: &str) -> Instance {
     let persist = instance();
     persist.ok("list");
     persist.crash();
+    fs::remove_dir_all(persist.state_dir().join("store")).unwrap();
+    Command::new("cp").args(["-rT", fixture]).arg(persist.state_dir().join(place)).run().ok();
+    persist
+}
+
+/// An instance with the store of format 1, and where that is.
+pub fn with_fixture() -> (Instance, PathBuf) {
+    let persist = with_copy_of(STORE_1, "store");
     let store = persist.state_dir().join("store");
-    fs::remove_dir_all(&store).unwrap();
-    Command::new("cp").args(["-r", STORE_1]).arg(&store).run().ok();
     (persist, store)
 }
 
@@ -50,6 +61,37 @@ fn a_store_of_format_1_keeps_its_sessions_history_and_events() {
     assert_eq!(persist.status("failed")["exit_code"], 3);
     assert_eq!(persist.status("helper")["restart"], "on-failure");
     assert_contains!(persist.ok("events --since 0"), r#""type":"renamed","from":"agent""#);
+}
+
+#[test]
+fn the_history_of_format_1_moves_to_the_log_with_no_times_made_up() {
+    let (persist, store) = with_fixture();
+
+    assert_eq!(persist.ok("search '^line 7$'"), "dev:unknown:line 7\n");
+
+    assert!(logs_size(&persist) > 5000);
+    assert_eq!(fs::read_to_string(store.join("FORMAT")).unwrap(), "2\n");
+    let before = persist.run("read dev --all").stdout;
+    persist.crash();
+    persist.ok("start dev");
+    assert!(before.contains("line 1\n") && persist.run("read dev --all").stdout.starts_with(&before));
+}
+
+#[test]
+fn a_store_of_format_2_keeps_its_logs_times_commands_and_cursors() {
+    let persist = with_copy_of(STATE_2, "");
+
+    assert_eq!(persist.run("list").failed(0), "");
+
+    assert_eq!(persist.names(), ["dev", "job"]);
+    assert_eq!(persist.ok("read dev --command count"), seq(1..=12_000));
+    assert_eq!(persist.ok("read dev --command watch"), "a\tb \nerased\nshown\n");
+    let shown = persist.run("read dev").stdout;
+    assert!(shown.starts_with("shown\n") && shown.contains("only on the screen"), "{shown}");
+    assert_eq!(persist.ok("search ^11999$"), "dev:2027-01-01T12:17:19.247Z:11999\n");
+    assert_eq!(persist.ok("read job --since 1a2d12edd22-0-2-0-0 --ansi"), "\x1b[31msecond\x1b[0m\n");
+    assert_eq!(persist.json("commands dev --json")[0]["cwd"], "/usr");
+    assert_eq!(persist.status("job")["log_size"], 1 << 20);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use persist_testkit::{Instance, Persist, Run, assert_contains, eventually};
 use tempfile::TempDir;
 
-use crate::{AWAIT_GO, go};
+use crate::{AWAIT_GO, go, seq};
 
 /// An instance whose binaries can be replaced.
 struct Installed {
@@ -150,6 +150,37 @@ fn sessions_of_the_released_version_go_on_and_can_be_attached() {
     persist.ok("restart dev");
     assert!(installed.runs_installed_binary(persist.holder_pid("dev")));
     assert_contains!(persist.read("dev"), "again 42");
+}
+
+#[test]
+#[ignore = "needs the released binaries: tests/run upgrade"]
+fn the_cursors_commands_and_tmux_state_of_the_released_version_hold_after_a_reboot_into_this_one() {
+    let installed = Installed::new(std::env::var_os("PERSIST_RELEASED").unwrap().as_ref());
+    let persist = &installed.persist;
+    persist.ok("new dev");
+    persist.ok("tmux new-session -d -s team -n editor");
+    persist.ok("tmux set-option -t team @kept yes");
+    let cursor = persist.json("run dev --json -- seq 100")["cursor"].take();
+    persist.ok("run dev --id count -- seq 101 9000");
+    persist.start("live", "seq 9000; sleep 600");
+    persist.wait_saved("live", "9000");
+    persist.ok("stop dev");
+    let before =
+        [format!("read dev --since {cursor}"), "events --session dev".to_owned()].map(|it| persist.ok(&it));
+
+    installed.install(ours());
+    eventually("the old holder's text to be searched", || persist.run("search ^8999$ live").code == 0);
+    persist.crash();
+
+    for _ in 0..2 {
+        assert!(persist.ok(&format!("read dev --since {cursor}")).starts_with(&before[0]));
+        assert_eq!(persist.ok("read dev --command count"), seq(101..=9000));
+        assert!(persist.run("read live --all").stdout.starts_with(&seq(1..=9000)));
+        assert!(persist.ok("events --session dev").lines().count() >= before[1].lines().count());
+        persist.ok("start dev");
+    }
+    assert_eq!(persist.ok("run dev --id count -- false"), seq(101..=9000));
+    assert_eq!(persist.ok("tmux display-message -p -t team '#{window_name} #{@kept}'"), "editor yes\n");
 }
 
 #[test]

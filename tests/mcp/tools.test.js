@@ -147,11 +147,39 @@ test("commands gives the newest of those in view, within a bound", async (t) => 
   assert.ok(JSON.stringify(bounded).length < 33_000);
 });
 
+test("search is bounded, keeps to its workspace, and leaves out what a person has cleared", async (t) => {
+  const { persist, connect } = instance(t);
+  for (const [workspace, ...name] of [["ours", "near"], ["ours", "secret", "--private"], ["theirs", "far"]]) {
+    persist(workspace, "new", ...name);
+    persist(workspace, "run", name[0], "--", "seq -f 'needle %g' 3000");
+  }
+  const { call } = await connect();
+  const texts = async (ask) => (await call("search", ask)).matches.map(({ session, text }) => `${session} ${text}`);
+  assert.deepEqual(await texts({ pattern: "^needle 7$" }), ["near needle 7"]);
+  assert.deepEqual(await texts({ pattern: "^needle", limit: 1 }), ["near needle 3000"]);
+  assert.deepEqual(await texts({ pattern: "^NEEDLE", limit: 1, first: true, ignore_case: true }), ["near needle 1"]);
+  const many = await call("search", { pattern: "needle", limit: 1e6, context: 1e6 });
+  assert.ok(many.truncated && many.matches.length > 10 && JSON.stringify(many).length < 34_000);
+  await assert.rejects(call("search", { pattern: "x", name: "far" }), /no session 'far'/);
+
+  await call("run", { name: "near", command: "printf 'erased by a %s\\n\\33[H\\33[2Jnext\\n' program" });
+  assert.deepEqual(await texts({ pattern: "a program" }), ["near erased by a program"]);
+  await call("run", { name: "near", command: "printf 'wiped by a %s\\n' key" });
+  await call("keys", { name: "near", keys: ["C-l"] });
+  await call("run", { name: "near", command: "echo after" });
+  assert.deepEqual(await texts({ pattern: "a key|^needle 7$" }), ["near needle 7"]);
+  const [after] = (await call("search", { pattern: "^after$", context: 10 })).matches;
+  assert.ok(!after.before.join().includes("a key"));
+  await call("run", { name: "near", command: "clear" });
+  assert.deepEqual(await texts({ pattern: "needle|program|after" }), []);
+  assert.match(String(persist("ours", "search", "a key", "near")), /wiped by a key/);
+});
+
 test("--read-only removes the tools that write", async (t) => {
   const { persist, connect } = instance(t);
   persist("ours", "new", "kept");
   const { tools, call, names } = await connect("--read-only");
-  assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "events", "list", "read", "status", "wait"]);
+  assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "events", "list", "read", "search", "status", "wait"]);
   await assert.rejects(call("kill", { name: "kept" }));
   assert.deepEqual(await names(), ["kept"]);
 });

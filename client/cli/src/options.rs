@@ -11,6 +11,8 @@ use persist_client::{Client, DEFAULT_MAX_BYTES, Format, quantity};
 use persist_model::supervisor::Change;
 use persist_model::{Context, FaultKind, Limits, OsText, Record, Restart, Result, SessionName, Size, Spec};
 
+use crate::output::Output;
+
 /// The name of a session that exists.
 #[derive(Args)]
 pub struct Existing {
@@ -168,7 +170,7 @@ pub struct TextOptions {
     /// Keep colours and attributes
     #[arg(long)]
     ansi: bool,
-    /// The most text to give, up to 64M [default: 1M]
+    /// The most text to give, up to 64M [default: all of it, or 1M with --json]
     #[arg(long, value_name = "SIZE", value_parser = quantity::bytes)]
     max_bytes: Option<u64>,
 }
@@ -178,6 +180,12 @@ impl TextOptions {
         Format {
             ansi: self.ansi,
             max_bytes: self.max_bytes.map_or(DEFAULT_MAX_BYTES, |bytes| bytes as usize),
+            ..Format::default()
         }
+    }
+
+    /// Whether the text is to be cut at the limit on bytes. Otherwise all of it is printed.
+    pub fn is_bounded(&self, output: Output) -> bool {
+        output.json || self.max_bytes.is_some()
     }
 }

@@ -22,6 +22,7 @@ const DEFAULT: &str = "if command -v less >/dev/null; then less; else cat; fi";
 const WRAPPER: &str = r#"trap : INT QUIT; eval "$1"; case $? in 126|127) exec cat; esac"#;
 /// Escape sequences take no room on the screen, so rows alone would not bound what is held back.
 const MAX_HELD: usize = 1 << 20;
+const BUFFER: usize = 64 << 10;
 
 static DISABLED: AtomicBool = AtomicBool::new(false);
 
@@ -61,7 +62,12 @@ impl Pager {
         let wanted = chosen().filter(|_| termios::isatty(io::stdout()));
         let destination =
             wanted.map_or(Destination::Direct, |line| Destination::Undecided { line, held: Vec::new() });
-        Self(BufWriter::new(destination))
+        Self(BufWriter::with_capacity(BUFFER, destination))
+    }
+
+    /// For output that is never paged, such as JSON or what is followed.
+    pub fn direct() -> Self {
+        Self(BufWriter::with_capacity(BUFFER, Destination::Direct))
     }
 
     /// Writes what is left, and waits until the user quits the pager. Dropping does the same.

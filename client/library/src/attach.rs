@@ -1,13 +1,17 @@
 //! Lending a terminal to a session's holder, and to the next one if that crashes or is restarted.
 
 use std::collections::BTreeSet;
-use std::os::fd::BorrowedFd;
+use std::ops::ControlFlow;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use persist_model::holder::{Attach, Control, DetachReason, Request, Response};
-use persist_model::{FaultKind, Record, Result, Size, State, Status};
+use persist_model::{Context, FaultKind, Record, Result, Size, State, Status};
 use persist_system::process::Process;
+use persist_transcript::{needs_log_to_paint, scrollback_limits};
 use persist_wire::{Backoff, Connection};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use tokio::sync::mpsc;
 
 use crate::Client;
@@ -38,6 +42,9 @@ impl Client {
         controls: &mut mpsc::UnboundedReceiver<Control>,
     ) -> Result<AttachOutcome> {
         let mut reconnect = Reconnect::new();
+        if record.status.state.is_live() && !options.redraw && !options.follow_size {
+            options.painted_until = self.paint_older_lines(record, options.size, terminal[1]).await?;
+        }
         loop {
             let mut connection = match self.holder(record).await? {
                 Reached::Live(connection) => connection,
@@ -65,6 +72,34 @@ impl Client {
         }
     }
 
+    /// Paints the part of a long scrollback that the holder does not keep in memory. Returns where that ends.
+    async fn paint_older_lines(
+        &self,
+        record: &Record,
+        size: Option<Size>,
+        out: BorrowedFd<'_>,
+    ) -> Result<Option<u64>> {
+        if !needs_log_to_paint(record.spec.history) {
+            return Ok(None);
+        }
+        let copy = self.copy(record).await?;
+        let mut terminal = copy.transcript.terminal;
+        let in_memory = terminal.history().saved_scrollback();
+        if terminal.history().shown_count() <= in_memory.end - in_memory.start
+            || copy.generation.is_none_or(|it| it == 0)
+        {
+            return Ok(None);
+        }
+        let out = out.try_clone_to_owned().context("cannot use this terminal")?;
+        let (count, cols) =
+            (record.spec.history.lines.saturating_sub(1), size.unwrap_or(record.status.size).cols);
+        let except = in_memory.end - in_memory.start;
+        let paint =
+            move || terminal.paint_older_lines(count, except, cols, &mut |bytes| write_all(&out, bytes));
+        tokio::task::spawn_blocking(paint).await.context("cannot paint the history")?;
+        Ok(Some(in_memory.start))
+    }
+
     /// Between the stop and the start of `systemctl restart`, the supervisor knows only that the session has stopped.
     async fn await_restart(&self, record: &Record) -> Result<()> {
         let mut polls = RESTART_POLLS;
@@ -74,7 +109,8 @@ impl Client {
 
     /// The bytes that show an ended session's history in a terminal, and leave the terminal as it should be.
     pub async fn paint_ended(&self, record: &Record, size: Option<Size>, redraw: bool) -> Result<Vec<u8>> {
-        let (mut terminal, _) = self.load(record).await?;
+        let mut terminal = self.load(record).await?.terminal;
+        terminal.history_mut().fill_scrollback(scrollback_limits(record.spec.history));
         terminal.begin_run();
         terminal.resize(size.unwrap_or(record.status.size));
         Ok(if redraw { terminal.redraw() } else { terminal.repaint() })
@@ -103,6 +139,18 @@ impl Client {
         }
         Ok(())
     }
+}
+
+/// Waits for room, since the descriptor may be non-blocking. Stops if the terminal has gone.
+fn write_all(out: &OwnedFd, mut bytes: &[u8]) -> ControlFlow<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(out, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN | Errno::INTR) => _ = poll(&mut [PollFd::new(out, PollFlags::OUT)], None),
+            Err(_) => return ControlFlow::Break(()),
+        }
+    }
+    ControlFlow::Continue(())
 }
 
 async fn lend(

@@ -187,10 +187,8 @@ impl Client {
         record: &Record,
         request: &holder::Request,
     ) -> Result<Reached<holder::Response>> {
-        let repeatable = matches!(
-            request,
-            holder::Request::Read { .. } | holder::Request::Wait { .. } | holder::Request::Commands
-        );
+        use holder::Request::{Commands, Copy, Read, Wait};
+        let repeatable = matches!(request, Read { .. } | Wait { .. } | Commands | Copy);
         let mut reconnect = Reconnect::new();
         loop {
             let mut connection = match self.holder(record).await? {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use persist_model::supervisor::{Request, Response};
+use persist_model::supervisor::Request;
 use persist_model::{CUT_SHORT, CommandRecord, FaultKind, Record, Result, holder};
 use tokio::time::timeout;
 
@@ -31,10 +31,7 @@ impl Client {
             self.notify(&format!("'{}' {why}, so its commands are as they were last saved", record.name));
         }
         let has_ended = why_stale.is_none();
-        let mut commands = match self.ask(&Request::Load { session: record.id.into() }).await? {
-            Response::Loaded { saved } => saved.unwrap_or_default().commands,
-            other => return Err(other.unexpected()),
-        };
+        let mut commands = self.stored_checkpoint(record).await?.unwrap_or_default().commands;
         // After a power cut, the last command is still open in the store.
         for command in commands.iter_mut().filter(|command| has_ended && command.finished.is_none()) {
             (command.cut_short, command.failure) = (true, Some(CUT_SHORT.to_owned()));

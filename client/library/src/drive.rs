@@ -95,7 +95,13 @@ impl Client {
             Ok(Reached::Live(Response::Ran(command))) => Ok(command),
             Ok(Reached::Live(other)) => Err(other.unexpected()),
             Ok(Reached::Ended(record)) => {
-                let earlier = self.load(&record).await?.1.into_iter().rfind(|command| command.id == id);
+                let earlier = self
+                    .stored_checkpoint(&record)
+                    .await?
+                    .unwrap_or_default()
+                    .commands
+                    .into_iter()
+                    .rfind(|command| command.id == id);
                 let mut earlier =
                     earlier.ok_or_else(|| FaultKind::Ended.because(record.why_not_running()))?;
                 if earlier.finished.is_none() {

@@ -24,6 +24,7 @@ mod quoting;
 mod read;
 mod reconnect;
 pub mod remote;
+pub mod search;
 mod sessions;
 mod setup;
 mod wait;

@@ -53,7 +53,7 @@ impl Client {
             let until = match condition {
                 Condition::Match(regex) => {
                     let since = since.as_deref().or(record.status.run_start.as_deref());
-                    return self.search(record, &regex, since.unwrap_or("0")).await;
+                    return self.wait_for_match(record, &regex, since.unwrap_or("0")).await;
                 }
                 Condition::Exit => return self.await_holder(record, Until::Exit).await,
                 Condition::Idle(quiet) => Until::Idle { quiet },
@@ -89,7 +89,11 @@ impl Client {
     async fn await_text(&self, record: &Record, cursor: String) -> Result<()> {
         loop {
             let page = self
-                .read(record, Select::Since { cursor: cursor.clone() }, Format { ansi: false, max_bytes: 4 })
+                .read(
+                    record,
+                    Select::Since { cursor: cursor.clone() },
+                    Format { max_bytes: 4, ..Format::default() },
+                )
                 .await?;
             if !page.text.is_empty()
                 || page.gap
@@ -101,7 +105,7 @@ impl Client {
         }
     }
 
-    async fn search(&self, record: &Record, regex: &Regex, since: &str) -> Result<WaitInfo> {
+    async fn wait_for_match(&self, record: &Record, regex: &Regex, since: &str) -> Result<WaitInfo> {
         let (mut cursor, mut seen, mut gap) = (since.to_owned(), String::new(), false);
         let (matched, cursor) = loop {
             let select = Select::Since { cursor };
@@ -145,7 +149,7 @@ impl Client {
         length: usize,
         whole: usize,
     ) -> Option<persist_model::holder::Text> {
-        let format = (length < whole).then_some(Format { ansi: false, max_bytes: length.max(4) })?;
+        let format = (length < whole).then_some(Format { max_bytes: length.max(4), ..Format::default() })?;
         self.read(record, page, format).await.ok()
     }
 }

@@ -3,6 +3,7 @@
 //! Scope is the library's [`View`], so a session outside it does not exist for any tool.
 
 mod looking;
+mod search;
 mod shapes;
 mod writing;
 

@@ -1,12 +1,14 @@
 //! The tools that change nothing.
 
 use persist_client::info::{ReadInfo, SessionInfo};
+use persist_client::search::{Options, Pattern, Searched};
 use persist_client::{Condition, DEFAULT_LINES};
 use persist_model::holder::Select;
 use persist_model::{FaultKind, Result};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 
+use crate::search::{Collector, MAX_CONTEXT, Matches, Search};
 use crate::shapes::{self, CommandList, Happened, Listed, Until, Waited};
 use crate::{Call, Server, answer};
 
@@ -57,6 +59,26 @@ impl Server {
             };
             let format = shapes::format(read.ansi, read.max_bytes);
             Ok(self.client.read(&self.find(&read.name).await?, select, format).await?.into())
+        };
+        answer(call, work).await
+    }
+
+    /// Search all that the sessions have printed, even long ago, in sessions that have ended, or before the screen was
+    /// cleared. Give a match's `cursor` to `read` as `since` to read on from that line.
+    #[tool(annotations(read_only_hint = true))]
+    async fn search(&self, Parameters(ask): Parameters<Search>, call: Call) -> Result<Json<Matches>, String> {
+        let work = async {
+            let pattern = Pattern::new(&ask.pattern, ask.ignore_case)?;
+            let sessions = match &ask.name {
+                Some(name) => vec![self.find(name).await?],
+                None => Vec::new(),
+            };
+            let (collector, within) =
+                (Collector::new(&ask, pattern.clone()), ask.since_seconds.map(shapes::seconds));
+            let options =
+                Options { pattern, context: ask.context.min(MAX_CONTEXT), within: within.transpose()? };
+            let Searched { sink, gaps } = self.client.search(sessions, options, collector).await?;
+            Ok(sink.finish(gaps))
         };
         answer(call, work).await
     }

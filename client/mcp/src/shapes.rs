@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Within the minute after which clients usually give up on a call.
 const DEFAULT_TIMEOUT: f64 = 45.0;
 /// A model's context is small.
-const DEFAULT_MAX_BYTES: usize = 32 << 10;
+pub const DEFAULT_MAX_BYTES: usize = 32 << 10;
 
 pub fn seconds(seconds: f64) -> Result<Duration> {
     quantity::duration(&seconds.to_string())
@@ -23,7 +23,7 @@ pub fn timeout(given: Option<f64>) -> Result<Option<Duration>> {
 }
 
 pub fn format(ansi: bool, max_bytes: Option<usize>) -> Format {
-    Format { ansi, max_bytes: max_bytes.unwrap_or(DEFAULT_MAX_BYTES) }
+    Format { ansi, max_bytes: max_bytes.unwrap_or(DEFAULT_MAX_BYTES), ..Format::default() }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ mod event_log;
 mod executable;
 mod holder;
 mod inbox;
+mod logs;
 mod machines;
 mod registry;
 mod requests;

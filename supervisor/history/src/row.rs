@@ -96,11 +96,21 @@ impl Cell {
     }
 }
 
-/// A shell's prompt mark: the body of its OSC, and the column it came at.
+/// A shell's prompt mark: the body of its OSC, and the column it came at. Or the column at which a tab ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
     pub col: usize,
     pub body: String,
+}
+
+impl Mark {
+    /// The body of a tab's mark. Only a checkpoint writes it out, as an OSC of persist's own.
+    pub const TAB: &str = "7691";
+
+    #[inline]
+    pub fn is_tab(&self) -> bool {
+        self.body == Self::TAB
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -131,10 +141,16 @@ impl Row {
         self.cells.get(col).is_none_or(Cell::is_blank)
     }
 
-    /// The column after the last character or mark.
+    /// The column after the last character or prompt mark.
     pub fn extent(&self) -> usize {
         let text = self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |col| col + 1);
-        text.max(self.marks.last().map_or(0, |mark| mark.col))
+        text.max(self.marks.iter().rfind(|mark| !mark.is_tab()).map_or(0, |mark| mark.col))
+    }
+
+    /// The row as a terminal has it.
+    pub fn without_tabs(mut self) -> Self {
+        self.marks.retain(|mark| !mark.is_tab());
+        self
     }
 
     pub fn starts_wide(&self) -> bool {

@@ -21,6 +21,7 @@ use crate::forwarded_sockets::ForwardedSockets;
 use crate::jobs::{Jobs, or_log};
 use crate::launch::Order;
 use crate::listener::Listener;
+use crate::log_files::{self, LogFiles};
 use crate::notifier::{self, Message, Notifier};
 use crate::poll::{PollSet, Source};
 use crate::process_scope::ProcessScope;
@@ -55,6 +56,7 @@ pub struct Holder {
     own: Resources,
     signals: Signals,
     jobs: Jobs<Finished>,
+    log: LogFiles,
     notifier: Notifier,
     upgrade: Upgrade,
     buffer: Vec<u8>,
@@ -94,17 +96,18 @@ impl Holder {
                 assignment.start.links.clone(),
             ),
         };
-        Self::around(
-            paths,
-            Session::new(assignment, Connections::FIRST_LINK, recovered, clock::now()),
-            own,
-            signals,
-        )
+        let Assignment { record, saved, cause, start, .. } = assignment;
+        let restored = log_files::restore(&paths, &record, saved);
+        let session =
+            Session::new((record, cause, start), restored, Connections::FIRST_LINK, recovered, clock::now());
+        Self::around(paths, session, own, signals)
     }
 
     pub fn resume(paths: Paths, snapshot: &[u8]) -> Result<Self> {
         let (session, own): (Snapshot, Resources) = frame::from_bytes(snapshot)?;
-        Self::around(paths, Session::resume(session, clock::now())?, own, Signals::new()?)
+        let session =
+            Session::resume(session, |record, saved| log_files::copy(&paths, record, saved), clock::now())?;
+        Self::around(paths, session, own, Signals::new()?)
     }
 
     fn around(paths: Paths, session: Session, own: Resources, signals: Signals) -> Result<Self> {
@@ -116,6 +119,7 @@ impl Holder {
             own,
             signals,
             jobs,
+            log: LogFiles::default(),
             notifier,
             upgrade: Upgrade::None,
             buffer: vec![0; CHUNK],
@@ -337,6 +341,9 @@ impl Holder {
                     Input::SocketsForwarded.into()
                 });
             }
+            Effect::WriteLog(write) => {
+                std::mem::take(&mut self.log).start(paths, self.session.record().id, *write, &mut self.jobs)
+            }
             Effect::Notify(notice) if launcher == Launcher::Systemd => {
                 self.notifier.push(Message::Notice(notice))
             }
@@ -370,6 +377,10 @@ impl Holder {
                 listener.into_iter().for_each(|listener| self.own.connections.replace_listener(listener))
             }
             Finished::Upgrade(upgrade) => self.upgrade = upgrade,
+            Finished::Log(log, outcome) => {
+                self.log = *log;
+                self.feed(*outcome);
+            }
             Finished::Notices => self.notifier.sent(),
         }
     }

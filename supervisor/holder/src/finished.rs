@@ -4,6 +4,7 @@ use persist_model::Result;
 use persist_session::{Input, Launched, Probe};
 
 use crate::listener::Listener;
+use crate::log_files::LogFiles;
 use crate::process_scope::{OomKills, ProcessScope};
 use crate::upgrade::Upgrade;
 
@@ -13,6 +14,7 @@ pub enum Finished {
     Probe(Probe, OomKills),
     Listener(Option<Listener>),
     Upgrade(Upgrade),
+    Log(Box<LogFiles>, Box<Input<'static>>),
     Notices,
 }
 

@@ -16,6 +16,7 @@ mod hooks;
 mod jobs;
 mod launch;
 mod listener;
+mod log_files;
 mod notifier;
 mod poll;
 mod probe;

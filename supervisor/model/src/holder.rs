@@ -31,7 +31,12 @@ pub enum Request {
         select: Select,
         ansi: bool,
         max_bytes: usize,
+        /// The client can read the log's files. If the text lies there, the answer is `Copied`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        reads_log: bool,
     },
+    /// Asks for a copy of the terminal and the commands, for a client to read or search with the log's files.
+    Copy,
     Send {
         input: Vec<Input>,
         by: String,
@@ -94,6 +99,11 @@ pub enum Response {
         release: Vec<u8>,
     },
     Text(Text),
+    /// `generation` is that of a [`Text`].
+    Copied {
+        saved: Box<Checkpoint>,
+        generation: u64,
+    },
     /// `cursor` is the end of the text before the input.
     Sent {
         cursor: String,
@@ -155,6 +165,9 @@ pub struct Attach {
     pub nonce: Option<OsText>,
     /// The terminal's input, output, control and local flags before the client made it raw.
     pub cooked: Option<[u32; 4]>,
+    /// The client has painted the scrollback up to this line of it from the log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub painted_until: Option<u64>,
 }
 
 /// Tells a terminal that follows the session's size what that is. It goes with the output, to stay in order with it,

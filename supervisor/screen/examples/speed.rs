@@ -42,8 +42,7 @@ fn measure(name: &str, line: impl Fn(usize) -> String) {
     let feed = milliseconds(|| output.chunks(4095).for_each(|read| terminal.feed(read, &mut Vec::new())));
     let mut stored = 0;
     let checkpoint = milliseconds(|| {
-        stored =
-            terminal.checkpoint(true).map_or(0, |it| it.blocks.iter().map(|block| block.bytes.len()).sum());
+        stored = terminal.checkpoint(None).blocks.iter().map(|block| block.bytes.len()).sum();
     });
     let repaint = milliseconds(|| drop(terminal.repaint()));
     let speed = BYTES as f64 / 1000.0 / feed;

@@ -3,8 +3,7 @@
 //! The state is MessagePack with named fields, sealed like a block of history. Its screens and modes are the
 //! bytes that repaint them, so the emulator can change without changing the format. A new field needs a default.
 
-use persist_history::{Ledger, TextPosition};
-use persist_history::{RestoreError, Tail, seal, unseal};
+use persist_history::{Index, Ledger, RestoreError, Tail, TextPosition, seal, unseal};
 use serde::{Deserialize, Serialize};
 
 use crate::Size;
@@ -16,7 +15,14 @@ pub struct State {
     #[serde(with = "serde_bytes")]
     pub paint: Vec<u8>,
     pub window: Window,
+    /// The newest lines of the log.
     pub tail: Tail,
+    /// Format 1 has none.
+    #[serde(default)]
+    pub index: Option<Index>,
+    /// Counts the session's checkpoints, so that the later of two is known.
+    #[serde(default)]
+    pub sequence: u64,
     pub ledger: Ledger,
     pub frontier: TextPosition,
     #[serde(default)]

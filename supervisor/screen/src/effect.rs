@@ -19,6 +19,8 @@ pub enum Effect {
     Attention(Option<String>),
     /// One of persist's own shell marks (OSC 6973), and where in the text it came.
     Private { payload: String, at: Cursor },
+    /// The screen or the scrollback has been cleared, and these lines are now only in the log.
+    Erased { lines: Range<u64>, last_line: String },
 }
 
 const MAX_NOTIFICATIONS: usize = 16;
@@ -45,6 +47,18 @@ impl Effects {
         self.notifications += 1;
         if self.notifications <= MAX_NOTIFICATIONS {
             self.list.push(Effect::Attention(Some(text.to_owned())));
+        }
+    }
+
+    pub fn erased(&mut self, new: Range<u64>, last_line: String) {
+        match self.list.last_mut() {
+            Some(Effect::Erased { lines, last_line: earlier }) => {
+                *lines = lines.start.min(new.start)..new.end;
+                if earlier.is_empty() {
+                    *earlier = last_line;
+                }
+            }
+            _ => self.list.push(Effect::Erased { lines: new, last_line }),
         }
     }
 

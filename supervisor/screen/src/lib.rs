@@ -22,7 +22,7 @@ mod window;
 pub use effect::Effect;
 pub use modes::Modes;
 pub use paint::{RESET, Viewport, notice};
-pub use persist_history::{Cursor, Limits, RestoreError, Text};
+pub use persist_history::{Cursor, Format, Limits, RestoreError, Spacing, Text};
 pub use persist_model::Size;
 pub use terminal::Terminal;
 pub use text::Select;

@@ -74,6 +74,26 @@ impl Screen {
         range.map(|y| self.grid.row(y))
     }
 
+    /// The rows without their leftovers.
+    pub fn fresh_rows(&self, range: Range<usize>) -> impl Iterator<Item = Row> {
+        range.map(|y| self.grid.fresh_row(y))
+    }
+
+    /// How many rows there are down to the last text that is not a leftover.
+    pub fn fresh_height(&self) -> usize {
+        (0..self.rows).rfind(|&y| self.grid.has_fresh_text(y)).map_or(0, |y| y + 1)
+    }
+
+    /// Those rows, and any more down to the cursor.
+    pub fn text_rows(&self) -> impl Iterator<Item = Row> {
+        self.fresh_rows(0..self.fresh_height().max(self.y + 1))
+    }
+
+    /// How many lines begin below the first row, down to row `y`.
+    pub fn line_starts_down_to(&self, y: usize) -> u64 {
+        (1..=y).filter(|&y| !self.grid.is_wrapped(y)).count() as u64
+    }
+
     pub fn last_text_row(&self) -> Option<usize> {
         (0..self.rows).rfind(|&y| self.grid.has_text(y))
     }

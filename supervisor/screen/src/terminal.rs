@@ -1,16 +1,20 @@
 //! [`Terminal`], which joins the parser, the fast paths and the emulator.
 
 use std::mem;
+use std::ops::{ControlFlow, Range};
 
-use persist_history::History;
-use persist_model::{Block, Checkpoint};
+use persist_history::{Archive, Format, History, LineBuffer, Reader, Saved};
+use persist_model::{Block, Checkpoint, Timestamp};
 
 use crate::checkpoint::State;
 use crate::emulator::Emulator;
 use crate::flood::Flood;
 use crate::parser::{Parser, Token};
-use crate::screen::SavedCursor;
+use crate::screen::{SavedCursor, Screen};
 use crate::{Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport, notice};
+
+/// Lines that are printed within this many milliseconds share a time.
+const TIME_STEP: u64 = 10;
 
 /// A session's terminal.
 ///
@@ -21,8 +25,9 @@ pub struct Terminal {
     emulator: Emulator,
     flood: Option<Flood>,
     fast_path: bool,
-    /// Something has changed since the last checkpoint.
-    unsaved: bool,
+    /// The last time that a line was given.
+    time: Timestamp,
+    checkpoints: u64,
 }
 
 impl Terminal {
@@ -33,7 +38,8 @@ impl Terminal {
             emulator: Emulator::new(size, limits, epoch),
             flood: None,
             fast_path: true,
-            unsaved: true,
+            time: Timestamp::default(),
+            checkpoints: 0,
         }
     }
 
@@ -42,9 +48,18 @@ impl Terminal {
         Self { fast_path: false, ..self }
     }
 
+    /// Says when the output that is fed next was printed.
+    pub fn set_time(&mut self, time: Timestamp) {
+        self.emulator.redraws.now = time;
+        if time.0.abs_diff(self.time.0) >= TIME_STEP && self.emulator.saved_primary.is_none() {
+            let line = self.emulator.cursor_line() + self.flood.as_ref().map_or(0, Flood::lines);
+            self.emulator.history.note_time(line, time);
+            self.time = time;
+        }
+    }
+
     /// Takes output, split anywhere, and appends what it asks for to `effects`.
     pub fn feed(&mut self, bytes: &[u8], effects: &mut Vec<Effect>) {
-        self.unsaved |= !bytes.is_empty();
         self.advance(bytes);
         effects.append(&mut mem::take(&mut self.emulator.effects).list);
     }
@@ -102,7 +117,6 @@ impl Terminal {
     pub fn resize(&mut self, size: Size) {
         if size.clamped() != self.size() {
             self.settle().resize(size.clamped());
-            self.unsaved = true;
         }
     }
 
@@ -127,24 +141,29 @@ impl Terminal {
     /// How many lines are above the screen, in whole or in part.
     pub fn history_lines(&mut self) -> usize {
         let Emulator { history, joiner, .. } = self.settle();
-        (history.end() - history.first()) as usize + usize::from(!joiner.is_empty())
+        history.scrollback().count() as usize + usize::from(!joiner.is_empty())
     }
 
     /// Paints the session on a newly attached terminal, whose own contents end up in its scrollback.
     /// Live output can follow directly, even in the middle of a sequence.
     pub fn repaint(&mut self) -> Vec<u8> {
-        self.repaint_after(Vec::new())
+        self.repaint_from(None)
+    }
+
+    /// The same for a terminal that has the scrollback up to line `from` of it already.
+    pub fn repaint_from(&mut self, from: Option<u64>) -> Vec<u8> {
+        self.repaint_after(Vec::new(), from)
     }
 
     /// Paints the session on a terminal that shows an old state of it, replacing its scrollback.
     pub fn redraw(&mut self) -> Vec<u8> {
         let mut out = Vec::new();
         self.emulator.wipe_terminal(&mut out);
-        self.repaint_after(out)
+        self.repaint_after(out, None)
     }
 
-    fn repaint_after(&mut self, mut out: Vec<u8>) -> Vec<u8> {
-        self.settle().repaint(&mut out);
+    fn repaint_after(&mut self, mut out: Vec<u8>, from: Option<u64>) -> Vec<u8> {
+        self.settle().repaint(from, &mut out);
         self.parser.write_unfinished(&mut out);
         out
     }
@@ -186,79 +205,133 @@ impl Terminal {
         self.settle().end()
     }
 
-    /// Reads at most `max_bytes` of text, with SGR sequences if `ansi` is set. To make progress, reading
-    /// from a cursor gives one character even if that is more.
-    pub fn read(&mut self, select: Select, ansi: bool, max_bytes: usize) -> Text {
-        self.settle().read(select, ansi, max_bytes)
+    /// Reads at most `max_bytes` of text. To make progress, reading from a cursor gives one character even if
+    /// that is more.
+    pub fn read(&mut self, select: Select, format: Format, max_bytes: usize) -> Text {
+        self.settle().read(select, format, max_bytes)
+    }
+
+    /// Reads with no limit, a page at a time.
+    pub fn stream(&mut self, select: Select, format: Format, sink: &mut dyn FnMut(Text) -> ControlFlow<()>) {
+        self.settle().stream(select, format, sink);
+    }
+
+    /// Whether a read would need lines that are only in the log's files. A terminal is taken to keep `max_lines`.
+    pub fn needs_archive(&mut self, select: Select, max_lines: u64) -> bool {
+        self.settle().needs_archive(select, max_lines)
+    }
+
+    pub fn with_reader<T>(&mut self, work: impl FnOnce(Reader) -> T) -> T {
+        let live = self.settle().observe();
+        work(self.emulator.reader(&live))
+    }
+
+    /// Paints the last `count` lines above the screen but for the last `except`, a piece at a time.
+    pub fn paint_older_lines(
+        &mut self,
+        count: u64,
+        except: u64,
+        cols: u16,
+        sink: &mut dyn FnMut(&[u8]) -> ControlFlow<()>,
+    ) {
+        let size = Size { cols, ..self.size() }.clamped();
+        self.settle().paint_older_lines(count, except, &Screen::new(size), sink);
     }
 
     /// Forgets the titles, the history and the primary screen, except for the cursor's line, which moves to the top.
     pub fn clear(&mut self) {
         self.settle().forget_text();
         self.emulator.window.forget_titles();
-        self.unsaved = true;
+        self.emulator.effects = Default::default();
     }
 
-    /// Forgets the history, and leaves the screen as it is.
+    /// Empties the scrollback at a user's request, and leaves the screen and the log as they are.
     pub fn clear_scrollback(&mut self) {
-        self.settle().forget_history();
-        self.unsaved = true;
+        self.settle().erase_scrollback();
+        self.emulator.effects = Default::default();
+        self.note_cleared(0..self.emulator.history.end());
     }
 
-    /// Compresses the history and frees buffers. `checkpoint` does so too; without that, call this when idle.
-    pub fn compact(&mut self) {
-        self.settle().history.compact();
+    /// Notes that a person has cleared these lines on purpose.
+    pub fn note_cleared(&mut self, lines: Range<u64>) {
+        self.emulator.history.note_cleared(lines);
     }
 
-    /// What has changed since the last call, if anything. A `full` checkpoint has every block that is kept.
-    pub fn checkpoint(&mut self, full: bool) -> Option<Checkpoint> {
-        if !mem::take(&mut self.unsaved) && !full {
-            return None;
-        }
-        self.compact();
+    /// The lines that have left the screen. In a flood a few more are on their way.
+    pub fn history(&self) -> &History {
+        &self.emulator.history
+    }
+
+    pub fn history_mut(&mut self) -> &mut History {
+        &mut self.settle().history
+    }
+
+    /// For when the lines before `line` are safe in the log's files.
+    pub fn drop_recent_before(&mut self, line: u64) {
+        self.emulator.history.drop_recent_before(line);
+    }
+
+    /// The state, with the log's lines from `from` on, or with all that are in memory.
+    pub fn checkpoint(&mut self, from: Option<u64>) -> Checkpoint {
+        self.settle();
+        self.checkpoints += 1;
         let emulator = &mut self.emulator;
-        let mut paint = Vec::new();
-        emulator.paint_without_history(&mut paint);
+        let (mut paint, frontier) = (Vec::new(), emulator.frontier());
+        emulator.paint_checkpoint(&mut paint);
         self.parser.write_unfinished(&mut paint);
+        let Saved { index, tail, blocks } = emulator.history.save(from, emulator.screen.rows);
         let state = State {
             size: emulator.size,
             paint,
             window: emulator.window.clone(),
-            tail: emulator.history.tail().clone(),
-            frontier: emulator.frontier(),
+            tail,
+            index: Some(index),
+            sequence: self.checkpoints,
+            frontier,
             ledger: emulator.ledger.clone(),
             relayouts: emulator.relayouts,
         };
-        let history = &mut emulator.history;
-        Some(Checkpoint {
-            full,
-            screen: state.encode(),
-            first_block: history.first_block(),
-            blocks: history.save(full),
-            ..Checkpoint::default()
-        })
+        Checkpoint { screen: state.encode(), first_block: u64::MAX, blocks, ..Checkpoint::default() }
     }
 
-    /// Rebuilds a terminal from the last state and the blocks kept. A missing or damaged block is a gap.
+    /// Which of a session's states is the later: the greater. `None` if it is damaged.
+    pub fn sequence_of(state: &[u8]) -> Option<u64> {
+        State::decode(state).ok().map(|state| state.sequence)
+    }
+
+    /// Rebuilds a terminal from a checkpoint. A missing or damaged block is a gap. Its scrollback is empty until
+    /// [`History::fill_scrollback`].
     ///
     /// It issues the same cursors as the original. If the original may have gone on after the checkpoint,
     /// begin a new epoch before anything else.
-    pub fn restore(state: &[u8], blocks: Vec<Block>, limits: Limits) -> Result<Self, RestoreError> {
-        let State { size, paint, window, tail, ledger, frontier, relayouts } = State::decode(state)?;
-        let mut terminal = Self::new(size, limits, 0);
-        terminal.emulator.history = History::restore(limits, tail, blocks);
+    pub fn restore(state: &[u8], blocks: Vec<Block>) -> Result<Self, RestoreError> {
+        let State { size, paint, window, tail, index, sequence, ledger, frontier, relayouts } =
+            State::decode(state)?;
+        let mut terminal = Self { checkpoints: sequence, ..Self::new(size, Limits::ZERO, 0) };
         terminal.feed(&paint, &mut Vec::new());
         let emulator = terminal.settle();
+        emulator.history = History::restore(LineBuffer::restore(Limits::NONE, tail, blocks), index);
         (emulator.window, emulator.ledger, emulator.relayouts) = (window, ledger, relayouts);
         emulator.assume_read_up_to(frontier);
         Ok(terminal)
     }
 
     /// Rebuilds a terminal from its blocks alone. The lines after them were in the state, so mark a gap next.
-    pub fn salvage(size: Size, blocks: Vec<Block>, limits: Limits, epoch: u64) -> Self {
-        let mut terminal = Self::new(size, limits, epoch);
-        terminal.emulator.history = History::salvage(limits, blocks);
+    pub fn salvage(size: Size, blocks: Vec<Block>, epoch: u64) -> Self {
+        let mut terminal = Self::new(size, Limits::ZERO, epoch);
+        terminal.emulator.history = History::restore(LineBuffer::salvage(Limits::NONE, blocks), None);
         terminal
+    }
+
+    /// Reads older lines from `archive`. With `is_final`, nothing is being added to it, and any lines that it has
+    /// beyond the checkpoint were printed later. Returns whether there are such lines.
+    pub fn open_archive(&mut self, archive: Box<dyn Archive>, is_final: bool) -> bool {
+        self.settle().history.set_archive(Some(archive));
+        let is_ahead = is_final && self.emulator.history.lines_logged_later() > 0;
+        if is_ahead {
+            self.emulator.take_lines_logged_later();
+        }
+        is_ahead
     }
 
     /// Issues cursors under a new epoch, `epoch` or later. Old cursors stay good up to the present end of the
@@ -266,7 +339,6 @@ impl Terminal {
     pub fn begin_epoch(&mut self, epoch: u64) {
         let end = self.settle().frontier();
         self.emulator.ledger.begin_epoch(end, epoch);
-        self.unsaved = true;
     }
 
     /// Begins the epoch that directly follows this one, on which all copies of a checkpoint agree.
@@ -281,7 +353,6 @@ impl Terminal {
         self.settle().mark_gap(line.as_bytes(), is_running);
         // The rest of an unfinished sequence is among what was lost.
         self.parser = Parser::default();
-        self.unsaved = true;
     }
 }
 
@@ -298,6 +369,6 @@ fn a_terminal_that_panicked_keeps_its_history_marks_the_loss_and_goes_on() {
     terminal.recover();
 
     terminal.feed(b"after", &mut Vec::new());
-    let Text { text, gap, .. } = terminal.read(Select::Last(100), false, usize::MAX);
+    let Text { text, gap, .. } = terminal.read(Select::Last(100), Format::PLAIN, usize::MAX);
     assert!(gap && text.starts_with("kept\n") && text.ends_with("(the emulator failed)\nafter"), "{text}");
 }

@@ -3,19 +3,23 @@
 use persist_model::holder::{FinalReport, Report};
 use persist_model::{Checkpoint, Record};
 
+use crate::logger::Logger;
 use crate::relay::Relay;
 use crate::reports::Extent;
 
 /// `None` if nothing has changed.
-pub fn take(extent: Extent, record: &Record, relay: &mut Relay) -> Option<Checkpoint> {
+pub fn take(extent: Extent, record: &Record, relay: &mut Relay, logger: &Logger) -> Option<Checkpoint> {
     let (console, terminal) = relay.program();
-    let full = extent == Extent::Full;
+    let (full, history, is_live) =
+        (extent == Extent::Full, record.spec.history, record.status.state.is_live());
     let (first_command, commands) = console.checkpoint(full);
-    // With `--no-history` the text goes only to the supervisor's memory, and only at the end.
-    let saved = if record.status.state.is_live() && !record.spec.history.on_disk {
-        Checkpoint { first_command, commands, ..Checkpoint::default() }.without_text()
-    } else {
-        Checkpoint { first_command, commands, ..persist_transcript::checkpoint(terminal, full) }
+    let bare = Checkpoint { full, first_command, commands, ..Checkpoint::default() };
+    let from = history.on_disk.then(|| logger.start_of_checkpoint(terminal, history, !is_live));
+    let saved = match from {
+        // With `--no-history` the text goes only to the supervisor's memory, and only at the end.
+        None if is_live => bare.without_text(),
+        _ if extent == Extent::Commands => bare,
+        _ => Checkpoint { full, first_command, commands: bare.commands, ..terminal.checkpoint(from) },
     };
     (!saved.screen.is_empty() || !saved.commands.is_empty()).then_some(saved)
 }

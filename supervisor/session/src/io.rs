@@ -9,6 +9,8 @@ use persist_model::holder::{
 use persist_model::{Exit, Limits, NamedProcess, OsText, Record, Result, Size, Survivors};
 use serde::{Deserialize, Serialize};
 
+use crate::LogWrite;
+
 /// A connection to the holder. The holder never uses a number twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClientId(pub u64);
@@ -73,6 +75,9 @@ pub enum Input<'a> {
         reachable: bool,
     },
     ReportLeft,
+    LogWritten {
+        succeeded: bool,
+    },
 }
 
 pub enum Effect {
@@ -115,6 +120,7 @@ pub enum Effect {
     },
     /// Point the session's links at the sockets of these clients, which come newest first.
     ForwardSockets(Vec<OfferedSockets>),
+    WriteLog(Box<LogWrite>),
     Notify(Notice),
     /// A burst is over, so freed memory can go back to the system.
     ReleaseMemory,

@@ -8,6 +8,7 @@ mod checkpoint;
 mod console;
 mod io;
 mod lifecycle;
+mod logger;
 mod relay;
 mod reports;
 mod requests;
@@ -21,6 +22,7 @@ mod time;
 mod viewers;
 
 pub use io::{ClientId, Effect, HostState, Input, Launched, Notice, Probe};
+pub use logger::LogWrite;
 pub use runs::Recovered;
-pub use session::{Session, Snapshot};
+pub use session::{Restored, Session, Snapshot};
 pub use time::{Instant, Now};

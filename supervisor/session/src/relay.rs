@@ -1,8 +1,9 @@
 //! The path of the bytes: from the program to the emulator and the viewers, and from the viewers to the program.
 
-use persist_model::holder::{Attach, EDITOR_VAR, Live, OfferedSockets, Select, Text};
-use persist_model::{EventKind, FaultKind, OsText, Result, Size};
-use persist_screen::Terminal;
+use persist_model::holder::{Attach, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text};
+use persist_model::{Checkpoint, CommandRecord, EventKind, FaultKind, History, OsText, Result, Size};
+use persist_screen::{Format, Limits, Terminal, notice};
+use persist_transcript::{Query, command_in};
 use serde::{Deserialize, Serialize};
 
 use crate::console::Console;
@@ -29,7 +30,7 @@ pub struct Relay {
 }
 
 fn no_terminal() -> Terminal {
-    Terminal::new(Size::default(), persist_screen::Limits { lines: 0, bytes: 0 }, 1)
+    Terminal::new(Size::default(), Limits::ZERO, 1)
 }
 
 impl Relay {
@@ -46,6 +47,7 @@ impl Relay {
 
     pub fn output(&mut self, bytes: &[u8], written: Option<(ClientId, usize)>, now: Now) {
         let mut found = Vec::new();
+        self.terminal.set_time(now.wall);
         self.terminal.feed(bytes, &mut found);
         self.generation += 1;
         self.viewers.send(bytes, written, &found, &mut self.terminal, now.instant);
@@ -55,7 +57,7 @@ impl Relay {
     /// Prints a line of persist's own, marked as such, below all that is there.
     pub fn announce(&mut self, text: &str, now: Now) {
         let mut bytes = self.terminal.release();
-        bytes.extend(format!("\x1b[7m persist: {} \x1b[0m\r\n", text.replace(char::is_control, " ")).bytes());
+        bytes.extend(notice(&text.replace(char::is_control, " ")).bytes());
         self.output(&bytes, None, now);
     }
 
@@ -100,11 +102,12 @@ impl Relay {
                 FaultKind::Busy.because("the session has its limit of 128 clients; see `persist detach`")
             );
         }
-        let redraw = options.redraw;
+        let (redraw, painted_until) = (options.redraw, options.painted_until);
         self.viewers.add(client, Viewer::new(pid, options, nonce, now));
         self.resize(self.viewers.size(), now);
         let size = self.size();
-        let paint = || if redraw { self.terminal.redraw() } else { self.terminal.repaint() };
+        let paint =
+            || if redraw { self.terminal.redraw() } else { self.terminal.repaint_from(painted_until) };
         self.viewers.repaint(|viewer, _| viewer == client, paint, size, now);
         self.console.raise(EventKind::Attached { clients: self.viewers.count() as u32 });
         self.forward_sockets(now);
@@ -154,10 +157,29 @@ impl Relay {
         self.viewers.repaint(|_, _| true, || self.terminal.redraw(), size, now);
     }
 
-    pub fn read(&mut self, select: &Select, ansi: bool, max_bytes: usize) -> Result<Text> {
-        let command = |id: &str| self.console.shell().find(id).cloned();
-        let text = persist_transcript::read(&mut self.terminal, command, select, ansi, max_bytes)?;
-        Ok(Text { generation: Some(self.generation), ..text })
+    /// `log` has the session's settings if the client can read the log's files.
+    pub fn read(
+        &mut self,
+        select: &Select,
+        ansi: bool,
+        max_bytes: usize,
+        log: Option<History>,
+    ) -> Result<Response> {
+        let command = command_in(select).and_then(|id| self.console.shell().find(id));
+        let query = Query::new(select, command, Format { styled: ansi, ..Format::PLAIN })?;
+        if log.is_some_and(|history| query.needs_log(&mut self.terminal, history)) {
+            return Ok(self.copy(command.cloned().into_iter().collect(), true));
+        }
+        Ok(Response::Text(Text {
+            generation: Some(self.generation),
+            ..query.read(&mut self.terminal, max_bytes)
+        }))
+    }
+
+    pub fn copy(&mut self, commands: Vec<CommandRecord>, has_log: bool) -> Response {
+        // The few lines that wait for the log are not worth compressing twice.
+        let saved = Checkpoint { commands, ..self.terminal.checkpoint(has_log.then_some(0)) };
+        Response::Copied { saved: Box::new(saved), generation: self.generation }
     }
 
     /// Input waits a moment for this, so that the next command finds the links right.

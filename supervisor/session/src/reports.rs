@@ -14,7 +14,10 @@ use crate::time::{Instant, earliest};
 const MAX_EVENTS: usize = 4096;
 /// Reports do not wait for each other's receipts, so that a slow disk does not make `list` stale.
 const MAX_IN_FLIGHT: usize = 8;
-const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_secs(1);
+/// The log keeps up with the output, so after a few in a row the store gets a checkpoint only this often.
+const CHECKPOINT_PERIOD: Duration = Duration::from_secs(60);
+const CHECKPOINT_BURST: u32 = 3;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
@@ -53,6 +56,8 @@ pub struct Contents {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Extent {
+    /// Those that have changed. A command's id must be stored at once, so that it is known after a crash.
+    Commands,
     Changes,
     Full,
 }
@@ -86,6 +91,10 @@ pub struct Reports {
     store_down: bool,
     next_tick: Option<Instant>,
     active_since_tick: bool,
+    /// There has been activity since the last checkpoint that was asked for.
+    is_stale: bool,
+    /// When the checkpoints so far would have been paid for, at one a period.
+    paid_until: Option<Instant>,
 }
 
 impl Reports {
@@ -107,6 +116,8 @@ impl Reports {
             store_down: false,
             next_tick: None,
             active_since_tick: false,
+            is_stale: false,
+            paid_until: None,
         }
     }
 
@@ -129,7 +140,7 @@ impl Reports {
 
     /// Asks for a report with a checkpoint.
     pub fn save(&mut self) -> Ticket {
-        self.checkpoint_due = true;
+        (self.checkpoint_due, self.is_stale) = (true, false);
         self.report()
     }
 
@@ -144,18 +155,29 @@ impl Reports {
 
     pub fn note_activity(&mut self, now: Instant) {
         self.active_since_tick = true;
-        self.next_tick.get_or_insert(now + CHECKPOINT_PERIOD);
+        self.next_tick.get_or_insert(now + TICK);
     }
 
-    /// Keeps the checkpoint no more than a period behind.
+    /// Keeps the reports no more than a tick behind, and asks for checkpoints.
     pub fn poll_tick(&mut self, now: Instant) -> Option<Tick> {
-        self.next_tick.take_if(|tick| *tick <= now)?;
-        if !std::mem::take(&mut self.active_since_tick) {
-            return Some(Tick::Idle);
+        let tick = self.next_tick.take_if(|tick| *tick <= now).map(|_| {
+            if !std::mem::take(&mut self.active_since_tick) {
+                return Tick::Idle;
+            }
+            (self.next_tick, self.is_stale) = (Some(now + TICK), true);
+            self.report();
+            Tick::Active
+        });
+        if self.next_checkpoint().is_some_and(|time| time <= now) {
+            self.paid_until = Some(self.paid_until.map_or(now, |time| time.max(now)) + CHECKPOINT_PERIOD);
+            self.save();
         }
-        self.next_tick = Some(now + CHECKPOINT_PERIOD);
-        self.save();
-        Some(Tick::Active)
+        tick
+    }
+
+    fn next_checkpoint(&self) -> Option<Instant> {
+        let Instant(paid_until) = self.paid_until.unwrap_or(Instant(Duration::ZERO));
+        self.is_stale.then(|| Instant(paid_until.saturating_sub(CHECKPOINT_PERIOD * (CHECKPOINT_BURST - 1))))
     }
 
     /// The report to send now, if any, and where. `is_final` says that the session has ended.
@@ -172,11 +194,18 @@ impl Reports {
         }
         let due = !overtakes && std::mem::take(&mut self.checkpoint_due);
         // What cannot go to disk still goes to the supervisor's memory at the end, so that it can be read.
-        let checkpoint = (is_final || (due && !self.store_down)).then(|| {
-            if std::mem::take(&mut self.needs_full) || is_final { Extent::Full } else { Extent::Changes }
-        });
-        let events =
+        let events: Vec<_> =
             self.events.iter().filter(|event| event.number > self.last_sent_event).cloned().collect();
+        let is_of_command = |event: &RaisedEvent| {
+            matches!(event.what, EventKind::CommandStarted { .. } | EventKind::CommandFinished { .. })
+        };
+        let is_wanted = (due || events.iter().any(is_of_command)) && !self.store_down;
+        let checkpoint =
+            (is_final || is_wanted).then(|| match std::mem::take(&mut self.needs_full) || is_final {
+                true => Extent::Full,
+                false if due => Extent::Changes,
+                false => Extent::Commands,
+            });
         (self.sent, self.last_sent_event) = (self.asked, self.last_event);
         let (ticket, last_event) = ((!overtakes).then_some(self.asked), self.last_event);
         self.in_flight.push_back(InFlight {
@@ -275,6 +304,6 @@ impl Reports {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        earliest([self.next_tick, self.retry()])
+        earliest([self.next_tick, self.next_checkpoint(), self.retry()])
     }
 }

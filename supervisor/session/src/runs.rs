@@ -126,6 +126,11 @@ impl Runs {
         self.forget
     }
 
+    /// Whether all that the session has printed is about to be deleted.
+    pub fn is_discarded(&self) -> bool {
+        self.forget || self.is_kill && !self.record().status.state.is_live()
+    }
+
     /// Acts on the deadlines and answers that have come.
     pub fn advance(&mut self, cx: &mut Parts) -> Option<Closing> {
         self.step(Event::Timer, cx);

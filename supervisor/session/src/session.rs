@@ -5,12 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use persist_model::holder::{Control, DetachReason, Live, NONCE_VAR, Report, Request, Response};
-use persist_model::supervisor::Assignment;
+use persist_model::supervisor::{Cause, Start};
 use persist_model::{Checkpoint, EventKind, FaultKind, NamedProcess, Record, Result, SessionName, Spec};
+use persist_transcript::{Transcript, apply_limits};
 use serde::{Deserialize, Serialize};
 
 use crate::console::Console;
 use crate::lifecycle::{Event, StopReason};
+use crate::logger::Logger;
 use crate::relay::Relay;
 use crate::reports::{Contents, Reports, Tick};
 use crate::requests::{Answer, Context, Pending, Requests, Run, Send, Wait};
@@ -29,6 +31,7 @@ pub struct Session {
     relay: Relay,
     requests: Requests,
     reports: Reports,
+    logger: Logger,
     /// The processes that a stop is waiting for.
     stragglers: Vec<NamedProcess>,
     /// The facts and the status line as they were last published.
@@ -48,11 +51,25 @@ pub struct Snapshot<S = Session> {
     session: S,
 }
 
+/// What a session goes on from.
+pub struct Restored {
+    pub transcript: Transcript,
+    /// The number of the line after the last in the log's files.
+    pub logged: u64,
+}
+
 impl Session {
     /// `link` is the connection on which the supervisor gave the assignment.
-    pub fn new(assignment: Assignment, link: ClientId, recovered: Option<Recovered>, now: Now) -> Self {
-        let Assignment { record, saved, cause, start, .. } = assignment;
-        let (terminal, commands) = persist_transcript::restore(&record, saved, now.wall.0);
+    pub fn new(
+        (record, cause, start): (Record, Cause, Start),
+        Restored { transcript, logged }: Restored,
+        link: ClientId,
+        recovered: Option<Recovered>,
+        now: Now,
+    ) -> Self {
+        let Transcript { mut terminal, commands } = transcript.for_holder(&record);
+        terminal.begin_epoch(now.wall.0);
+        let logger = Logger::new(logged, &terminal);
         let mut relay = Relay::new(terminal, Console::new(commands, now.instant), now);
         relay.resize(start.size, now.instant);
         let (mut reports, mut effects) = (Reports::new(link, record.last_event), VecDeque::new());
@@ -62,6 +79,7 @@ impl Session {
             relay,
             requests: Requests::default(),
             reports,
+            logger,
             stragglers: Vec::new(),
             published: Default::default(),
             resting_until: None,
@@ -74,13 +92,16 @@ impl Session {
 
     /// Call it only when every effect has been carried out and answered.
     pub fn snapshot(&mut self) -> Snapshot<&Self> {
-        // This checkpoint marks the text as saved but never reaches the store, so the next one must be full.
-        self.reports.require_full_checkpoint();
-        Snapshot { terminal: persist_transcript::checkpoint(self.relay.terminal(), true), session: self }
+        Snapshot { terminal: self.relay.terminal().checkpoint(None), session: self }
     }
 
-    pub fn resume(Snapshot { terminal, session }: Snapshot, now: Now) -> Result<Self> {
-        let terminal = persist_transcript::resume(session.record(), terminal)?;
+    /// `copy` rebuilds the terminal from the snapshot's checkpoint, with the log if there is one.
+    pub fn resume(
+        Snapshot { terminal, session }: Snapshot,
+        copy: impl FnOnce(&Record, Checkpoint) -> Result<Transcript>,
+        now: Now,
+    ) -> Result<Self> {
+        let terminal = copy(session.record(), terminal)?.for_holder(session.record()).terminal;
         let mut session = Self { relay: session.relay.with_terminal(terminal), ..session };
         session.guarded(now, |session| {
             session.relay.console_mut().note_process_ended(now.instant);
@@ -109,7 +130,8 @@ impl Session {
 
     pub fn next_deadline(&self) -> Option<Instant> {
         let reports = self.reports.deadline().filter(|_| self.has_started());
-        let deadlines = [self.runs.deadline(), self.relay.deadline(), self.requests.deadline(), reports];
+        let log = self.logger.deadline().filter(|_| !self.runs.is_discarded());
+        let deadlines = [self.runs.deadline(), self.relay.deadline(), self.requests.deadline(), log, reports];
         earliest(deadlines).map(|deadline| deadline.max(self.resting_until.unwrap_or(deadline)))
     }
 
@@ -128,7 +150,7 @@ impl Session {
     }
 
     pub fn wants_pty_output(&self) -> bool {
-        !self.awaits_viewer() && !self.relay.viewers().is_blocking()
+        !self.awaits_viewer() && !self.relay.viewers().is_blocking() && !self.logger.is_blocking()
     }
 
     pub fn wants_viewer_input(&self) -> bool {
@@ -232,6 +254,9 @@ impl Session {
             },
             Input::SocketsForwarded => self.relay.sockets_forwarded(),
             Input::SupervisorCalled { reachable } => self.reports.called(reachable, now.instant),
+            Input::LogWritten { succeeded } => {
+                self.logger.finish(succeeded, self.relay.terminal(), now.instant)
+            }
             Input::ReportLeft => self.step(Event::ReportLeft, now),
         }
     }
@@ -258,13 +283,19 @@ impl Session {
         if let Some(tick) = self.reports.poll_tick(now.instant) {
             self.relay.console_mut().probes().request(now.instant);
             if tick == Tick::Idle {
-                self.relay.terminal().compact();
+                self.relay.terminal().history_mut().compact();
                 self.effects.push_back(Effect::ReleaseMemory);
             }
         }
         self.effects
             .extend(self.relay.console_mut().poll_probe(now.instant).map(|usage| Effect::Probe { usage }));
         self.effects.extend(self.relay.poll_sockets().map(Effect::ForwardSockets));
+        if !self.runs.is_discarded() {
+            let Record { spec, status, .. } = self.runs.record();
+            let has_ended = self.has_started() && !status.state.is_live();
+            let write = self.logger.poll(self.relay.terminal(), spec.history, has_ended, now.instant);
+            self.effects.extend(write.map(|write| Effect::WriteLog(Box::new(write))));
+        }
         // The supervisor takes the first report to mean that the first launch is over.
         if self.has_started() {
             self.send_report(now);
@@ -314,8 +345,13 @@ impl Session {
                 self.link(client, history_lost);
                 return Ok(None);
             }
-            Request::Read { select, ansi, max_bytes } => {
-                return Ok(Some(Response::Text(self.relay.read(&select, ansi, max_bytes)?)));
+            Request::Read { select, ansi, max_bytes, reads_log } => {
+                let log = reads_log.then_some(self.record().spec.history);
+                return self.relay.read(&select, ansi, max_bytes, log).map(Some);
+            }
+            Request::Copy => {
+                let commands = self.relay.console().shell().commands();
+                return Ok(Some(self.relay.copy(commands, self.record().spec.history.on_disk)));
             }
             Request::Detach => {
                 self.relay
@@ -334,6 +370,7 @@ impl Session {
             }
             Request::ClearScrollback => {
                 self.relay.terminal().clear_scrollback();
+                self.logger.write_now(now.instant);
                 self.reports.save();
                 return Ok(Some(Response::Done));
             }
@@ -376,6 +413,7 @@ impl Session {
             }
             Request::Clear => {
                 self.relay.clear(now.instant);
+                self.logger.wipe(self.relay.terminal());
                 self.runs.status().set_title(None);
                 self.reports.require_full_checkpoint();
                 Pending::Cleared { ticket: self.reports.save(), until: now.instant + CLEAR_TIMEOUT }
@@ -405,8 +443,12 @@ impl Session {
     }
 
     fn update(&mut self, client: ClientId, name: SessionName, spec: Spec, now: Now) {
+        if spec.history != self.record().spec.history {
+            apply_limits(self.relay.terminal(), spec.history);
+            self.logger.write_now(now.instant);
+        }
         self.runs.status().update(name, spec);
-        let ticket = self.reports.report();
+        let ticket = self.reports.save();
         self.requests.add(client, Pending::Updated { ticket, until: now.instant + RECEIPT_TIMEOUT });
     }
 
@@ -418,6 +460,7 @@ impl Session {
             record: self.runs.record(),
             terminal,
             console,
+            logger: &self.logger,
             generation,
             reported_exits: self.runs.lifecycle().reported_exits(),
             is_stopping: self.runs.lifecycle().is_stop_requested(),
@@ -452,6 +495,9 @@ impl Session {
         if changes.active || is_resized || !changes.events.is_empty() {
             self.reports.note_activity(now.instant);
         }
+        if changes.active || is_resized {
+            self.logger.note_change(now.instant);
+        }
         if changes.active && self.runs.status().note_activity(changes.typed, now.wall) {
             self.reports.report();
         }
@@ -460,9 +506,6 @@ impl Session {
                 self.runs.status().set_clients(clients, now.wall);
             }
             self.reports.raise(event, now.wall);
-        }
-        if changes.submitted {
-            self.reports.save();
         }
         for (client, release) in self.relay.take_departed() {
             self.replies.push((client, Response::Detached { why: DetachReason::Detached, release }));
@@ -483,7 +526,7 @@ impl Session {
     fn report(&mut self, Contents { events, checkpoint }: Contents) -> Report {
         let record = self.runs.record();
         let extent = checkpoint.filter(|_| !self.runs.is_forgotten());
-        let saved = extent.and_then(|extent| checkpoint::take(extent, record, &mut self.relay));
+        let saved = extent.and_then(|extent| checkpoint::take(extent, record, &mut self.relay, &self.logger));
         let failure = self.runs.start_failure().cloned();
         let (status, forget) = (record.status.clone(), self.runs.is_forgotten());
         self.published.0 = Some(self.facts(false));
@@ -497,7 +540,11 @@ impl Session {
                 self.effects.push_back(Effect::Notify(Notice::Status(line)));
             }
         }
-        if let Some((client, contents)) = self.reports.poll_report(!self.record().status.state.is_live()) {
+        // After the last report the supervisor may delete the log, so no write to it may come later.
+        let is_final = !self.record().status.state.is_live();
+        if (!is_final || self.logger.is_idle())
+            && let Some((client, contents)) = self.reports.poll_report(is_final)
+        {
             let report = Box::new(self.report(contents));
             self.effects.push_back(Effect::SendReport { client, report });
         }

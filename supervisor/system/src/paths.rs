@@ -82,6 +82,11 @@ impl Paths {
         self.state().join("inbox")
     }
 
+    /// The folder that has every line of a session.
+    pub fn session_log(&self, id: SessionId) -> PathBuf {
+        self.state().join("logs").join(id.to_string())
+    }
+
     /// A folder for what front ends keep about a session and may not put in its tags. It goes with the session.
     pub fn notes(&self, id: SessionId) -> PathBuf {
         self.state().join("notes").join(id.to_string())

@@ -3,6 +3,7 @@
 mod compare;
 mod growth;
 mod line;
+mod log;
 mod output;
 mod soak;
 mod systemd;
@@ -12,6 +13,7 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["growth"] => growth::run(),
+        ["log"] => log::run(),
         ["systemd"] => systemd::run(),
         ["soak"] => soak::run(600),
         ["soak", seconds] => soak::run(seconds.parse().expect("a number of seconds")),

@@ -73,6 +73,15 @@ fn a_power_cut_loses_no_checkpoint_and_nothing_acknowledged() {
         terminal.run(&print_mark(mark));
         eventually("a checkpoint", || dev.is_stored(mark));
     }
+    // The store is by now a minute behind this one, and the log at most two seconds.
+    let ticks = format!(
+        "seq 100000; for tick in $(seq 10); do echo tick $tick; sleep 1; done; {}",
+        print_mark(MARKS[2])
+    );
+    dev.ok(&format!("new train -- sh -c '{ticks}; sleep 600'"));
+    dev.wait_output("train", MARKS[2]);
+    // This wait is the promise under test.
+    std::thread::sleep(std::time::Duration::from_secs(2));
     dev.sh("persist new doomed --boot -- sleep 600
         persist new old -- sleep 600
         persist enable old
@@ -87,8 +96,11 @@ fn a_power_cut_loses_no_checkpoint_and_nothing_acknowledged() {
     let dev = host.user("dev");
     assert_eq!(dev.sh("cat control || true"), "", "the cut lost nothing, so it shows nothing");
     dev.sh("systemctl --user is-system-running --wait");
-    assert_eq!(dev.names(), ["agent", "dev"]);
+    assert_eq!(dev.names(), ["agent", "dev", "train"]);
     assert_eq!(dev.status("agent")["state"], "running");
     assert_eq!(dev.status("dev")["state"], "interrupted");
     assert_contains!(dev.read("dev"), MARKS[0]);
+    let lines: String = (1..=100_000).map(|number| format!("{number}\n")).collect();
+    let all = dev.run("read train --all").stdout;
+    assert!(all.starts_with(&lines) && all.contains(&format!("tick 10\n{}\n", MARKS[2])));
 }

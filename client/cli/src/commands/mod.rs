@@ -15,6 +15,7 @@ mod mcp;
 mod project;
 mod read;
 mod run;
+mod search;
 mod send;
 mod setup;
 mod setup_vscode;
@@ -93,6 +94,8 @@ pub enum Command {
     Keys(send::Keys),
     /// Print a session's text
     Read(read::Read),
+    /// Find lines in all that the sessions have printed
+    Search(search::Search),
     /// Run a command in a session's shell, and return its output and exit status
     Run(run::Run),
     /// List what was run in a session's shell, or in all
@@ -134,6 +137,7 @@ impl Command {
             Self::Attach(command) => return command.run(client).await,
             Self::Shell(command) => return command.run(client).await,
             Self::Run(command) => return command.run(client, output).await,
+            Self::Search(command) => return command.run(client, output).await,
             Self::Wait(command) => return command.run(client, output).await,
             Self::Tmux(command) => return command.run().await,
             Self::Up(command) => return command.run(client, output).await,

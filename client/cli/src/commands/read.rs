@@ -1,15 +1,16 @@
 //! `persist read`.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 
 use clap::Args;
 use persist_client::info::ReadInfo;
-use persist_client::{Client, DEFAULT_LINES};
-use persist_model::Result;
+use persist_client::{Client, DEFAULT_LINES, Format};
 use persist_model::holder::{Select, Text};
+use persist_model::{Record, Result};
 
 use crate::options::{Existing, TextOptions};
 use crate::output::{self, Output};
+use crate::pager::Pager;
 
 #[derive(Args)]
 pub struct Read {
@@ -18,6 +19,12 @@ pub struct Read {
     /// The last N lines [default: 200]
     #[arg(long, short = 'n', value_name = "N", conflicts_with_all = ["screen", "command", "since"])]
     lines: Option<usize>,
+    /// Everything in the log, with what programs have erased from the screen
+    #[arg(long, short, conflicts_with_all = ["lines", "screen", "command", "since"])]
+    all: bool,
+    /// Begin each line with the time at which it was printed
+    #[arg(long, short, conflicts_with = "screen")]
+    timestamps: bool,
     /// The screen as it is now
     #[arg(long, conflicts_with_all = ["command", "since", "follow"])]
     screen: bool,
@@ -40,36 +47,63 @@ impl Read {
         let select = match (self.command, self.since) {
             (Some(id), since) => Select::Command { id, since },
             (None, Some(cursor)) => Select::Since { cursor },
+            (None, None) if self.all => Select::Since { cursor: "0".to_owned() },
             (None, None) if self.screen => Select::Screen,
             (None, None) => Select::Last { lines: self.lines.unwrap_or(DEFAULT_LINES) },
         };
-        let mut text = client.read(&record, select, self.text.format()).await?;
-        print(client, output, &text);
+        let mut printer = Printer {
+            out: if self.follow || output.json { Pager::direct() } else { Pager::new() },
+            format: Format { timestamps: self.timestamps, ..self.text.format() },
+            is_bounded: self.text.is_bounded(output),
+            json: output.json,
+            is_first: true,
+        };
+        let mut text = printer.print(client, &record, select).await?;
+        while self.follow && client.await_output(&record, &text).await? {
+            text = printer.print(client, &record, Select::Since { cursor: text.cursor }).await?;
+        }
+        printer.out.finish();
         if !self.follow && !output.json {
             end_line(&text.text);
             if text.truncated {
-                client
-                    .notify("cut at the limit on bytes; raise --max-bytes, or page with --json and --since");
-            }
-        }
-        while self.follow && client.await_output(&record, &text).await? {
-            text = client.read(&record, Select::Since { cursor: text.cursor }, self.text.format()).await?;
-            if !text.text.is_empty() || text.gap {
-                print(client, output, &text);
+                client.notify("cut at the limit on bytes; raise --max-bytes, or leave it out");
             }
         }
         Ok(())
     }
 }
 
-fn print(client: &Client, output: Output, text: &Text) {
-    if output.json {
-        return output::json(&ReadInfo::from(text.clone()));
+struct Printer {
+    out: Pager,
+    format: Format,
+    is_bounded: bool,
+    json: bool,
+    is_first: bool,
+}
+
+impl Printer {
+    /// Returns the last page.
+    async fn print(&mut self, client: &Client, record: &Record, select: Select) -> Result<Text> {
+        if !self.is_bounded {
+            return client.stream(record, select, self.format, |page| self.print_page(client, page)).await;
+        }
+        client.read(record, select, self.format).await.inspect(|page| self.print_page(client, page))
     }
-    if text.gap {
-        client.notify("some output before this is gone");
+
+    fn print_page(&mut self, client: &Client, page: &Text) {
+        let is_first = std::mem::take(&mut self.is_first);
+        if self.json {
+            if is_first || !page.text.is_empty() || page.gap {
+                output::json(&ReadInfo::from(page.clone()));
+            }
+            return;
+        }
+        if page.gap {
+            client.notify("some of this output is gone");
+        }
+        // A pager's failures end the process.
+        _ = self.out.write_all(page.text.as_bytes()).and_then(|()| self.out.flush());
     }
-    output::raw(text.text.as_bytes());
 }
 
 /// Keeps the user's prompt off an unfinished last line. A script gets the text as it is.

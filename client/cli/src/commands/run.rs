@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use persist_client::{Client, RunOptions, command_line, quantity};
+use persist_model::holder::{Select, Text};
 use persist_model::{CUT_SHORT, FaultKind, Result};
 
 use crate::options::{Existing, TextOptions};
@@ -38,15 +39,25 @@ impl Run {
             refuse_if_busy: self.no_wait,
             format: self.text.format(),
         };
-        let ran = client.run(&self.session.find(client).await?, &line, options).await?;
+        let record = self.session.find(client).await?;
+        let mut ran = client.run(&record, &line, options).await?;
         let (name, id) = (&self.session.session, &ran.command.id);
         if output.json {
             output::json(&ran);
         } else {
             output::raw(ran.output.as_bytes());
+            if ran.truncated && !self.text.is_bounded(output) {
+                let rest = Select::Command { id: id.clone(), since: Some(ran.cursor.clone()) };
+                let print = |page: &Text| {
+                    ran.gap |= page.gap;
+                    output::raw(page.text.as_bytes());
+                };
+                ran.output = client.stream(&record, rest, self.text.format(), print).await?.text;
+                ran.truncated = false;
+            }
             super::read::end_line(&ran.output);
             if ran.gap {
-                client.notify("some of the output is gone from the history");
+                client.notify("some of the output is gone from the log");
             }
             if ran.truncated {
                 client.notify(&format!(

@@ -91,7 +91,7 @@ pub async fn capture_pane(call: &mut Call<'_>, command: &Command) -> Result<()> 
         end: row('E', i32::MAX, i32::MAX),
         join: command.has('J'),
     };
-    let format = Format { ansi: command.has('e'), max_bytes: MAX_READ };
+    let format = Format { ansi: command.has('e'), max_bytes: MAX_READ, ..Format::default() };
     let text = call.client.read(call.server.record(place), rows, format).await?.text;
     match command.has('p') {
         true => call.caller.output.extend(text.bytes()),

@@ -18,11 +18,11 @@ use super::message::{Command, Mailbox, Message, Outcome};
 use super::rules;
 use super::tracker::{Event, Tracker};
 use crate::holder::{CallError, HolderProcess};
-use crate::inbox;
 use crate::registry::{START_TIMEOUT, Slot, late_start, removed};
 use crate::services::Services;
 use crate::summaries::{self, Facts};
 use crate::trace::{self, OrDebug};
+use crate::{inbox, logs};
 
 /// How long a holder may take to answer, besides the time that it gives its program to stop.
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(12);
@@ -158,7 +158,7 @@ impl Owner {
             return Err(removed());
         }
         match command {
-            Command::Resume(holder) => self.tracker.resume(holder).await,
+            Command::Resume(holder) => self.resume(holder).await,
             Command::Create { boot, start } => self.create(boot, start).await?,
             Command::Start(_) if !self.tracker.is_vacant() => {}
             Command::Start(start) => {
@@ -179,6 +179,16 @@ impl Owner {
             Command::AssignTab(tab) => self.assign_tab(tab).await,
         }
         Ok(None)
+    }
+
+    async fn resume(&mut self, holder: Option<HolderProcess>) {
+        self.tracker.resume(holder).await;
+        // Claims wait meanwhile, so no holder writes to the log.
+        if self.tracker.is_vacant()
+            && let Err(fault) = logs::migrate(&self.services, &self.slot).await
+        {
+            tracing::warn!("{}: its history stays in the store for now: {fault}", self.slot.name());
+        }
     }
 
     async fn check_limits(&mut self) -> Result<()> {
@@ -322,7 +332,10 @@ impl Owner {
             return Err(fault);
         }
         self.stop(false).await;
+        // A large log takes a while to delete, and other sessions need not wait for that.
+        let removed = logs::remove(&self.services.paths, record.id).await;
         self.tracker.forget();
+        removed?;
         Ok(summaries::plain(&self.services, self.slot.entry()))
     }
 
@@ -388,6 +401,9 @@ impl Owner {
         }
         self.slot.update(|record| change.apply(&mut record.spec));
         self.slot.log(EventKind::Changed);
+        if self.tracker.is_vacant() && spec.history.log_size < before.history.log_size {
+            logs::trim(&self.services.paths, self.slot.id(), spec.history.log_size).await?;
+        }
         change.boot.map_or(Ok(()), |boot| backend.declare(&name, boot))?;
         self.tracker.store_secrets_for_boot();
         Ok(())
@@ -415,6 +431,9 @@ impl Owner {
         self.call_holder(&Request::Clear).await?;
         // A holder whose last receipt came late may have left a copy of its last report in the inbox.
         inbox::remove(paths, self.slot.id());
+        if self.tracker.is_vacant() {
+            logs::remove(paths, self.slot.id()).await?;
+        }
         // A running holder has already sent an empty checkpoint, unless the disk is full.
         if !self.slot.is_live() || registry.store_fault().is_some() {
             let saved = registry.text(self.slot.id()).await?;

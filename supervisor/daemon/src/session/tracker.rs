@@ -373,7 +373,7 @@ impl Tracker {
         let (paths, id) = (&self.services.paths, self.slot.id());
         tracing::debug!("{}: removed", self.slot.name());
         let session_files = paths.runtimes().into_iter().map(|runtime| runtime.session_files(id));
-        session_files.chain([paths.notes(id)]).for_each(|path| trace::remove(&path));
+        session_files.chain([paths.notes(id), paths.session_log(id)]).for_each(|path| trace::remove(&path));
         inbox::remove(paths, id);
         self.slot.remove();
         self.step(Input::GaveUp);

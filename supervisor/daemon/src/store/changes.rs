@@ -51,6 +51,10 @@ pub fn is_marked(key: &[u8], marks: &BTreeSet<Key>) -> bool {
     id.is_some_and(|id| marks.contains(SCRUB) || marks.contains(&[SCRUB, id].concat()))
 }
 
+pub fn blocks_of(id: SessionId) -> Range<Key> {
+    key(TEXT, &[id.0, BLOCK])..key(TEXT, &[id.0, BLOCK + 1])
+}
+
 /// Puts together a session's checkpoints from its entries.
 pub fn saved_from(entries: Entries) -> Option<Checkpoint> {
     let mut saved = None;

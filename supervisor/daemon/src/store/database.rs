@@ -26,7 +26,7 @@ use super::metadata::Metadata;
 use super::watchdog::{Work, watched};
 use super::{damaged, is_damage};
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 pub const CURRENT: &str = "db";
 const NEW: &str = "db.new";
 const OLD: &str = "db.old";
@@ -81,6 +81,7 @@ impl Database {
         let (current, old) = (folder.join(CURRENT), folder.join(OLD));
         match fs::read(folder.join("FORMAT")).map(|text| String::from_utf8_lossy(&text).trim().parse()) {
             Ok(Ok(FORMAT)) => {}
+            Ok(Ok(1)) => raise_format(folder)?,
             Ok(Ok(version)) if version > FORMAT => return Err(OpenError::Newer(version)),
             Ok(_) => return Err(OpenError::Unreadable("its FORMAT file is damaged".to_owned())),
             Err(error) if error.kind() == ErrorKind::NotFound && !current.exists() => write_format(folder)?,
@@ -251,12 +252,22 @@ pub fn write_format(folder: &Path) -> io::Result<()> {
     write_private(&folder.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
 }
 
+/// The entries of format 1 are valid in this one, but an older persist would miss the logs. The number is overwritten
+/// in place, which needs no room on the disk.
+fn raise_format(folder: &Path) -> io::Result<()> {
+    let mut file = fs::File::options().write(true).open(folder.join("FORMAT"))?;
+    io::Write::write_all(&mut file, format!("{FORMAT}\n").as_bytes())?;
+    file.sync_data()
+}
+
 fn open_sled(path: &Path) -> io::Result<ManuallyDrop<Db>> {
     let config = sled::Config::new()
         .path(path)
         .cache_capacity_bytes(256 << 10)
         .flush_every_ms(None)
         .zstd_compression_level(1);
+    // Otherwise a flush moves other leaves, and after a damaged one the next flush hangs, even within an open.
+    let config = sled::Config { target_heap_file_fill_ratio: 0.0, ..config };
     // The supervisor before us lets go of its lock a moment before it lets go of sled's.
     for _ in 0..100 {
         match guarded(Work::Open, || config.open()) {

@@ -105,6 +105,11 @@ impl Store {
         Ok(decode_events(&self.read(changes::all_of(changes::EVENTS)).await?))
     }
 
+    /// Whether the session's older lines are in the store, as format 1 had them.
+    pub async fn has_blocks(&self, id: SessionId) -> Result<bool> {
+        Ok(!self.read(changes::blocks_of(id)).await?.is_empty())
+    }
+
     pub async fn text(&self, id: SessionId) -> Result<Option<Checkpoint>> {
         Ok(changes::saved_from(self.read(changes::text_of(id)).await?))
     }

@@ -2,7 +2,7 @@
 
 use super::{Layout, record};
 use crate::params::{push_csi, push_osc};
-use crate::row::{Row, Run};
+use crate::row::{Mark, Row, Run};
 use crate::style::{Color, Style};
 
 /// A line is cut into records of about this size.
@@ -82,6 +82,13 @@ impl Joiner {
         }
     }
 
+    /// The rows held here as the start of a record, when the screen has the rest of their line.
+    pub fn into_line_start(mut self, cols: usize) -> Vec<u8> {
+        self.held.iter().for_each(|held| self.writer.write(held, cols));
+        self.writer.pen.change_to(&Style::default(), &mut self.writer.bytes);
+        self.writer.bytes
+    }
+
     /// The records of the rows held here, followed by `rows`.
     pub fn join(mut self, rows: impl IntoIterator<Item = Row>, cols: usize) -> Vec<u8> {
         let mut records = Vec::new();
@@ -118,6 +125,7 @@ impl Writer {
         self.width += end;
         self.rows += 1;
         row.visit(end, |_, run| match run {
+            Run::Mark(Mark::TAB) => self.bytes.push(record::TAB),
             Run::Mark(body) => push_osc(&mut self.bytes, &[body]),
             Run::Text(cell) => {
                 self.needs_width |= cell.style.background != Color::Default || cell.content.is_lone_mark();

@@ -36,13 +36,16 @@ impl Layout {
                 (0..count).for_each(|_| self.put(Cell::blank(background), sink))
             }
             Piece::Fill(background) => self.row.cells.resize(self.cols, Cell::blank(background)),
-            Piece::Mark(body) => {
-                self.row.marks.push(Mark { col: self.row.cells.len(), body: body.to_owned() })
-            }
+            Piece::Mark(body) => self.mark(body),
+            Piece::Tab => self.mark(Mark::TAB),
         });
         if !record::is_continued(record) {
             sink(mem::take(&mut self.row));
         }
+    }
+
+    fn mark(&mut self, body: &str) {
+        self.row.marks.push(Mark { col: self.row.cells.len(), body: body.to_owned() });
     }
 
     /// Goes on to the next row, padding this one.

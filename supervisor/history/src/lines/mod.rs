@@ -1,4 +1,4 @@
-//! The lines that have scrolled off, numbered from the start of the session and kept in blocks.
+//! Numbered lines in memory, kept in blocks.
 
 mod block;
 mod joiner;
@@ -6,7 +6,7 @@ mod layout;
 pub mod record;
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use block::Block;
 pub use joiner::Joiner;
@@ -19,11 +19,16 @@ const BLOCK_BYTES: usize = 12 * 1024;
 /// Up to this much stays uncompressed until `compact`, so a flood compresses nothing that it will drop.
 const MAX_UNPACKED: usize = 2 << 20;
 
-/// How much history is kept. `bytes` counts text and colours before compression.
+/// How many lines are kept. `bytes` counts text and colours before compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     pub lines: usize,
     pub bytes: usize,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { lines: usize::MAX, bytes: usize::MAX };
+    pub const ZERO: Self = Self { lines: 0, bytes: 0 };
 }
 
 impl Default for Limits {
@@ -32,7 +37,7 @@ impl Default for Limits {
     }
 }
 
-/// All of the history but its blocks.
+/// All of a buffer but its blocks.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tail {
     /// The number of the oldest line kept.
@@ -45,21 +50,48 @@ pub struct Tail {
     next_block: u64,
 }
 
-pub struct History {
+pub struct LineBuffer {
     limits: Limits,
     blocks: VecDeque<Block>,
     tail: Tail,
     /// The size of the records in all blocks, and in those not yet compressed, which are the last.
     sealed_bytes: usize,
     unpacked_bytes: usize,
-    /// Blocks from this number on are in no checkpoint.
-    unsaved: u64,
 }
 
-impl History {
+impl LineBuffer {
     pub fn new(limits: Limits) -> Self {
-        let (blocks, tail) = Default::default();
-        Self { limits, blocks, tail, sealed_bytes: 0, unpacked_bytes: 0, unsaved: 0 }
+        Self::starting_at(0, limits)
+    }
+
+    /// An empty buffer whose first line will have this number.
+    pub fn starting_at(line: u64, limits: Limits) -> Self {
+        let tail = Tail { first: line, start: line, end: line, ..Tail::default() };
+        Self { limits, blocks: VecDeque::new(), tail, sealed_bytes: 0, unpacked_bytes: 0 }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.trim();
+    }
+
+    /// Raises the numbers of all lines alike.
+    pub fn renumber_to_end_at(&mut self, end: u64) {
+        let step = end.saturating_sub(self.tail.end);
+        self.blocks
+            .iter_mut()
+            .for_each(|block| block.lines = block.lines.start + step..block.lines.end + step);
+        let Tail { first, start, end, .. } = &mut self.tail;
+        [first, start, end].into_iter().for_each(|line| *line += step);
+    }
+
+    pub fn drop_before(&mut self, line: u64) {
+        self.tail.first = self.tail.first.max(line.min(self.tail.end));
+        self.trim();
     }
 
     /// Takes the blocks that are intact and belong before `tail`. The others leave holes.
@@ -77,7 +109,6 @@ impl History {
             }
         }
         tail.next_block = tail.next_block.max(next_block);
-        history.unsaved = tail.next_block;
         history.tail = tail;
         history.trim();
         history
@@ -103,6 +134,10 @@ impl History {
     /// The number of the first line that is not here yet.
     pub fn end(&self) -> u64 {
         self.tail.end
+    }
+
+    pub fn count(&self) -> u64 {
+        self.tail.end - self.tail.first
     }
 
     /// Adds whole records.
@@ -170,10 +205,7 @@ impl History {
     }
 
     pub fn clear(&mut self) {
-        let Tail { end, next_block, .. } = self.tail;
-        self.tail = Tail { first: end, start: end, end, records: Vec::new(), next_block };
-        self.blocks.clear();
-        (self.sealed_bytes, self.unpacked_bytes) = (0, 0);
+        *self = Self::starting_at(self.tail.end, self.limits);
     }
 
     /// Compresses all blocks.
@@ -187,8 +219,7 @@ impl History {
     pub fn visit(&self, from: u64, mut visit: impl FnMut(u64, &[u8]) -> ControlFlow<()>) -> ControlFlow<()> {
         let from = from.max(self.tail.first);
         let mut visit_rest = |start: u64, records: &[u8]| {
-            let skipped = record::split(records).take(from.saturating_sub(start) as usize);
-            visit(start.max(from), &records[skipped.map(<[u8]>::len).sum()..])
+            visit(start.max(from), record::split_at(records, from.saturating_sub(start)).1)
         };
         let passed = self.blocks.partition_point(|block| block.lines.end <= from);
         self.blocks.range(passed..).try_for_each(|block| visit_rest(block.lines.start, &block.records()))?;
@@ -229,19 +260,38 @@ impl History {
         self.sealed_bytes + self.tail.records.len()
     }
 
-    pub fn tail(&self) -> &Tail {
-        &self.tail
+    /// The records from line `from` on, up to a hole or to about `max_bytes`, and their numbers.
+    pub fn copy(&self, from: u64, max_bytes: usize) -> (Range<u64>, Vec<u8>) {
+        let mut lines = self.tail.end..self.tail.end;
+        let mut copy = Vec::with_capacity(self.bytes().min(max_bytes));
+        let _ = self.visit(from, |first, records| {
+            if copy.is_empty() {
+                lines = first..first;
+            } else if first != lines.end || copy.len() >= max_bytes {
+                return ControlFlow::Break(());
+            }
+            lines.end += record::count(records);
+            copy.extend_from_slice(records);
+            ControlFlow::Continue(())
+        });
+        (lines, copy)
     }
 
-    pub fn first_block(&self) -> u64 {
-        self.blocks.front().map_or(self.tail.next_block, |block| block.number)
-    }
-
-    /// The stored form of the blocks sealed since the last call, or of all.
-    pub fn save(&mut self, all: bool) -> Vec<StoredBlock> {
+    /// The stored form of all lines.
+    pub fn save(&mut self) -> (Tail, Vec<StoredBlock>) {
         self.compact();
-        let from = std::mem::replace(&mut self.unsaved, self.tail.next_block);
-        let wanted = self.blocks.iter().filter(|block| all || block.number >= from);
-        wanted.map(|block| StoredBlock { index: block.number, bytes: block.stored().to_vec() }).collect()
+        let stored = |block: &Block| StoredBlock { index: block.number, bytes: block.stored().to_vec() };
+        (self.tail.clone(), self.blocks.iter().map(stored).collect())
+    }
+
+    /// The stored form of the lines from `from` on, or of those after the last hole among them.
+    pub fn save_from(&self, mut from: u64) -> Tail {
+        loop {
+            let (Range { start, end }, records) = self.copy(from, usize::MAX);
+            if end == self.tail.end {
+                return Tail { first: start, start, end, records, next_block: 0 };
+            }
+            from = end;
+        }
     }
 }

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `CSI n C` | n blank cells |
 //! | `CSI n X CSI n C` | the same, in the current background |
+//! | `NUL` | a tab, which passed over the blank cells just before it. It is not painted |
 //! | `CSI K` | the current background to the end of the row |
 //! | `SOH n` | last of all, if it has blanks or backgrounds: it paints itself in n columns or more |
 //!
@@ -17,11 +18,15 @@ use crate::params::{Csi, Params, push_number};
 use crate::style::{Color, Style};
 
 pub const NEEDS_WIDTH: u8 = 0x01;
+pub const TAB: u8 = 0x00;
+/// Stands in the log for a line that was printed again after a clear. It has no text, and ends no line.
+pub const REPEAT: &[u8] = &[NEEDS_WIDTH, b'\n'];
 
 pub enum Piece<'a> {
     Text(&'a str, &'a Style),
     Blanks(usize, Color),
     Fill(Color),
+    Tab,
     Mark(&'a str),
 }
 
@@ -32,6 +37,12 @@ pub fn count(records: &[u8]) -> u64 {
 pub fn split(records: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     memchr::memchr_iter(b'\n', records).map(move |end| &records[std::mem::replace(&mut start, end + 1)..=end])
+}
+
+/// The first `count` records, and the rest.
+pub fn split_at(records: &[u8], count: u64) -> (&[u8], &[u8]) {
+    let last = count.checked_sub(1).map(|last| memchr::memchr_iter(b'\n', records).nth(last as usize));
+    records.split_at(last.map_or(0, |end| end.map_or(records.len(), |end| end + 1)))
 }
 
 /// Whether the next record belongs to the same line.
@@ -57,8 +68,13 @@ pub fn decode(record: &[u8], mut visit: impl FnMut(Piece)) {
     let mut blank = Color::Default;
     let mut text = parts.next().unwrap_or_default();
     loop {
-        if !text.is_empty() {
-            visit(Piece::Text(text, &pen));
+        for (index, text) in text.split(char::from(TAB)).enumerate() {
+            if index > 0 {
+                visit(Piece::Tab);
+            }
+            if !text.is_empty() {
+                visit(Piece::Text(text, &pen));
+            }
         }
         let Some(part) = parts.next() else { return };
         if let Some((osc, rest)) = part.strip_prefix(']').and_then(|part| part.split_once('\x07')) {

@@ -40,6 +40,12 @@ impl Cursor {
     pub fn position(self) -> TextPosition {
         self.position
     }
+
+    /// Blanks at its end are not in the checksum, so that stays right.
+    pub fn moved_back_over_blanks(mut self, count: usize) -> Self {
+        self.position.offset = self.position.offset.saturating_sub(count);
+        self
+    }
 }
 
 impl fmt::Display for Cursor {

@@ -9,6 +9,7 @@ use super::cursor::{Cursor, TextPosition};
 
 const MAX_EDITS: usize = 128;
 const MAX_ANCESTORS: usize = 64;
+const MAX_GAPS: usize = 256;
 
 /// The text from `line` on is no longer what it was.
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,9 +68,9 @@ impl Ledger {
         self.epoch = self.epoch.saturating_add(1).max(epoch);
     }
 
-    /// RowMeta that `line` stands for lost output. Such lines before `first`, the oldest one kept, are forgotten.
-    pub fn note_gap(&mut self, line: u64, first: u64) {
-        self.gaps.retain(|&gap| gap >= first);
+    /// Notes that `line` stands for lost output.
+    pub fn note_gap(&mut self, line: u64) {
+        self.gaps.drain(..self.gaps.len().saturating_sub(MAX_GAPS));
         self.gaps.push(line);
     }
 
@@ -91,20 +92,27 @@ impl Ledger {
         (self.seen_from, self.seen) = (from, checksums);
     }
 
+    /// The lines before `line` can no longer change.
+    pub fn settle_before(&mut self, line: u64) {
+        self.seen.drain(..self.seen.len().min(line.saturating_sub(self.seen_from) as usize));
+        self.seen_from = self.seen_from.max(line);
+    }
+
     pub fn note_rewrite(&mut self, line: u64) {
         while self.edits.pop_back_if(|edit| edit.lost_until.is_none() && edit.line >= line).is_some() {}
         self.note(line, None);
     }
 
-    pub fn note_wipe(&mut self, line: u64, until: TextPosition) {
-        self.note(line, Some(until));
+    /// Notes that an unknown amount of text is gone from `line` on.
+    pub fn note_loss(&mut self, line: u64) {
+        self.note(line, Some(TextPosition::start_of(line + 1)));
         self.seen.clear();
         self.gaps.retain(|&gap| gap < line);
     }
 
-    /// RowMeta that an unknown amount of text is gone from `line` on.
-    pub fn note_loss(&mut self, line: u64) {
-        self.note_wipe(line, TextPosition::start_of(line + 1));
+    /// The first line that a read from `cursor` can give.
+    pub fn first_line_after(&self, cursor: Cursor) -> u64 {
+        self.resolve(cursor, true).position.line
     }
 
     fn note(&mut self, line: u64, lost_until: Option<TextPosition>) {

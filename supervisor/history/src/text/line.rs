@@ -1,7 +1,43 @@
 //! A record as text.
 
+use persist_model::Timestamp;
+
 use crate::record::{self, Piece};
 use crate::style::Style;
+
+/// What becomes of tabs, and of blanks at the end of a line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Spacing {
+    /// Tabs are kept, and trailing blanks dropped. Cursors count the bytes of this text.
+    #[default]
+    Trimmed,
+    /// Both are kept.
+    AsPrinted,
+    /// Tabs become the blanks that they passed over, and trailing blanks are dropped.
+    AsShown,
+    /// The same, with trailing blanks.
+    AsShownInFull,
+}
+
+/// Makes the text that goes before a line from the time at which it was printed, if that is known.
+pub type Prefix = fn(Option<Timestamp>) -> String;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Format {
+    /// With SGR sequences.
+    pub styled: bool,
+    pub spacing: Spacing,
+    pub prefix: Option<Prefix>,
+}
+
+impl Format {
+    pub const PLAIN: Self = Self { styled: false, spacing: Spacing::Trimmed, prefix: None };
+    pub const STYLED: Self = Self { styled: true, ..Self::PLAIN };
+
+    pub fn with(self, spacing: Spacing) -> Self {
+        Self { spacing, ..self }
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Line {
@@ -13,25 +49,54 @@ pub struct Line {
 }
 
 impl Line {
-    /// The text with its trailing blanks.
-    pub fn untrimmed(record: &[u8], styled: bool) -> Self {
+    pub fn new(record: &[u8], Format { styled, spacing, .. }: Format) -> Self {
         let mut line = Self { ended: !record::is_continued(record), ..Self::default() };
+        let keeps_tabs = matches!(spacing, Spacing::Trimmed | Spacing::AsPrinted);
+        // Where the blank cells at the end of the text begin.
+        let mut blanks_from = 0;
         record::decode(record, |piece| match piece {
-            Piece::Text(text, style) => line.push(text, styled.then(|| style.sgr_only())),
+            Piece::Text(text, style) => {
+                line.push(text, styled.then(|| style.sgr_only()));
+                blanks_from = line.text.len();
+            }
             Piece::Blanks(count, color) => {
                 line.push(&" ".repeat(count), styled.then(|| Style::erased(color)))
             }
-            Piece::Fill(_) | Piece::Mark(_) => {}
+            Piece::Tab if keeps_tabs => {
+                line.truncate(blanks_from);
+                line.push("\t", styled.then(Style::default));
+                blanks_from = line.text.len();
+            }
+            Piece::Fill(_) | Piece::Mark(_) | Piece::Tab => {}
         });
+        if line.ended && matches!(spacing, Spacing::Trimmed | Spacing::AsShown) {
+            line.truncate(line.text.trim_end_matches(' ').len());
+        }
         line
     }
 
-    pub fn new(record: &[u8], styled: bool) -> Self {
-        let mut line = Self::untrimmed(record, styled);
-        if line.ended {
-            line.text.truncate(line.text.trim_end_matches(' ').len());
+    /// Whether it stands for a line that is in the log already.
+    pub fn is_repeat(&self) -> bool {
+        self.text.is_empty() && !self.ended
+    }
+
+    /// Puts `prefix` before the text.
+    pub fn prefix(&mut self, prefix: &str) {
+        self.text.insert_str(0, prefix);
+        if !self.styles.is_empty() {
+            self.styles.iter_mut().for_each(|(start, _)| *start += prefix.len());
+            self.styles.insert(0, (0, Style::default()));
         }
-        line
+    }
+
+    /// All of the text, with its newline.
+    pub fn render_whole(&self) -> String {
+        self.render(0, self.text.len()) + if self.ended { "\n" } else { "" }
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.text.truncate(length);
+        while self.styles.pop_if(|(start, _)| *start >= length).is_some() {}
     }
 
     fn push(&mut self, text: &str, style: Option<Style>) {
@@ -43,7 +108,8 @@ impl Line {
 
     /// The checksum of the text before `offset`. It leaves out trailing blanks, which a finished line loses.
     pub fn checksum(&self, offset: usize) -> u32 {
-        crc32fast::hash(self.text.as_bytes()[..offset.min(self.text.len())].trim_ascii_end())
+        let text = &self.text.as_bytes()[..offset.min(self.text.len())];
+        crc32fast::hash(&text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)])
     }
 
     /// The text from `from` to `to`, which starts and ends in the default style.

@@ -8,6 +8,6 @@ mod reader;
 
 pub use cursor::{Cursor, ParseCursorError, TextPosition};
 pub use ledger::Ledger;
-pub use line::Line;
+pub use line::{Format, Line, Prefix, Spacing};
 pub use page::{KeepEnd, KeepStart};
-pub use reader::{Reader, Text};
+pub use reader::{Live, Reader, Text};

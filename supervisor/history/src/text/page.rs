@@ -1,6 +1,7 @@
 //! Collects lines into a text of bounded size.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::line::Line;
 
@@ -16,12 +17,20 @@ impl KeepStart {
         Self { text: String::new(), budget, truncated: false }
     }
 
-    /// Adds a line from `from` to `to`, then a newline if asked. If that does not fit, says where it stopped.
-    pub fn push(&mut self, line: &Line, from: usize, to: usize, newline: bool) -> Option<usize> {
-        let room = self.budget.saturating_sub(self.text.len());
+    /// Adds `prefix`, a part of a line, and a newline if asked. If that does not fit, says where it stopped.
+    pub fn push_after(
+        &mut self,
+        prefix: &str,
+        line: &Line,
+        part: Range<usize>,
+        newline: bool,
+    ) -> Option<usize> {
+        let Range { start: from, end: to } = part;
+        let room = self.budget.saturating_sub(self.text.len() + prefix.len());
         let whole = line.render(from, to);
         let needed = whole.len() + usize::from(newline);
         if needed <= room || self.text.is_empty() && whole.is_empty() {
+            self.text += prefix;
             self.text += &whole;
             self.text.extend(newline.then_some('\n'));
             return None;
@@ -31,7 +40,10 @@ impl KeepStart {
             // A reader must get somewhere, however small its budget.
             end = line.text.ceil_char_boundary(from + 1);
         }
-        self.text += &line.render(from, end);
+        if end > from {
+            self.text += prefix;
+            self.text += &line.render(from, end);
+        }
         self.truncated = true;
         Some(end)
     }
@@ -64,7 +76,7 @@ impl KeepEnd {
         let mut parts = Vec::new();
         let truncated = self.lines.iter().rev().any(|line| {
             let newline = if line.ended { "\n" } else { "" };
-            let whole = line.render(0, line.text.len()) + newline;
+            let whole = line.render_whole();
             let Some(left) = room.checked_sub(whole.len()) else {
                 parts.extend(room.checked_sub(newline.len()).map(|room| line.tail(room) + newline));
                 return true;

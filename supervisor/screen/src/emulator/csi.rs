@@ -10,12 +10,14 @@ use crate::modes::ORIGIN;
 
 impl Emulator {
     /// Returns our answer if the sequence is a query.
-    pub(super) fn csi(&mut self, csi: Csi) -> Option<String> {
+    pub(super) fn csi(&mut self, csi: Csi, was_addressed: bool) -> Option<String> {
         let params = csi.params;
         match (csi.prefix, csi.intermediates, csi.action) {
             (None, [], b'm') => self.pen.apply_sgr(params),
             (None, [], b'A'..=b'I' | b'Z' | b'`' | b'a' | b'd'..=b'f') => self.motion(csi.action, params),
-            (None | Some(b'?'), [], b'J') => self.erase_in_display(params.get(0), csi.prefix.is_some()),
+            (None | Some(b'?'), [], b'J') => {
+                self.erase_in_display(params.get(0), csi.prefix.is_some(), was_addressed)
+            }
             (None | Some(b'?'), [], b'K') => self.erase_in_line(params.get(0), csi.prefix.is_some()),
             (None, [], b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X' | b'b') => {
                 self.edit(csi.action, params)
@@ -60,6 +62,10 @@ impl Emulator {
             b'I' | b'Z' => self.screen.tab(count, action == b'I'),
             _ => self.move_to(params.count(1) - 1, count - 1),
         }
+        if matches!(action, b'H' | b'f') {
+            self.just_addressed = true;
+            self.note_addressed();
+        }
         if matches!(action, b'E' | b'F') {
             self.screen.x = 0;
         }
@@ -68,11 +74,19 @@ impl Emulator {
     fn edit(&mut self, action: u8, params: Params) {
         let count = params.count(0);
         let region = self.screen.region.clone();
+        if action == b'T'
+            && count >= self.screen.rows
+            && !self.screen.has_region()
+            && self.saved_primary.is_none()
+        {
+            self.log_screen();
+        }
+        self.before_change();
         match action {
             b'@' => self.shift_characters(count, Grid::insert),
             b'P' => self.shift_characters(count, Grid::delete),
             b'L' | b'M' => self.shift_lines(count, action == b'L'),
-            b'S' => self.screen.grid.scroll_up(region, count, self.pen.background),
+            b'S' => self.delete_rows(region, count),
             b'T' => self.screen.grid.scroll_down(region, count, Color::Default),
             b'X' => self.erase_characters(count),
             _ => self.repeat(count),

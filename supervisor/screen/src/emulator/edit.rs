@@ -1,6 +1,7 @@
 //! Erasing, inserting and deleting.
 
-use persist_history::Joiner;
+use std::ops::Range;
+
 use persist_history::style::{Color, Style};
 
 use super::Emulator;
@@ -11,6 +12,7 @@ type Shift = fn(&mut Grid, usize, usize, usize, Color);
 
 impl Emulator {
     pub(super) fn erase_in_line(&mut self, which: usize, selective: bool) {
+        self.before_change();
         self.confine_row();
         let screen = &mut self.screen;
         let columns = match which {
@@ -25,19 +27,23 @@ impl Emulator {
         screen.erase(columns, screen.y, self.pen.background, selective);
     }
 
-    pub(super) fn erase_in_display(&mut self, which: usize, selective: bool) {
+    pub(super) fn erase_in_display(&mut self, which: usize, selective: bool, was_addressed: bool) {
         self.confine_row();
         let (x, y) = (self.screen.x, self.screen.y);
-        // Erasing down from the corner clears the screen, unless it is a prompt redrawing its one row.
-        let clears = which == 2 || (which, x, y) == (0, 0, 0) && self.screen.last_text_row() > Some(0);
-        if clears && !selective && self.saved_primary.is_none() {
-            self.note_wipe();
+        let clears = match which {
+            // Erasing down from the corner clears the screen, unless it is a prompt redrawing its one row.
+            0 => (x, y) == (0, 0) && (was_addressed || self.screen.fresh_height() > 1),
+            1 => y > 0 && y + 1 >= self.screen.fresh_height(),
+            _ => which == 2,
+        };
+        if clears && self.saved_primary.is_none() {
+            self.log_screen();
         }
         let rows = match which {
             0 => y + 1..self.screen.rows,
             1 => 0..y,
             2 => 0..self.screen.rows,
-            3 if self.saved_primary.is_none() => return self.forget_history(),
+            3 if self.saved_primary.is_none() => return self.erase_scrollback(),
             _ => return,
         };
         self.erase_in_line(which, selective);
@@ -50,17 +56,6 @@ impl Emulator {
         }
     }
 
-    pub fn forget_history(&mut self) {
-        if self.primary().grid.is_wrapped(0) && !self.joiner.is_empty() {
-            // The first line on the screen loses its start.
-            self.joiner = Joiner::default();
-            self.relayouts += 1;
-            self.ledger.note_loss(self.history.end());
-        }
-        self.finish_line();
-        self.history.clear();
-    }
-
     /// Forgets all of the primary text but the cursor's line, which moves to the top.
     pub fn forget_text(&mut self) {
         let screen = self.saved_primary.as_mut().unwrap_or(&mut self.screen);
@@ -70,7 +65,11 @@ impl Emulator {
         screen.erase_rows(end..rows, Color::Default, false);
         screen.y -= first;
         self.scroll_into_history(rows, first, Color::Default);
-        self.forget_history();
+        self.erase_scrollback();
+        if self.history.forget() {
+            self.ledger.note_loss(self.history.end());
+        }
+        self.ledger.settle_before(self.history.end());
     }
 
     /// Ends the line that has scrolled off: the screen does not continue it.
@@ -102,16 +101,30 @@ impl Emulator {
 
     pub(super) fn shift_lines(&mut self, count: usize, insert: bool) {
         self.confine_cursor();
-        let screen = &mut self.screen;
-        if screen.region.contains(&screen.y) {
-            let scroll = if insert { Grid::scroll_down } else { Grid::scroll_up };
-            scroll(&mut screen.grid, screen.y..screen.region.end, count, self.pen.background);
-            screen.x = 0;
+        if self.screen.region.contains(&self.screen.y) {
+            let rows = self.screen.y..self.screen.region.end;
+            if insert {
+                self.screen.grid.scroll_down(rows, count, self.pen.background);
+            } else {
+                self.delete_rows(rows, count);
+            }
+            self.screen.x = 0;
         }
+    }
+
+    /// Scrolls `rows` up. None of them reaches the scrollback.
+    pub(super) fn delete_rows(&mut self, rows: Range<usize>, count: usize) {
+        if rows.start == 0 && self.saved_primary.is_none() {
+            self.log_top_rows(count.min(rows.end));
+        }
+        self.screen.grid.scroll_up(rows, count, self.pen.background);
     }
 
     pub(super) fn fill_with_test_pattern(&mut self) {
         self.move_to(0, 0);
+        if self.saved_primary.is_none() {
+            self.log_screen();
+        }
         let screen = &mut self.screen;
         let letters = vec![b'E'; screen.cols];
         // The pattern takes from the pen what a saved cursor does.

@@ -22,13 +22,13 @@ impl Emulator {
         } else {
             self.add_line_below_text(record)
         };
-        self.ledger.note_gap(line, self.history.first());
+        self.ledger.note_gap(line);
         self.relayouts += 1;
     }
 
     fn add_line_above_screen(&mut self, record: &[u8]) -> u64 {
         let screen = &self.screen;
-        let copy = std::mem::take(&mut self.joiner).join(screen.rows(0..screen.rows_in_use()), screen.cols);
+        let copy = std::mem::take(&mut self.joiner).join(screen.text_rows(), screen.cols);
         self.history.append(&copy);
         self.history.append(record);
         self.screen.grid.set_wrapped(0, false);

@@ -3,6 +3,7 @@
 
 mod csi;
 mod edit;
+mod erased;
 mod gap;
 mod osc;
 mod print;
@@ -34,6 +35,9 @@ pub struct Emulator {
     pub switches: Switches,
     /// The last token printed a character, which can be combined with or repeated.
     pub just_printed: bool,
+    /// The last token put the cursor at a given row and column.
+    just_addressed: bool,
+    pub redraws: erased::Redraws,
     pub window: Window,
     /// Holds the rows that have scrolled off until their line is known to be over.
     pub joiner: Joiner,
@@ -56,6 +60,8 @@ impl Emulator {
             charsets: Charsets::default(),
             switches: Switches::default(),
             just_printed: false,
+            just_addressed: false,
+            redraws: erased::Redraws::default(),
             window: Window::default(),
             joiner: Joiner::default(),
             history: History::new(limits),
@@ -99,13 +105,17 @@ impl Emulator {
 
     pub fn perform(&mut self, token: Token, span: Span) {
         let mut reply = None;
+        let was_addressed = std::mem::take(&mut self.just_addressed);
+        if matches!(token, Token::Ascii(_) | Token::Char(_)) {
+            self.before_change();
+        }
         match token {
             Token::Ascii(text) => return self.print_ascii(text),
             Token::Char(ch) => return self.print_char(ch),
             Token::Control(byte) => self.control(byte),
             Token::Escape(b"Z") => reply = Some(String::new()),
             Token::Escape(body) => self.escape(body),
-            Token::Csi(csi) => reply = self.csi(csi),
+            Token::Csi(csi) => reply = self.csi(csi, was_addressed),
             Token::Osc(body) => reply = self.osc(body),
             Token::Dcs(body) => reply = self.answer_dcs(body),
             Token::Apc(body) => reply = query::answer_apc(body),
@@ -124,13 +134,21 @@ impl Emulator {
         match byte {
             0x07 => self.effects.bell(),
             0x08 => self.backspace(),
-            b'\t' => self.screen.tab(1, true),
+            b'\t' => self.tab(),
             b'\n' | 0x0b | 0x0c => self.line_feed(),
             b'\r' => self.screen.x = 0,
             0x0e => self.charsets.shift_in(1),
             0x0f => self.charsets.shift_in(0),
             0x84 | 0x85 | 0x88 => self.escape(&[byte - 0x40]),
             _ => {}
+        }
+    }
+
+    fn tab(&mut self) {
+        let from = self.screen.x;
+        self.screen.tab(1, true);
+        if self.saved_primary.is_none() {
+            self.screen.grid.add_tab(from..self.screen.x, self.screen.y);
         }
     }
 
@@ -208,8 +226,8 @@ impl Emulator {
         if let Some(primary) = self.saved_primary.take() {
             self.screen = primary;
         }
-        self.note_wipe();
-        self.history.clear();
+        self.log_screen();
+        self.erase_scrollback();
         self.screen.reset();
         self.alternate_saved = SavedCursor::default();
         self.switches.reset();

@@ -3,6 +3,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use persist_history::row::Mark;
+
 use super::Emulator;
 use crate::window::{FOREGROUND, color_command};
 
@@ -30,16 +32,27 @@ impl Emulator {
             code @ 110..=112 => self.window.reset_colors(|index| index == FOREGROUND + code - 110),
             133 | 633 => self.mark(body, text),
             777 => self.effects.notify(&text.strip_prefix("notify;")?.replacen(';', ": ", 1)),
-            6973 if text.len() <= MAX_PRIVATE => {
-                let mut effects = mem::take(&mut self.effects);
-                effects.mark(text, || self.position_of_cursor());
-                self.effects = effects;
-            }
+            6973 if text.len() <= MAX_PRIVATE => self.private_mark(text),
+            7691 => self.screen.grid.add_mark(self.screen.x, self.screen.y, Mark::TAB),
             5 | 13..=19 | 21 | 22 | 50 if text.contains('?') => return Some(String::new()),
             1337 if text.starts_with("Report") => return Some(String::new()),
             _ => {}
         }
         None
+    }
+
+    /// A mark of the shell's hooks: `TOKEN;KIND;VALUE`.
+    fn private_mark(&mut self, text: &str) {
+        let is_boundary =
+            matches!(text.split(';').nth(1), Some("start" | "guess" | "printed" | "end" | "prompt"));
+        let mut effects = mem::take(&mut self.effects);
+        effects.mark(text, || {
+            if is_boundary {
+                self.begin_command();
+            }
+            self.position_of_cursor()
+        });
+        self.effects = effects;
     }
 
     fn set_link(&mut self, text: &str) {

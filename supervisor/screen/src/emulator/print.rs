@@ -105,7 +105,7 @@ impl Emulator {
         let mut sink = |record: &[u8]| self.history.append(record);
         // Breaking a line renumbers those after it, so wait until there are none.
         let is_last = || (1..screen.rows).all(|y| screen.grid.is_wrapped(y));
-        for row in screen.rows(0..count) {
+        for row in screen.fresh_rows(0..count) {
             self.joiner.push(row, screen.cols, &mut sink);
             self.joiner.break_if_long(is_last, &mut sink);
         }

@@ -36,8 +36,8 @@ impl Emulator {
     fn reflowed(&mut self, size: Size) -> Vec<Row> {
         let joiner = mem::take(&mut self.joiner);
         let screen = self.primary();
-        let in_use = screen.rows_in_use();
-        let mut old: Vec<_> = screen.rows(0..in_use).collect();
+        let mut old: Vec<_> = screen.text_rows().collect();
+        let in_use = old.len();
         let marks = &mut old[screen.y].marks;
         let index = marks.partition_point(|mark| mark.col <= screen.x);
         marks.insert(index, Mark { col: screen.x, body: CURSOR.into() });

@@ -71,6 +71,11 @@ impl Lines {
         }
     }
 
+    /// How many lines are queued.
+    pub fn count(&self) -> u64 {
+        self.lines as u64
+    }
+
     /// Queues the first line of `bytes`, and returns its length.
     #[inline]
     fn line(&mut self, bytes: &[u8], emulator: &mut Emulator) -> Result<usize, Stop> {
@@ -125,9 +130,9 @@ struct Scan<'a> {
     copied: usize,
     pen: Style,
     width: usize,
-    /// Columns tabbed over, which count only if text follows.
-    gap: usize,
-    has_gap: bool,
+    /// No text has come since the last tab.
+    ends_with_tab: bool,
+    has_tab: bool,
     has_background: bool,
 }
 
@@ -137,7 +142,17 @@ impl<'a> Scan<'a> {
         if !pen.is_default() {
             pen.write_sgr(false, out);
         }
-        Self { bytes, out, at: 0, copied: 0, pen, width: 0, gap: 0, has_gap: false, has_background: false }
+        Self {
+            bytes,
+            out,
+            at: 0,
+            copied: 0,
+            pen,
+            width: 0,
+            ends_with_tab: false,
+            has_tab: false,
+            has_background: false,
+        }
     }
 
     #[inline]
@@ -149,10 +164,7 @@ impl<'a> Scan<'a> {
                 [b'\r', b'\n', ..] => return self.finish(screen),
                 // A second terminal on the way, as with `docker run -t`, doubles the carriage return.
                 [b'\r', b'\r', b'\n', ..] => self.omit(1),
-                [b'\t', ..] if self.width + self.gap < screen.cols => {
-                    self.gap = screen.next_tab(self.width + self.gap) - self.width;
-                    self.omit(1);
-                }
+                [b'\t', ..] if self.width < screen.cols => self.tab(screen.next_tab(self.width)),
                 [] | [0x1b | b'\r'] | [b'\r', b'\r'] => return Err(Stop::Unfinished),
                 _ => return Err(Stop::NotPlain),
             }
@@ -161,12 +173,7 @@ impl<'a> Scan<'a> {
 
     #[inline]
     fn text(&mut self) -> Result<(), Stop> {
-        if self.gap > 0 {
-            self.omit(0);
-            push_csi(self.out, &[self.gap], b'C');
-            self.width += std::mem::take(&mut self.gap);
-            self.has_gap = true;
-        }
+        self.ends_with_tab = false;
         let length = printable_length(&self.bytes[self.at..]);
         self.at += length;
         self.width += length;
@@ -207,15 +214,26 @@ impl<'a> Scan<'a> {
     fn finish(&mut self, screen: &Screen) -> Result<(), Stop> {
         // Scrolling with a background set would colour the new row.
         let may_wrap = self.width > screen.cols;
-        if self.pen.background != Color::Default || self.has_background && may_wrap {
+        // The blanks that a last tab has passed over are no part of the record.
+        if self.pen.background != Color::Default || self.has_background && may_wrap || self.ends_with_tab {
             return Err(Stop::NotPlain);
         }
         self.omit(2);
         if !self.pen.is_default() {
             self.out.extend_from_slice(b"\x1b[m");
         }
-        record::push_end(self.out, (self.has_gap || self.has_background).then_some(self.width));
+        record::push_end(self.out, (self.has_tab || self.has_background).then_some(self.width));
         Ok(())
+    }
+
+    #[inline]
+    fn tab(&mut self, to: usize) {
+        self.omit(1);
+        if to > self.width {
+            push_csi(self.out, &[to - self.width], b'C');
+        }
+        self.out.push(record::TAB);
+        (self.width, self.ends_with_tab, self.has_tab) = (to, true, true);
     }
 
     /// Copies what has been scanned, and leaves out the next `length` bytes.

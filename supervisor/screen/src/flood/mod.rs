@@ -35,6 +35,14 @@ impl Flood {
         }
     }
 
+    /// How many whole lines are queued.
+    pub fn lines(&self) -> u64 {
+        match self {
+            Self::Lines(lines) => lines.count(),
+            Self::LongLine(_) => 0,
+        }
+    }
+
     /// Gives the queued output to the emulator. Returns the unfinished rest, which must go through the parser.
     pub fn settle(self, emulator: &mut Emulator) -> Vec<u8> {
         match self {

@@ -22,6 +22,7 @@ pub use vt::{new_vt100, vt100_stand_in};
 use crate::Size;
 
 const MAX_MARKS: usize = 32;
+const MAX_TABS: usize = 256;
 const MAX_MARK_BYTES: usize = 16 * 1024;
 
 /// What is kept about a row beside its cells.
@@ -32,6 +33,8 @@ struct RowMeta {
     /// The cells from here on are plain blanks.
     used: usize,
     may_have_wide: bool,
+    /// The cells from here on are left over from before the cursor was sent back up. They show, but are not text.
+    leftovers: Option<usize>,
     /// The cells that have changed, by column.
     draft: Vec<Option<Slot>>,
 }
@@ -60,16 +63,72 @@ impl Grid {
         cell
     }
 
+    /// The row as it shows.
     pub fn row(&self, y: usize) -> Row {
+        self.row_up_to(self.meta[y].used, y)
+    }
+
+    /// The row without leftovers.
+    pub fn fresh_row(&self, y: usize) -> Row {
+        self.row_up_to(self.fresh_end(y), y)
+    }
+
+    fn fresh_end(&self, y: usize) -> usize {
+        self.meta[y].leftovers.unwrap_or(usize::MAX).min(self.meta[y].used)
+    }
+
+    fn row_up_to(&self, end: usize, y: usize) -> Row {
         let meta = &self.meta[y];
-        let mut cells: Vec<_> = (0..meta.used).map(|x| self.cell(x, y)).collect();
+        let mut cells: Vec<_> = (0..end).map(|x| self.cell(x, y)).collect();
         while cells.pop_if(|cell| *cell == Cell::default()).is_some() {}
         Row { cells, wrapped: meta.wrapped, marks: meta.marks.clone() }
     }
 
     /// Whether the row shows any character but spaces.
     pub fn has_text(&self, y: usize) -> bool {
-        (0..self.meta[y].used).any(|x| self.cell(x, y).content.first().is_some_and(|ch| ch != ' '))
+        self.has_text_before(self.meta[y].used, y)
+    }
+
+    pub fn has_fresh_text(&self, y: usize) -> bool {
+        self.has_text_before(self.fresh_end(y), y)
+    }
+
+    fn has_text_before(&self, end: usize, y: usize) -> bool {
+        (0..end).any(|x| self.cell(x, y).content.first().is_some_and(|ch| ch != ' '))
+    }
+
+    /// Takes what the row has from `x` on for leftovers.
+    pub fn mark_leftovers(&mut self, x: usize, y: usize) {
+        let meta = &mut self.meta[y];
+        meta.leftovers = Some(meta.leftovers.map_or(x, |from| from.min(x)));
+        meta.marks.retain(|mark| mark.col < x);
+    }
+
+    /// Blanks the leftovers before `end`, since what is fresh must be in one piece.
+    fn drop_leftovers(&mut self, end: usize, y: usize) {
+        if let Some(from) = self.meta[y].leftovers.take() {
+            // A tab that has passed over them stays.
+            let marks = std::mem::take(&mut self.meta[y].marks);
+            self.erase(from..end, y, Color::Default);
+            self.meta[y].marks = marks;
+            self.meta[y].leftovers = Some(from.max(end)).filter(|&from| from < self.meta[y].used);
+        }
+    }
+
+    /// Notes a tab that has passed over these columns, unless they have text.
+    pub fn add_tab(&mut self, columns: Range<usize>, y: usize) {
+        if (columns.start..columns.end.min(self.fresh_end(y))).all(|x| self.cell(x, y).is_blank()) {
+            self.drop_tabs_after(columns.start, y);
+            self.add_mark(columns.end, y, Mark::TAB);
+        }
+    }
+
+    #[inline]
+    fn drop_tabs_after(&mut self, x: usize, y: usize) {
+        let marks = &mut self.meta[y].marks;
+        if marks.last().is_some_and(|last| last.col > x) {
+            marks.retain(|mark| mark.col <= x || !mark.is_tab());
+        }
     }
 
     /// Whether the row is known to be as on a new screen.
@@ -89,14 +148,25 @@ impl Grid {
     }
 
     pub fn add_mark(&mut self, x: usize, y: usize, body: &str) {
-        let marks = &mut self.meta[y].marks;
+        self.drop_tabs_after(x, y);
+        let (marks, new) = (&mut self.meta[y].marks, Mark { col: x, body: body.to_owned() });
+        if new.is_tab() {
+            if marks.len() < MAX_TABS {
+                marks.insert(marks.partition_point(|mark| mark.col <= x), new);
+            }
+            return;
+        }
         marks.iter_mut().for_each(|mark| mark.col = mark.col.min(x));
-        marks.push(Mark { col: x, body: body.to_owned() });
-        let bytes = |marks: &[Mark]| marks.iter().map(|mark| mark.body.len()).sum::<usize>();
-        while marks.len() > MAX_MARKS || bytes(marks) > MAX_MARK_BYTES {
+        marks.push(new);
+        loop {
+            let mut prompt_marks = (0..marks.len()).filter(|&index| !marks[index].is_tab());
+            let bytes: usize = prompt_marks.clone().map(|index| marks[index].body.len()).sum();
+            if prompt_marks.clone().count() <= MAX_MARKS && bytes <= MAX_MARK_BYTES {
+                return;
+            }
             // A prompt that redraws itself repeats its marks, and those are the ones to lose.
-            let repeated = (0..marks.len()).find(|&index| marks[index + 1..].contains(&marks[index]));
-            marks.remove(repeated.unwrap_or(0));
+            let repeated = prompt_marks.clone().find(|&index| marks[index + 1..].contains(&marks[index]));
+            marks.remove(repeated.or(prompt_marks.next()).unwrap_or(0));
         }
     }
 
@@ -135,6 +205,7 @@ impl Grid {
     }
 
     pub fn erase(&mut self, columns: Range<usize>, y: usize, background: Color) {
+        self.drop_tabs_after(columns.start, y);
         let used = self.meta[y].used;
         let end = columns.end.min(if background == Color::Default { used } else { self.cols });
         if columns.start >= end {
@@ -150,6 +221,7 @@ impl Grid {
     /// Shifts the cells from `x` on to the right.
     pub fn insert(&mut self, x: usize, y: usize, count: usize, background: Color) {
         let count = count.min(self.cols - x);
+        self.drop_leftovers(self.cols, y);
         self.split(x, y, background);
         self.split(self.cols - count, y, background);
         self.commit_row(y);
@@ -161,6 +233,8 @@ impl Grid {
     /// Shifts the cells after `x` to the left.
     pub fn delete(&mut self, x: usize, y: usize, count: usize, background: Color) {
         let count = count.min(self.cols - x);
+        self.drop_leftovers(self.cols, y);
+        self.drop_tabs_after(x, y);
         self.split(x, y, background);
         self.split(x + count, y, background);
         self.commit_row(y);
@@ -216,6 +290,8 @@ impl Grid {
         content: &Content,
         style: &Style,
     ) {
+        self.drop_leftovers(x + glyphs.len(), y);
+        self.drop_tabs_after(x, y);
         self.split(x, y, style.background);
         self.split(x + glyphs.len(), y, style.background);
         let index = self.style_index(content, style);

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 use persist_history::params::push_csi;
 use persist_history::style::Style;
-use persist_history::{Layout, record};
+use persist_history::{Layout, LineBuffer, record};
 
 use painter::Painter;
 pub use release::RESET;
@@ -36,30 +36,60 @@ pub fn notice(text: &str) -> String {
 }
 
 impl Emulator {
-    /// Paints everything, below whatever the terminal shows.
-    pub fn repaint(&self, out: &mut Vec<u8>) {
+    /// Paints everything, below whatever the terminal shows. If that is the scrollback up to line `from`, it goes on from there.
+    pub fn repaint(&self, from: Option<u64>, out: &mut Vec<u8>) {
         let cols = self.screen.cols;
-        out.reserve(self.history.bytes() + cols * self.screen.rows * 2);
-        // A row of spaces wraps only if the cursor is not in the first column, so no text is overwritten
-        // and no empty row is added. The screen then lines up because all of its rows are painted.
-        out.extend(b" ".repeat(cols));
-        out.extend_from_slice(b"\r\x1b[K\x1b[J");
-        if self.history.first() > 0 || self.ledger.has_losses() {
+        out.reserve(self.scrollback().bytes() + cols * self.screen.rows * 2);
+        // The screen lines up because all of its rows are painted.
+        start_on_a_new_row(cols, out);
+        if self.history.has_unshown_lines() || self.ledger.has_losses() {
             // The marks that set these may be gone.
             self.window.write_properties(out);
         }
         let mut painter = Painter::new(&self.screen, out);
         let mut layout = Layout::new(cols);
-        let _ = self.history.visit(0, |_, records| {
+        mark_skipped(from.map_or(0, |from| self.scrollback().first().saturating_sub(from)), &mut painter);
+        let _ = self.scrollback().visit(from.unwrap_or(0), |_, records| {
             paint_records(records, &mut layout, &mut painter);
             ControlFlow::Continue(())
         });
         self.paint_live(layout, painter, &Baseline::default());
     }
 
-    /// Paints all but the history on a new terminal.
-    pub fn paint_without_history(&self, out: &mut Vec<u8>) {
-        self.paint_live(Layout::new(self.screen.cols), Painter::new(&self.screen, out), &Baseline::default());
+    /// Paints all but the history on a new emulator.
+    pub fn paint_checkpoint(&self, out: &mut Vec<u8>) {
+        let painter = Painter::new(&self.screen, out).for_checkpoint();
+        self.paint_live(Layout::new(self.screen.cols), painter, &Baseline::default());
+    }
+
+    /// Paints the last `count` lines above the screen but for the last `except`, a piece at a time.
+    pub fn paint_older_lines(
+        &self,
+        count: u64,
+        except: u64,
+        like: &Screen,
+        sink: &mut dyn FnMut(&[u8]) -> ControlFlow<()>,
+    ) {
+        let (mut out, mut layout) = (Vec::new(), Layout::new(like.cols));
+        start_on_a_new_row(like.cols, &mut out);
+        let mut painter = Painter::new(like, &mut out);
+        let walk = self.history.visit_shown(count, except, &mut |span| {
+            paint_records(span.bytes, &mut layout, &mut painter);
+            sink(&std::mem::take(painter.out))
+        });
+        painter.end_line();
+        if walk.is_continue() {
+            _ = sink(&out);
+        }
+    }
+
+    fn scrollback(&self) -> &LineBuffer {
+        self.history.scrollback()
+    }
+
+    /// The scrollback's number for the line that the first row of the primary screen belongs to.
+    fn top_of_scrollback(&self) -> u64 {
+        self.scrollback().end() + (self.top_line() - self.history.end())
     }
 
     fn paint_live(&self, layout: Layout, mut painter: Painter, baseline: &Baseline) {
@@ -69,7 +99,7 @@ impl Emulator {
 
     fn paint_screens(&self, mut painter: Painter, baseline: &Baseline) {
         let primary = self.primary();
-        primary.rows(0..primary.rows).for_each(|row| painter.row(&row));
+        painter.screen(primary);
         let must_save = |saved: &SavedCursor, is_stale| is_stale || *saved != SavedCursor::default();
         if self.saved_primary.is_none()
             && must_save(&self.alternate_saved, baseline.has_alternate_saved_cursor)
@@ -81,7 +111,7 @@ impl Emulator {
         paint_settings(primary, &mut painter);
         if self.saved_primary.is_some() {
             enter_alternate_screen(primary, &mut painter);
-            self.screen.rows(0..primary.rows).for_each(|row| painter.row(&row));
+            painter.screen(&self.screen);
             paint_settings(&self.screen, &mut painter);
         }
         let is_stale = if self.saved_primary.is_some() {
@@ -139,6 +169,20 @@ impl Emulator {
         wanted.designate(wanted.shift, wanted.active);
         (wanted, Charsets::default())
     }
+}
+
+fn mark_skipped(count: u64, painter: &mut Painter) {
+    if count > 0 {
+        let lines = if count == 1 { "line" } else { "lines" };
+        painter.lines(notice(&format!("{count} {lines} skipped")).as_bytes());
+    }
+}
+
+/// A row of spaces wraps only if the cursor is not in the first column, so no text is overwritten and no empty
+/// row is added.
+fn start_on_a_new_row(cols: usize, out: &mut Vec<u8>) {
+    out.extend(b" ".repeat(cols));
+    out.extend_from_slice(b"\r\x1b[K\x1b[J");
 }
 
 /// Copies the records that are right as they are at this width, and lays out the others as rows.

@@ -1,9 +1,11 @@
 //! Paints rows one below the other, and keeps track of the terminal's cursor and pen.
 
 use persist_history::params::{push_csi, push_osc};
-use persist_history::row::{Row, Run};
+use persist_history::record;
+use persist_history::row::{Mark, Row, Run};
 use persist_history::style::{Color, Style};
 
+use crate::grid::Grid;
 use crate::screen::Screen;
 
 pub struct Painter<'a> {
@@ -17,6 +19,8 @@ pub struct Painter<'a> {
     row_end: Option<Color>,
     /// How many of the next rows the terminal has already.
     rows_to_skip: usize,
+    /// The bytes are for our own emulator. It is told of tabs, and not of leftovers.
+    is_checkpoint: bool,
 }
 
 enum Address {
@@ -44,7 +48,18 @@ impl<'a> Painter<'a> {
             address: Address::Relative(y),
             row_end: None,
             rows_to_skip: 0,
+            is_checkpoint: false,
         }
+    }
+
+    pub fn for_checkpoint(self) -> Self {
+        Self { is_checkpoint: true, ..self }
+    }
+
+    /// Paints all rows of a screen.
+    pub fn screen(&mut self, screen: &Screen) {
+        let row = if self.is_checkpoint { Grid::fresh_row } else { Grid::row };
+        (0..screen.rows).for_each(|y| self.row(&row(&screen.grid, y)));
     }
 
     pub fn skip_rows(&mut self, count: usize) {
@@ -81,7 +96,10 @@ impl<'a> Painter<'a> {
     pub fn lines(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {
             self.end_line();
-            self.out.extend_from_slice(bytes);
+            let mut start = 0;
+            for tab in memchr::memchr_iter(record::TAB, bytes).chain([bytes.len()]) {
+                self.out.extend_from_slice(&bytes[std::mem::replace(&mut start, tab + 1)..tab]);
+            }
         }
     }
 
@@ -90,11 +108,14 @@ impl<'a> Painter<'a> {
             self.rows_to_skip -= 1;
             return;
         }
+        if !self.is_checkpoint && row.marks.iter().any(Mark::is_tab) {
+            return self.row(&row.clone().without_tabs());
+        }
         match self.row_end {
             Some(background) if row.wrapped => self.wrap_into(row, background),
             _ => self.end_line(),
         }
-        row.visit(row.cells.len().max(row.extent()), |x, run| match run {
+        row.visit(row.cells.len().max(row.marks.last().map_or(0, |mark| mark.col)), |x, run| match run {
             Run::Mark(body) => {
                 self.go_to_column(x);
                 push_osc(self.out, &[body]);
@@ -110,7 +131,7 @@ impl<'a> Painter<'a> {
         self.row_end = Some(row.background(self.cols - 1));
     }
 
-    fn end_line(&mut self) {
+    pub fn end_line(&mut self) {
         if self.row_end.take().is_some() {
             self.set_pen(&Style::default());
             self.out.extend_from_slice(b"\r\n");
@@ -157,13 +178,18 @@ impl<'a> Painter<'a> {
     /// Prints the last cell of row `y` again. It starts at `x`.
     pub fn make_wrap_pending(&mut self, x: usize, y: usize, row: &Row) {
         self.go_to(x, y);
-        if !row.is_blank_at(x) {
-            return row.cells[x].write(&mut self.pen, self.out);
+        if row.is_blank_at(x) {
+            self.set_pen(&Style::erased(row.background(x)));
+            self.out.push(b' ');
+            if (0..x).all(|col| row.is_blank_at(col) && row.background(col) == row.background(x)) {
+                self.out.extend_from_slice(b"\x1b[1K");
+            }
+        } else {
+            row.cells[x].write(&mut self.pen, self.out);
         }
-        self.set_pen(&Style::erased(row.background(x)));
-        self.out.push(b' ');
-        if (0..x).all(|col| row.is_blank_at(col) && row.background(col) == row.background(x)) {
-            self.out.extend_from_slice(b"\x1b[1K");
+        // Printing has removed the tabs that came after the cell.
+        for mark in row.marks.iter().filter(|mark| self.is_checkpoint && mark.is_tab() && mark.col > x) {
+            push_osc(self.out, &[&mark.body]);
         }
     }
 

@@ -9,13 +9,13 @@ use persist_history::{Joiner, Layout, record};
 use serde::{Deserialize, Serialize};
 
 use super::painter::{Painter, move_vertically};
-use super::{Baseline, diff, paint_records, save_cursor};
+use super::{Baseline, diff, mark_skipped, paint_records, save_cursor};
 use crate::charset::Charsets;
 use crate::emulator::Emulator;
 use crate::modes::{AUTOWRAP, ORIGIN, write_private};
 use crate::parser::Parser;
 use crate::screen::{SavedCursor, default_tabs};
-use crate::{Limits, Size, notice};
+use crate::{Limits, Size};
 
 /// What a viewer's terminal showed when it stopped getting live output.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ impl Emulator {
         Viewport {
             size: self.size,
             paint: self.screens_painted(),
-            line: self.history.end(),
+            line: self.scrollback().end(),
             rows_above: self.joiner.rows(),
             top_is_wrapped: self.primary().grid.is_wrapped(0),
             relayouts: self.relayouts,
@@ -79,7 +79,7 @@ impl Emulator {
     /// Changes only the screen on show, if nothing has scrolled away. vt100 lacks links, marks and some
     /// styles, so its diff is tried on the model first, and used only if the result is exact.
     fn update_in_place(&self, shown: &Viewport) -> Option<Vec<u8>> {
-        let has_scrolled = (self.history.end(), self.joiner.rows()) != (shown.line, shown.rows_above);
+        let has_scrolled = (self.scrollback().end(), self.joiner.rows()) != (shown.line, shown.rows_above);
         // Some terminals print a replacement for half a character, and no diff would remove that.
         if has_scrolled || !self.has_layout_of(shown) || shown.in_character {
             return None;
@@ -102,7 +102,7 @@ impl Emulator {
             self.saved_primary.as_ref()?;
             attempt(&|_, painter| {
                 painter.start_over();
-                self.screen.rows(0..self.screen.rows).for_each(|row| painter.row(&row));
+                painter.screen(&self.screen);
             })
         })
     }
@@ -145,14 +145,14 @@ impl Emulator {
             // some text, and never erases any that is not painted again.
             let between = Joiner::default().join(rows[restart.row..=y].iter().cloned(), model.screen.cols);
             let reflowed = Layout::rows(&between, primary.cols).len().saturating_sub(1);
-            let above = shown.first_line_on_screen().saturating_sub(self.top_line()) as usize;
+            let above = shown.first_line_on_screen().saturating_sub(self.top_of_scrollback()) as usize;
             move_vertically(reflowed.min(y - restart.row) + above, 0, &mut out);
         }
         if !same_layout {
-            (restart.line, restart.continues) = (restart.line.min(self.top_line()), false);
+            (restart.line, restart.continues) = (restart.line.min(self.top_of_scrollback()), false);
         }
 
-        let from = restart.line.max(self.history.start_of_newest(max_bytes));
+        let from = restart.line.max(self.scrollback().start_of_newest(max_bytes));
         let skipped = from - restart.line;
         // Erasing from the first column would detach the row from the one above it.
         let keeps_wrap = restart.continues && skipped == 0;
@@ -161,17 +161,16 @@ impl Emulator {
         if skipped > 0 {
             // The marks that set these may be among the skipped lines.
             self.window.write_properties(painter.out);
-            let lines = if skipped == 1 { "line" } else { "lines" };
-            painter.lines(notice(&format!("{skipped} {lines} skipped")).as_bytes());
+            mark_skipped(skipped, &mut painter);
         }
         if same_layout && from == shown.line {
             painter.skip_rows(shown.rows_above);
         } else {
-            let kept = record::split(&live).take(from.saturating_sub(self.history.end()) as usize);
+            let kept = record::split(&live).take(from.saturating_sub(self.scrollback().end()) as usize);
             painter.skip_rows(kept.map(|record| Layout::rows(record, primary.cols).len()).sum());
         }
         let mut layout = Layout::new(primary.cols);
-        let _ = self.history.visit(from, |_, records| {
+        let _ = self.scrollback().visit(from, |_, records| {
             paint_records(records, &mut layout, &mut painter);
             ControlFlow::Continue(())
         });
@@ -190,7 +189,7 @@ impl Emulator {
     fn find_restart(&self, shown: &Viewport, rows: &[Row], cursor_row: usize, live: &[u8]) -> Restart {
         let cols = shown.size.cols.into();
         // After a change of layout the whole screen is painted, so that it lines up whatever the viewer did.
-        let last_line = if self.has_layout_of(shown) { u64::MAX } else { self.top_line() };
+        let last_line = if self.has_layout_of(shown) { u64::MAX } else { self.top_of_scrollback() };
         let mut restart = Restart { line: shown.line, row: 0, continues: false };
         let mut above = shown.rows_above;
         loop {
@@ -202,7 +201,7 @@ impl Emulator {
             if let Some(record) = self.record(restart.line, live) {
                 let new = Layout::rows(&record, cols);
                 restart.continues = above > 0 && (new.len() > above || record::is_continued(&record));
-                let contents = |row: Row| (row.cells, row.marks);
+                let contents = |row: Row| Row { wrapped: false, ..row.without_tabs() };
                 has_changed = !new.into_iter().skip(above).map(contents).eq(old.into_iter().map(contents));
             }
             if has_changed || end > cursor_row || restart.line >= last_line {
@@ -213,9 +212,9 @@ impl Emulator {
     }
 
     fn record(&self, line: u64, live: &[u8]) -> Option<Vec<u8>> {
-        match line.checked_sub(self.history.end()) {
+        match line.checked_sub(self.scrollback().end()) {
             Some(index) => record::split(live).nth(index as usize).map(<[u8]>::to_vec),
-            None => self.history.record(line),
+            None => self.scrollback().record(line),
         }
     }
 }
@@ -229,7 +228,7 @@ impl Viewport {
 impl Viewer {
     /// Starts with the bytes that make the terminal print plainly.
     fn new(shown: &Viewport) -> Self {
-        let mut model = Emulator::new(shown.size, Limits { lines: 0, bytes: 0 }, 0);
+        let mut model = Emulator::new(shown.size, Limits::ZERO, 0);
         model.play(&mut Parser::default(), &shown.paint);
         model.primary_mut().grid.set_wrapped(0, shown.top_is_wrapped);
         let mut viewer = Self { model, sent: if shown.in_sequence { vec![0x18] } else { Vec::new() } };

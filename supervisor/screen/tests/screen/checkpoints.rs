@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use persist_model::Block;
-use persist_screen::{Cursor, Limits, RestoreError, Terminal};
+use persist_screen::{Cursor, Limits, RestoreError, Select, Terminal};
 
-use crate::{all_text, feed, numbered, plain, since, size, terminal};
+use crate::{all_text, feed, numbered, plain, read, since, size, terminal};
 
 #[derive(Default)]
 struct Store {
@@ -19,35 +19,37 @@ impl Store {
     }
 
     fn save(&mut self, terminal: &mut Terminal) {
-        let checkpoint = terminal.checkpoint(false).unwrap();
+        let checkpoint = terminal.checkpoint(None);
         self.state = checkpoint.screen;
-        self.blocks = self.blocks.split_off(&checkpoint.first_block);
-        for Block { index, bytes } in checkpoint.blocks {
-            assert!(self.blocks.insert(index, bytes).is_none(), "block {index} was written twice");
-        }
+        self.blocks = checkpoint.blocks.into_iter().map(|Block { index, bytes }| (index, bytes)).collect();
     }
 
     fn restore(&self) -> Result<Terminal, RestoreError> {
         let blocks = self.blocks.clone().into_iter().map(|(index, bytes)| Block { index, bytes }).collect();
-        let mut terminal = Terminal::restore(&self.state, blocks, Limits::default())?;
+        let mut terminal = Terminal::restore(&self.state, blocks)?;
+        terminal.history_mut().fill_scrollback(Limits::default());
         terminal.begin_epoch(2);
         Ok(terminal)
     }
 }
 
 #[test]
-fn checkpoints_are_incremental_across_resizes_and_restores() {
+fn a_checkpoint_shows_the_same_across_resizes_and_restores() {
     let mut terminal = terminal(20, 5, "\x1b]2;title\x07");
     let mut store = Store::default();
     for round in 0..12 {
         feed(&mut terminal, numbered(round * 1500..(round + 1) * 1500));
         store.save(&mut terminal);
-        assert!(terminal.checkpoint(false).is_none());
         // A taller screen takes lines back out of sealed blocks.
         terminal.resize(size(20, if round % 2 == 0 { 1000 } else { 5 }));
         store.save(&mut terminal);
         let mut restored = store.restore().unwrap();
-        assert_eq!(restored.repaint(), terminal.repaint());
+        // It takes lines from the log in place of those that went back to the screen.
+        let shown = terminal.history_lines() + 2 * usize::from(terminal.size().rows);
+        assert!(
+            read(&mut restored, Select::Last(shown)).ends_with(&read(&mut terminal, Select::Last(shown)))
+        );
+        assert_eq!(restored.cursor_position(), terminal.cursor_position());
         terminal = restored;
     }
     assert!(all_text(&mut terminal).ends_with(&plain(&numbered(9000..18_000))));

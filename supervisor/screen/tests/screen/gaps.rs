@@ -1,13 +1,12 @@
 use fastrand::Rng;
-use persist_screen::{Cursor, Limits, Select, Terminal};
+use persist_screen::{Cursor, Format, Select, Terminal};
 
-use crate::{all_text, feed, numbered, read, since, size, stream, terminal};
+use crate::{all_text, feed, numbered, read, restore, since, size, stream, terminal};
 
 const MARK: &str = " persist: a test\n";
 
 fn copy(terminal: &mut Terminal) -> Terminal {
-    let saved = terminal.checkpoint(true).unwrap();
-    let mut copy = Terminal::restore(&saved.screen, saved.blocks, Limits::default()).unwrap();
+    let mut copy = restore(terminal.checkpoint(None));
     copy.begin_next_epoch();
     copy
 }
@@ -37,7 +36,7 @@ fn a_read_is_a_gap_exactly_when_it_has_the_mark() {
             let rows = Select::Rows { start: rng.i64(-9..9), end: rng.i64(-9..9), join: true };
             let last = Select::Last(rng.usize(..12));
             for select in [Select::Since(from), Select::Between(from, to), last, Select::Screen, rows] {
-                let page = terminal.read(select, false, usize::MAX);
+                let page = terminal.read(select, Format::PLAIN, usize::MAX);
                 assert_eq!(page.gap, page.text.contains("persist:"), "seed {seed}: {select:?} {page:?}");
             }
         }
@@ -65,7 +64,7 @@ fn a_limit_that_leaves_the_mark_out_leaves_the_gap_out() {
     let mut terminal = crash(&mut terminal(80, 24, "before\r\n"), true);
     feed(&mut terminal, "after\r\n");
     for select in [Select::Since(Cursor::START), Select::Last(10)] {
-        assert!(!terminal.read(select, false, 6).gap && terminal.read(select, false, 12).gap);
+        assert!(!terminal.read(select, Format::PLAIN, 6).gap && terminal.read(select, Format::PLAIN, 12).gap);
     }
 }
 
@@ -77,7 +76,8 @@ fn a_full_screen_program_keeps_its_screen() {
         for terminal in [&mut original, &mut recovered] {
             feed(terminal, "\x1b[2Ddone");
         }
-        let screens = [&mut original, &mut recovered].map(|it| it.read(Select::Screen, true, 1000).text);
+        let screens =
+            [&mut original, &mut recovered].map(|it| it.read(Select::Screen, Format::STYLED, 1000).text);
         assert_eq!(screens[0], screens[1]);
         feed(&mut recovered, "\x1b[?1049l");
         assert_eq!(all_text(&mut recovered).matches(MARK).count(), 1, "{start:?}");
@@ -87,7 +87,7 @@ fn a_full_screen_program_keeps_its_screen() {
 #[test]
 fn the_prompt_after_a_full_screen_program_follows_the_mark() {
     let mut terminal = crash(&mut terminal(60, 2, "$ vi\r\n\x1b[?1049hfile\x1b]2;cut sh"), true);
-    assert!(terminal.read(Select::Screen, false, 100).gap);
+    assert!(terminal.read(Select::Screen, Format::PLAIN, 100).gap);
     feed(&mut terminal, "\x1b[?1049l$");
     assert_eq!(read(&mut terminal, Select::Last(9)), format!("$ vi\n{MARK}$"));
 }
@@ -96,5 +96,5 @@ fn the_prompt_after_a_full_screen_program_follows_the_mark() {
 fn text_that_takes_the_place_of_a_wiped_mark_is_no_gap() {
     let mut terminal = crash(&mut terminal(80, 24, "before\r\n"), true);
     feed(&mut terminal, "\x1b[H\x1b[2J".to_owned() + &numbered(0..5));
-    assert!(!terminal.read(Select::Last(10), false, 1000).gap);
+    assert!(!terminal.read(Select::Last(10), Format::PLAIN, 1000).gap);
 }

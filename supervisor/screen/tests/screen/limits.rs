@@ -1,4 +1,4 @@
-use persist_screen::{Limits, Select, Terminal};
+use persist_screen::{Format, Limits, Select, Terminal};
 
 use crate::{all_text, feed, read, size, terminal};
 
@@ -47,5 +47,5 @@ fn colours_survive_the_reuse_of_their_numbers() {
         feed(&mut terminal, format!("\r\x1b[38;2;0;{};{}mx", color / 256, color % 256));
     }
     let expected = "\x1b[38;2;9;9;9mkept\x1b[0m\n\x1b[38;2;0;78;31mx\x1b[0m";
-    assert_eq!(terminal.read(Select::Screen, true, 100).text, expected);
+    assert_eq!(terminal.read(Select::Screen, Format::STYLED, 100).text, expected);
 }

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod effects;
+mod erasing;
 mod gaps;
 mod limits;
 mod painting;
@@ -10,7 +11,8 @@ mod reading;
 mod stream;
 mod viewports;
 
-use persist_screen::{Cursor, Effect, Limits, Select, Size, Terminal, Text};
+use persist_model::Checkpoint;
+use persist_screen::{Cursor, Effect, Format, Limits, Select, Size, Terminal, Text};
 
 fn size(cols: u16, rows: u16) -> Size {
     Size { cols, rows }
@@ -22,6 +24,12 @@ fn terminal(cols: u16, rows: u16, output: &str) -> Terminal {
     terminal
 }
 
+fn restore(saved: Checkpoint) -> Terminal {
+    let mut terminal = Terminal::restore(&saved.screen, saved.blocks).unwrap();
+    terminal.history_mut().fill_scrollback(Limits::default());
+    terminal
+}
+
 fn feed(terminal: &mut Terminal, output: impl AsRef<[u8]>) -> Vec<Effect> {
     let mut effects = Vec::new();
     terminal.feed(output.as_ref(), &mut effects);
@@ -29,15 +37,19 @@ fn feed(terminal: &mut Terminal, output: impl AsRef<[u8]>) -> Vec<Effect> {
 }
 
 fn read(terminal: &mut Terminal, select: Select) -> String {
-    terminal.read(select, false, usize::MAX).text
+    terminal.read(select, Format::PLAIN, usize::MAX).text
 }
 
 fn since(terminal: &mut Terminal, cursor: Cursor) -> Text {
-    terminal.read(Select::Since(cursor), false, usize::MAX)
+    terminal.read(Select::Since(cursor), Format::PLAIN, usize::MAX)
 }
 
 fn all_text(terminal: &mut Terminal) -> String {
     since(terminal, Cursor::START).text
+}
+
+fn shown_text(terminal: &mut Terminal) -> String {
+    read(terminal, Select::Last(usize::MAX))
 }
 
 /// Numbered lines, as a program prints them.

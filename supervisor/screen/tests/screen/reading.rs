@@ -1,4 +1,4 @@
-use persist_screen::{Cursor, Effect, Limits, Select, Terminal};
+use persist_screen::{Cursor, Effect, Format, Limits, Select, Terminal};
 
 use crate::{all_text, feed, numbered, plain, read, since, size, terminal};
 
@@ -21,7 +21,7 @@ fn wraps_are_joined_and_trailing_blanks_trimmed() {
 #[test]
 fn ansi_adds_only_sgr() {
     let mut terminal = terminal(20, 3, "\x1b]133;A\x07a\x1b]8;;u\x07\x1b[31mred\x1b[m\x1b]8;;\x07\r\n");
-    assert_eq!(terminal.read(Select::Last(5), true, 100).text, "a\x1b[31mred\x1b[0m\n");
+    assert_eq!(terminal.read(Select::Last(5), Format::STYLED, 100).text, "a\x1b[31mred\x1b[0m\n");
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn last_lines_keep_their_end_when_cut() {
     let mut terminal = terminal(20, 3, &(numbered(0..10) + "ééé\r\n"));
     assert_eq!(read(&mut terminal, Select::Last(2)), "line 9\nééé\n");
     assert_eq!(read(&mut terminal, Select::Last(0)), "");
-    let page = terminal.read(Select::Last(2), false, 6);
+    let page = terminal.read(Select::Last(2), Format::PLAIN, 6);
     assert_eq!((page.text.as_str(), page.truncated), ("éé\n", true));
 }
 
@@ -37,7 +37,8 @@ fn last_lines_keep_their_end_when_cut() {
 fn the_alternate_screen_is_shown_but_not_paged() {
     let mut terminal = terminal(20, 3, "$ vi\r\n\x1b[?1049h\x1b[Hfile");
     assert_eq!(read(&mut terminal, Select::Screen), "file");
-    assert_eq!(read(&mut terminal, Select::Last(9)), "file");
+    assert_eq!(read(&mut terminal, Select::Last(9)), "$ vi\nfile");
+    assert_eq!(read(&mut terminal, Select::Last(1)), "file");
     assert_eq!(all_text(&mut terminal), "$ vi\n");
 }
 
@@ -61,17 +62,6 @@ fn lines_redrawn_above_the_cursor_are_given_again_only_if_they_changed() {
     let frame = "top\r\nbusy\r\nprompt\r\n";
     assert_eq!(news(frame, "\x1b[2A\x1b[Jdone\r\nprompt\r\n"), ("done\nprompt\n".into(), false));
     assert_eq!(news(frame, "\x1b[2A\x1b[Jbusy\r\nprompt\r\n"), (String::new(), false));
-}
-
-#[test]
-fn clearing_is_a_gap_only_if_it_wipes_unread_text() {
-    for clear in ["\x1b[H\x1b[2J", "\x1b[H\x1b[J", "\x1b[H\x1b[2J\x1b[3J", "\x1bc"] {
-        for before in [numbered(0..3), numbered(0..30), "x".repeat(150)] {
-            assert_eq!(news(&before, &format!("{clear}new")), ("new".into(), false), "{clear:?}");
-            let (text, gap) = news(&before, &format!("unread{clear}new"));
-            assert_eq!((text.trim_start(), gap), ("new", true), "{clear:?}");
-        }
-    }
 }
 
 #[test]

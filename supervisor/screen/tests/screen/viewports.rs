@@ -1,7 +1,7 @@
 use fastrand::Rng;
-use persist_screen::{Cursor, Limits, Select, Terminal, Viewport};
+use persist_screen::{Format, Limits, Select, Terminal, Viewport};
 
-use crate::{all_text, feed, numbered, plain, size, stream, terminal};
+use crate::{feed, numbered, plain, shown_text, size, stream, terminal};
 
 /// Feeds `missed` to the session alone, and returns the catch-up.
 fn miss(session: &mut Terminal, missed: impl AsRef<[u8]>, max_bytes: usize) -> Vec<u8> {
@@ -21,7 +21,8 @@ fn erases_scrollback(bytes: &[u8]) -> bool {
 }
 
 fn screen(terminal: &mut Terminal) -> impl PartialEq + std::fmt::Debug + use<> {
-    let rows = terminal.read(Select::Rows { start: 0, end: 999, join: false }, true, usize::MAX).text;
+    let rows =
+        terminal.read(Select::Rows { start: 0, end: 999, join: false }, Format::STYLED, usize::MAX).text;
     (rows, terminal.cursor_position(), terminal.modes(), terminal.title().map(str::to_owned))
 }
 
@@ -52,7 +53,7 @@ fn a_viewer_that_catches_up_carries_on_like_one_that_saw_everything() {
         feed(&mut viewer, &bytes[to..]);
         assert_eq!(screen(&mut viewer), screen(&mut session), "seed {seed}");
         if !resizes && max_bytes == usize::MAX && !erases_scrollback(&bytes) {
-            let text = |it: &mut Terminal| it.read(Select::Since(Cursor::START), false, usize::MAX).text;
+            let text = shown_text;
             assert_eq!(text(&mut viewer), text(&mut session), "seed {seed}");
         }
     }
@@ -136,7 +137,7 @@ fn what_vt100_panics_on_or_lacks_is_caught_up_exactly() {
 fn the_scrollback_survives_a_clear_that_was_missed() {
     let (mut session, mut viewer) = (terminal(20, 5, &numbered(0..50)), terminal(20, 5, &numbered(0..50)));
     feed(&mut viewer, miss(&mut session, "\x1b[H\x1b[2J\x1b[3Jafter", 1000));
-    assert_eq!(all_text(&mut viewer), plain(&numbered(0..46)) + "after");
+    assert_eq!(shown_text(&mut viewer), plain(&numbered(0..46)) + "after");
 }
 
 #[test]
@@ -149,6 +150,6 @@ fn a_resize_while_behind_loses_no_line() {
         viewer.resize(size(cols, rows));
         feed(&mut session, numbered(50..50 + missed));
         feed(&mut viewer, catch_up(&mut session, &shown, usize::MAX));
-        assert_eq!(all_text(&mut viewer), plain(&numbered(0..50 + missed)));
+        assert_eq!(shown_text(&mut viewer), plain(&numbered(0..50 + missed)));
     }
 }

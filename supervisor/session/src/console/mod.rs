@@ -1,14 +1,17 @@
 //! The program's side of the session: what is typed at it, what its shell says, and what it is doing.
 
 mod activity;
+mod clearing;
 mod input_queue;
 mod probes;
 
 use activity::Activity;
 pub use activity::QUIET;
+use clearing::Clearing;
 use input_queue::InputQueue;
+use persist_history::TextPosition;
 use persist_model::{CommandRecord, EventKind, WaitReason};
-use persist_screen::{Cursor, Effect, Select, Terminal};
+use persist_screen::{Cursor, Effect, Format, Select, Terminal};
 pub use probes::{ProbeNumber, Probes};
 use serde::{Deserialize, Serialize};
 
@@ -26,8 +29,6 @@ pub struct Changes {
     pub active: bool,
     pub typed: bool,
     pub events: Vec<EventKind>,
-    /// `run` has entered a line, whose id must be stored at once so that it is known after a crash.
-    pub submitted: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +38,7 @@ pub struct Console {
     input: InputQueue,
     activity: Activity,
     probes: Probes,
+    clearing: Clearing,
     line_buffered: bool,
     /// Something has been typed since the last key that empties the kernel's own line buffer.
     mid_line: bool,
@@ -57,6 +59,7 @@ impl Console {
             input: InputQueue::default(),
             activity: Activity::new(now),
             probes: Probes::default(),
+            clearing: Clearing::default(),
             line_buffered: true,
             mid_line: false,
             edits: 0,
@@ -101,6 +104,12 @@ impl Console {
         for effect in effects {
             match effect {
                 Effect::Private { payload, at } => self.mark(&payload, at, terminal, now),
+                Effect::Erased { lines, last_line } => {
+                    let at_prompt = matches!(self.shell.phase(), Phase::Prompt | Phase::Continuation);
+                    if self.clearing.is_on_purpose(&lines, &last_line, at_prompt, now.instant) {
+                        terminal.note_cleared(lines);
+                    }
+                }
                 // At a prompt a bell is only a failed completion.
                 Effect::Attention(None) if self.shell.phase() == Phase::Prompt => {}
                 Effect::Attention(message) => {
@@ -114,10 +123,17 @@ impl Console {
 
     fn mark(&mut self, payload: &str, at: Cursor, terminal: &mut Terminal, now: Now) {
         let Some(mark) = self.shell.parse_mark(payload) else { return };
+        if !matches!(mark, Mark::Editor { .. } | Mark::Continuation)
+            && let Some(erased) = self.clearing.end_command()
+            && at.position() <= TextPosition::start_of(erased.end)
+            && self.shell.phase() == Phase::Running
+        {
+            terminal.note_cleared(erased);
+        }
         // A holder that took the shell over has seen no prompt yet.
         let prompt = self.prompt.as_ref().and_then(|(cursor, edits)| Some((cursor.parse().ok()?, *edits)));
         let typed = prompt.map_or(Select::Last(2), |(start, _)| Select::Between(start, at));
-        let mut shown = || terminal.read(typed, false, MAX_PROMPT).text;
+        let mut shown = || terminal.read(typed, Format::PLAIN, MAX_PROMPT).text;
         match mark {
             Mark::Editor { state, line } => {
                 return self
@@ -156,6 +172,7 @@ impl Console {
             return self.input.push(bytes);
         }
         self.input.push_typed(bytes);
+        self.clearing.note_input(typed, now);
         self.edits += 1;
         self.mid_line = !matches!(typed, [.., b'\r' | b'\n' | CTRL_C]);
         self.activity.note_input(now);
@@ -195,8 +212,7 @@ impl Console {
 
     /// Records the line that has just been entered, and returns the command's id.
     pub fn submit(&mut self, id: Option<String>, line: &str, terminal: &mut Terminal, now: Now) -> String {
-        (self.mid_line, self.changes.typed, self.changes.active, self.changes.submitted) =
-            (false, true, true, true);
+        (self.mid_line, self.changes.typed, self.changes.active) = (false, true, true);
         self.shell.submit(id, line, terminal.end().to_string(), now.wall)
     }
 

@@ -4,6 +4,7 @@ use persist_model::{Fault, FaultKind, Record};
 use persist_screen::Terminal;
 
 use crate::console::Console;
+use crate::logger::Logger;
 use crate::time::{Instant, Now, earliest};
 
 pub struct Context<'a> {
@@ -11,6 +12,7 @@ pub struct Context<'a> {
     pub record: &'a Record,
     pub terminal: &'a mut Terminal,
     pub console: &'a mut Console,
+    pub logger: &'a Logger,
     /// Changes with each piece of output.
     pub generation: u64,
     pub reported_exits: u64,

@@ -162,7 +162,14 @@ impl Pending {
                 let is_settled = reports.is_confirmed(ticket) || reports.is_unreachable() || cx.is_over;
                 (is_settled || cx.has_reached(until)).then_some(Response::Done)
             }
-            &mut Self::Cleared { ticket, .. } if reports.is_confirmed(ticket) => Some(Response::Done),
+            Self::Cleared { .. } if cx.logger.has_failed_to_wipe() => {
+                return Err(
+                    FaultKind::Failed.because("cleared, but the log cannot be deleted; see `persist logs`")
+                );
+            }
+            &mut Self::Cleared { ticket, .. } if reports.is_confirmed(ticket) && !cx.logger.is_wiping() => {
+                Some(Response::Done)
+            }
             &mut Self::Cleared { until, .. } if cx.has_reached(until) => {
                 return Err(FaultKind::Timeout.because("cleared, but not yet on disk"));
             }

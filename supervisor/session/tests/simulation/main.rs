@@ -2,6 +2,7 @@
 
 mod endings;
 mod interleavings;
+mod logging;
 mod reports;
 mod requests;
 mod viewers;

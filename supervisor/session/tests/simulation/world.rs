@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use persist_model::holder::{Attach, FinalReport, Receipt, Report, Request, Response};
-use persist_model::supervisor::{Assignment, Cause, Start};
+use persist_model::supervisor::{Cause, Start};
 use persist_model::{EventKind, Exit, History, Launch, Record, Restart, Spec, Survivors, Timestamp};
-use persist_session::{ClientId, Effect, HostState, Input, Instant, Launched, Now, Probe, Session, Snapshot};
+use persist_session::{
+    ClientId, Effect, HostState, Input, Instant, Launched, LogWrite, Now, Probe, Restored, Session, Snapshot,
+};
+use persist_transcript::Transcript;
 
 pub const LINK: ClientId = ClientId(0);
 pub const SECOND: Duration = Duration::from_secs(1);
@@ -43,6 +46,8 @@ pub struct World {
     pub supervisor_frozen: bool,
     pub supervisor_calls: u32,
     pub inbox: Option<FinalReport>,
+    pub log: Vec<LogWrite>,
+    pub disk_full: bool,
     pub has_exited: bool,
 }
 
@@ -58,10 +63,10 @@ impl World {
             ..Spec::new(launch, History { lines: 1000, bytes: 1 << 20, on_disk: true, log_size: 1 << 20 })
         };
         let record = Record::new("s".parse().unwrap(), spec);
-        let assignment =
-            Assignment { record, saved: None, cause: Cause::Requested, start: Start::default(), pty: false };
+        let restored = Restored { transcript: Transcript::stored(&record, None, None), logged: 0 };
+        let assignment = (record, Cause::Requested, Start::default());
         let mut world = Self {
-            session: Session::new(assignment, LINK, None, at(Duration::ZERO)),
+            session: Session::new(assignment, restored, LINK, None, at(Duration::ZERO)),
             elapsed: Duration::ZERO,
             last_client: 0,
             jobs: VecDeque::new(),
@@ -80,6 +85,8 @@ impl World {
             supervisor_frozen: false,
             supervisor_calls: 0,
             inbox: None,
+            log: Vec::new(),
+            disk_full: false,
             has_exited: false,
         };
         world.session.set_line_buffered(false);
@@ -160,6 +167,10 @@ impl World {
                     mark_token,
                     time_zone: TimeZone::UTC,
                 })));
+            }
+            Effect::WriteLog(write) => {
+                self.log.push(*write);
+                answer(Input::LogWritten { succeeded: !self.disk_full });
             }
             Effect::ClosePty => self.has_program = false,
             Effect::EndProcesses { timeout } => {
@@ -246,7 +257,12 @@ impl World {
     pub fn upgrade(&mut self) {
         let bytes = rmp_serde::to_vec_named(&self.session.snapshot()).unwrap();
         let snapshot: Snapshot = rmp_serde::from_slice(&bytes).unwrap();
-        self.session = Session::resume(snapshot, at(self.elapsed)).unwrap();
+        self.session = Session::resume(
+            snapshot,
+            |record, saved| Transcript::copied(record, saved, None),
+            at(self.elapsed),
+        )
+        .unwrap();
         self.feed(Input::Timer);
     }
 

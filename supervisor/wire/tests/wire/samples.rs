@@ -286,6 +286,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
         links: links(),
         nonce: Some("nonce".into()),
         cooked: Some([1, 2, 3, 4]),
+        painted_until: Some(5),
     };
     let page = Text {
         text: text(),
@@ -300,7 +301,8 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Inspect { usage: true },
             Attach(attach),
             Detach,
-            Read { select: Select::Screen, ansi: true, max_bytes: 100 },
+            Read { select: Select::Screen, ansi: true, max_bytes: 100, reads_log: true },
+            Copy,
             Send { input: vec![Input::Key { key: KEY }], by: text(), enter_delay: SECOND, id: Some(text()) },
             Run { id: Some(text()), line: text(), by: text(), if_busy: IfBusy::Refuse },
             Wait { until: Until::Exit },
@@ -322,6 +324,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Sent { cursor: text() },
             Ran(command()),
             Commands { commands: vec![command()] },
+            Copied { saved: Box::default(), generation: 7 },
             Happened { status: status(), cursor: text(), waiting: waiting() },
             Linked { record: Box::new(record()) },
             Fault { fault: fault() };

@@ -1,0 +1,121 @@
+//! Searching all that sessions have printed.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use persist_log::Log;
+use persist_model::{Context, FaultKind, Record, Result, Timestamp};
+pub use persist_transcript::{Found, NumberedLine, Pattern};
+use persist_transcript::{Search, Transcript};
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+use crate::Client;
+use crate::info::CommandInfo;
+
+/// One frozen holder must not hold up a search of all sessions.
+const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub pattern: Pattern,
+    /// How many lines to give before and after each match.
+    pub context: u64,
+    /// Only lines that were printed this recently.
+    pub within: Option<Duration>,
+}
+
+/// A line that matches. This shape is a public contract, like those in [`crate::info`].
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct MatchInfo {
+    pub session: String,
+    pub session_id: String,
+    /// When it was printed. Null for a line from before persist kept times.
+    pub time: Option<String>,
+    pub text: String,
+    /// A read from here begins with this line.
+    pub cursor: String,
+    /// The shell command that printed it, if that is known.
+    pub command: Option<CommandInfo>,
+    /// The lines of context.
+    pub before: Vec<String>,
+    pub after: Vec<String>,
+}
+
+impl MatchInfo {
+    pub fn new(record: &Record, Found { line, cursor, command, before, after }: Found) -> Self {
+        let texts = |lines: Vec<NumberedLine>| lines.into_iter().map(|line| line.text).collect();
+        Self {
+            session: record.name.to_string(),
+            session_id: record.id.to_string(),
+            time: line.time.map(|time| time.to_string()),
+            text: line.text,
+            cursor: cursor.to_string(),
+            command: command.cloned().map(Into::into),
+            before: texts(before),
+            after: texts(after),
+        }
+    }
+}
+
+/// Takes the matches of a search, on another thread.
+pub trait Sink: Send + 'static {
+    fn take(&mut self, record: &Record, found: Found) -> ControlFlow<()>;
+}
+
+pub struct Searched<S> {
+    pub sink: S,
+    /// What could not be searched, in a sentence for each session.
+    pub gaps: Vec<String>,
+}
+
+impl Client {
+    /// Searches `sessions`, or all that are in view if there are none, one after the other.
+    ///
+    /// A front end that does not see private sessions does not see what a person has cleared on purpose either.
+    pub async fn search<S: Sink>(
+        &self,
+        sessions: Vec<Record>,
+        options: Options,
+        mut sink: S,
+    ) -> Result<Searched<S>> {
+        let Options { pattern, context, within } = options;
+        let since =
+            within.map(|within| Timestamp(Timestamp::now().0.saturating_sub(within.as_millis() as u64)));
+        let search = Search { pattern, context, since, skip_cleared: self.view.hide_private };
+        let mut gaps = Vec::new();
+        for record in if sessions.is_empty() { self.records().await? } else { sessions } {
+            let name = record.name.clone();
+            let (mut transcript, log) = match self.open_for_search(&record).await {
+                Ok(opened) => opened,
+                // It was removed meanwhile.
+                Err(fault) if fault.kind == FaultKind::NotFound => continue,
+                Err(fault) => {
+                    gaps.push(format!("'{name}' was not searched: {fault}"));
+                    continue;
+                }
+            };
+            let search = search.clone();
+            let work =
+                move || (search.run(&mut transcript, log.as_ref(), &mut |it| sink.take(&record, it)), sink);
+            let flow;
+            (flow, sink) = spawn_blocking(work).await.context("the search failed")?;
+            match flow {
+                ControlFlow::Break(()) => break,
+                ControlFlow::Continue(true) => {
+                    gaps.push(format!("some of the output of '{name}' is no longer kept"))
+                }
+                ControlFlow::Continue(false) => {}
+            }
+        }
+        Ok(Searched { sink, gaps })
+    }
+
+    async fn open_for_search(&self, record: &Record) -> Result<(Transcript, Option<Log>)> {
+        let silent = |_| FaultKind::Timeout.because("it does not answer");
+        let copy = timeout(HOLDER_TIMEOUT, self.copy(record)).await.map_err(silent)??;
+        Ok((copy.transcript, self.open_log(record)?))
+    }
+}
