@@ -91,26 +91,26 @@ fn a_terminal_restored_at_any_byte_carries_on_like_the_original() {
         let mut original = new(size(rng.u16(2..30), rng.u16(2..8)));
         let mut restored = new(original.size());
         let bytes = stream::mixed(&mut rng, 15, 2);
-        let mut cursors = vec![Cursor::START];
+        let (mut cursors, mut has_cleared) = (vec![Cursor::START], false);
         // One stream in four is cut at every byte.
         for chunk in bytes.chunks(if seed % 4 == 0 { 1 } else { rng.usize(2..60) }) {
-            let effects = [&mut original, &mut restored].map(|it| answers_and_marks(feed(it, chunk)));
+            let effects = [&mut original, &mut restored].map(|it| feed(it, chunk));
+            has_cleared |= effects[0].iter().any(|effect| matches!(effect, Effect::Erased { .. }));
+            let effects = effects.map(answers_and_marks);
             assert_eq!(effects[0], effects[1], "seed {seed}");
             restored = restore(restored.checkpoint(None));
             let select = Select::Since(cursors[rng.usize(..cursors.len())]);
             let page = original.read(select, Format::STYLED, usize::MAX);
             let mut copy = restored.read(select, Format::STYLED, usize::MAX);
             // A checkpoint does not know the page that a clear may repeat. These streams repeat only empty lines.
-            if copy.text.replace('\n', "") == page.text.replace('\n', "")
-                && restored.history().has_unshown_lines()
-            {
+            if has_cleared && copy.text.replace('\n', "") == page.text.replace('\n', "") {
                 copy.text = page.text.clone();
             }
             assert_eq!(copy, page, "seed {seed}");
             cursors.push(page.cursor);
         }
         // A checkpoint has no line that a clear has cut in two, and does not know the page that a clear may repeat.
-        if restored.history().has_unshown_lines() {
+        if has_cleared || restored.history().has_unshown_lines() {
             [&mut restored, &mut original].into_iter().for_each(Terminal::clear_scrollback);
             assert_eq!(state(&mut restored).1, state(&mut original).1, "seed {seed}");
         } else {
