@@ -18,6 +18,7 @@ mod record;
 mod secrets;
 mod spec;
 pub mod supervisor;
+mod terminal_vars;
 mod time;
 mod unknown;
 
@@ -33,5 +34,6 @@ pub use record::{
 };
 pub use secrets::{Secrets, looks_secret};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
+pub use terminal_vars::{Variables, follows_terminal, names_outer_terminal};
 pub use time::Timestamp;
 pub use unknown::{Message, UnknownName, UnknownValue};
