@@ -39,6 +39,8 @@ fn a_stalled_client_holds_up_nobody_and_is_repainted_when_it_wakes() {
 
     reading.wait_raw("700000\r\nend");
     assert_eq!(reading.count_raw(sequence(700_000).replace('\n', "\r\n")), 1);
+    // A client counts as stalled only after a second, and a fast machine has printed everything by then.
+    std::thread::sleep(std::time::Duration::from_millis(2500));
     stalled.resume();
     stalled.wait_for("699999\n700000\nend");
     assert!(stalled.raw().len() < reading.raw().len(), "the stalled client was not skipped ahead");
