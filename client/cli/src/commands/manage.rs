@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use persist_client::info::SessionInfo;
 use persist_client::{Client, quantity};
 use persist_model::supervisor::{self, Change, Start};
-use persist_model::{FaultKind, Record, Result, SessionName};
+use persist_model::{FaultKind, Record, Result, SessionName, State};
 
 use crate::options::{Creation, Existing, Settings};
 use crate::output::{self, Output};
@@ -19,7 +19,7 @@ fn done(output: Output, session: impl Into<SessionInfo>) -> Result<()> {
 
 #[derive(Args)]
 pub struct New {
-    /// 1 to 64 of A-Z a-z 0-9 _ -
+    /// 1 to 64 letters, digits, _ - and .
     name: SessionName,
     #[command(flatten)]
     creation: Creation,
@@ -32,9 +32,42 @@ impl New {
     }
 }
 
-pub async fn start(session: Existing, client: &Client, output: Output) -> Result<()> {
-    let start = Start { links: client.links(), ..Start::default() };
-    done(output, client.start(&session.find(client).await?, start).await?)
+#[derive(Args)]
+pub struct StartSeveral {
+    /// The sessions
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    sessions: Vec<SessionName>,
+    /// Every session that a shutdown or a crash interrupted
+    #[arg(long, conflicts_with = "sessions")]
+    all: bool,
+}
+
+impl StartSeveral {
+    /// In the order given, since a later one may need an earlier one. One that fails does not hold back the rest.
+    pub async fn run(mut self, client: &Client, output: Output) -> Result<u8> {
+        if self.all {
+            let mut records = client.records().await?;
+            records.retain(|record| record.status.state == State::Interrupted);
+            self.sessions = records.into_iter().map(|record| record.name).collect();
+            if self.sessions.is_empty() {
+                client.notify("no session is interrupted");
+            }
+        }
+        let mut status = 0;
+        for name in &self.sessions {
+            let start = Start { links: client.links(), ..Start::default() };
+            match async { done(output, client.start(&client.find(name).await?, start).await?) }.await {
+                Ok(()) if self.all => client.notify(&format!("started '{name}'")),
+                Ok(()) => {}
+                Err(fault) if !self.all && self.sessions.len() == 1 => return Err(fault),
+                Err(fault) => {
+                    output::error(&format!("{name}: {fault}"));
+                    status = 1;
+                }
+            }
+        }
+        Ok(status)
+    }
 }
 
 pub async fn restart(session: Existing, client: &Client, output: Output) -> Result<()> {

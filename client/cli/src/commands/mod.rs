@@ -57,8 +57,8 @@ pub enum Command {
     Detach(manage::Detach),
     /// Give a session another name
     Rename(manage::Rename),
-    /// Start a session that has ended, with its history
-    Start(Existing),
+    /// Start sessions that have ended, with their history
+    Start(manage::StartSeveral),
     /// End every process of a session, and keep its history
     ///
     /// Each gets SIGTERM, and the session's --stop-timeout to save its work. Idle shells go at once.
@@ -152,7 +152,7 @@ impl Command {
             Self::Status(session) => status::run(session, client, output).await,
             Self::Detach(command) => command.run(client, output).await,
             Self::Rename(command) => command.run(client, output).await,
-            Self::Start(session) => manage::start(session, client, output).await,
+            Self::Start(sessions) => return sessions.run(client, output).await,
             Self::Stop(sessions) => {
                 return sessions.each(client, output, async |record| client.stop(record).await).await;
             }
