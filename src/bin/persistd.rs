@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use persist_model::{Launcher, Result};
+use persist_model::{Launcher, Result, SessionName};
 use persist_system::{Paths, block_on, memory};
 use rustix::fs::Mode;
 
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
             run(Launcher::Direct, |paths, _| mend(paths).inspect_err(|fault| eprint!("{fault}")))
         }
         ["hold", "--direct", name] | ["hold", name] => {
-            run(launcher, |paths, _| persist_holder::hold(paths, name.parse()?, launcher))
+            run(launcher, |paths, _| persist_holder::hold(paths, SessionName::from_instance(name)?, launcher))
         }
         ["--version" | "-V"] => {
             println!("persistd {}", env!("CARGO_PKG_VERSION"));
@@ -57,6 +57,9 @@ fn run(launcher: Launcher, daemon: impl FnOnce(Paths, u32) -> Result<()>) -> Exi
     // Run through /proc/self/exe, we would be called "exe".
     _ = rustix::thread::set_name(c"persistd");
     memory::configure();
+    if launcher == Launcher::Systemd {
+        persist_system::process::drop_oom_penalty();
+    }
     let umask = rustix::process::umask(Mode::from_raw_mode(0o077)).as_raw_mode();
     let paths = match Paths::discover() {
         Ok(paths) => paths,

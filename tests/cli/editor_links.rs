@@ -45,6 +45,22 @@ fn the_editors_commands_follow_a_server_upgrade() {
 }
 
 #[test]
+fn links_that_a_cleaner_of_tmp_has_deleted_are_made_again() {
+    let persist = instance();
+    let _agent = listen(&persist, "agent");
+    let attach = || {
+        let mut command = persist.command("attach dev");
+        command.env("SSH_AUTH_SOCK", persist.home().join("agent"));
+        open(command)
+    };
+    attach().detach();
+    let id = persist.status("dev")["id"].take();
+    fs::remove_dir_all(persist.runtime_dir().join("sessions").join(id.as_str().unwrap())).unwrap();
+
+    assert_eq!(target(&attach(), "SSH_AUTH_SOCK"), "agent");
+}
+
+#[test]
 fn a_session_attached_by_hand_follows_the_upgrade_too() {
     let persist = instance();
     open(in_tab(&persist, persist.command("attach dev"), "one", "a")).detach();

@@ -27,6 +27,19 @@ fn a_session_has_its_creators_directory_umask_limits_and_environment() {
 }
 
 #[test]
+fn in_a_deleted_directory_a_shell_starts_at_home_and_a_command_is_refused() {
+    let persist = instance();
+    let stranded = |line| persist.bash(&format!("mkdir gone; cd gone; rmdir ../gone; exec persist {line}"));
+
+    for line in ["attach dev", "shell"] {
+        assert_eq!(Terminal::spawn(stranded(line)).run("pwd"), persist.home().to_str().unwrap(), "{line}");
+    }
+    assert_contains!(stranded("new other").run().failed(0), "starting in");
+    assert_contains!(stranded("new job -- make clean").run().failed(1), "--cwd");
+    stranded("new job --cwd / -- cat").run().ok();
+}
+
+#[test]
 fn options_set_the_directory_and_variables() {
     let persist = instance();
     persist.write("a dir/file", "");
@@ -79,8 +92,10 @@ fn new_does_not_keep_its_callers_pipes_open() {
 #[test]
 fn the_shell_has_a_controlling_terminal_with_job_control_and_utf8() {
     let persist = instance();
+    persist.ok("new detached -- stty -a");
+    persist.wait_output("detached", " iutf8");
     let terminal = persist.shell("dev");
-    assert_contains!(terminal.run("stty -a </dev/tty"), " iutf8");
+    assert_contains!(terminal.run("stty -a </dev/tty"), "rows 24");
 
     terminal.enter("sleep 600");
     persist.wait_until("dev", |status| status["foreground"] == "sleep");

@@ -14,7 +14,7 @@ pub struct Check {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
-    /// A feature is missing, but sessions survive.
+    /// A feature is missing, or the host has a limit that cannot be mended.
     Warn,
     Fail,
 }

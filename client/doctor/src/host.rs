@@ -11,7 +11,17 @@ pub struct Host(pub HostInfo);
 impl Host {
     /// Whether sessions get a user manager that outlives every login.
     pub fn lingers(&self) -> bool {
-        self.0.manager.is_ok() && matches!(self.0.linger, Linger::On | Linger::Allowed)
+        self.will_start_manager()
+            || (self.0.manager.is_ok() && matches!(self.0.linger, Linger::On | Linger::Allowed))
+    }
+
+    fn will_start_manager(&self) -> bool {
+        self.0.may_start_manager && self.0.linger == Linger::Allowed
+    }
+
+    /// The system service that sessions would stay in, and end with.
+    pub fn confining_service(&self) -> Option<&str> {
+        self.0.service.as_deref().filter(|_| !self.lingers())
     }
 
     pub fn checks(&self) -> Vec<Check> {
@@ -21,6 +31,18 @@ impl Host {
             checks.extend(self.groups(manager));
         }
         checks.extend((self.0.linger != Linger::NoLogind).then(|| self.logout()));
+        checks.extend(self.confining_service().map(|service| {
+            let summary =
+                format!("sessions started from here stay in {service}, and end when it stops or restarts");
+            Check::fail("service", summary, self.start_manager())
+        }));
+        checks.extend(self.0.is_wsl.then(|| {
+            Check::warn(
+                "wsl",
+                "WSL shuts down soon after its last terminal closes, which interrupts every session",
+                "keep one open, or run `wsl --exec sleep infinity` on Windows",
+            )
+        }));
         checks
     }
 
@@ -44,6 +66,12 @@ impl Host {
         let Err(fault) = &self.0.manager else {
             return Check::ok("manager", "the systemd user manager is running");
         };
+        if self.will_start_manager() {
+            return Check::ok(
+                "manager",
+                "the first session will turn lingering on, which starts the user manager",
+            );
+        }
         let fix = match self.0.linger {
             Linger::NoLogind => "for those, use a host that runs systemd; on WSL, set systemd=true under [boot] in /etc/wsl.conf".to_owned(),
             _ => self.start_manager(),

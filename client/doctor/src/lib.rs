@@ -34,7 +34,8 @@ pub async fn examine(client: &Client) -> Report {
     let mut checks = host.checks();
     checks.extend(install::checks(client, host.0.manager.as_ref().ok()).await);
     let sound = |id| !checks.iter().any(|check| check.id == id && check.status == Status::Fail);
-    let logout = host.lingers() || !host.0.kills_at_logout;
+    let is_spared = !host.0.kills_at_logout && host.confining_service().is_none();
+    let logout = (host.lingers() || is_spared) && !host.0.is_wsl;
     let reboot = sound("store") && sound("supervisor");
     // Losing the only connection is a logout.
     let disconnect = logout;

@@ -64,6 +64,11 @@ impl Client {
         })
     }
 
+    /// For a server whose client may have cut the environment: the profile says where the store is.
+    pub fn with_login_paths(self) -> Result<Self> {
+        Ok(Self { paths: Paths::discover_as_login()?, ..self })
+    }
+
     pub fn with_view(self, view: View) -> Self {
         Self { view, ..self }
     }

@@ -3,6 +3,7 @@
 pub use persist_editor::{Extensions, ProfileState, SettingsFile, Window, input, tab};
 use persist_model::supervisor::{Change, Request, Start, Tab};
 use persist_model::{FaultKind, OsText, Record, Result};
+use persist_system::inherit;
 
 use crate::Client;
 use crate::open::{self, OpenOptions, Opened};
@@ -13,7 +14,7 @@ impl Client {
     pub async fn open_tab(&self, tab: Tab, shell: Vec<OsText>, start: Start) -> Result<Record> {
         // A mistake in the settings keeps nobody from their work, but a new shell must not ignore a misspelt limit.
         let mistake = self.config().err();
-        let mut spec = Self::spec_with(&self.quiet().usable_config(), shell, None)?;
+        let mut spec = Self::spec_with(&self.quiet().usable_config(), shell, Some(&inherit::usable_dir()))?;
         spec.launch.plain_shell = true;
         spec.size = start.size.unwrap_or_default();
         // Even if this is a split from a shell that has wandered out of it.

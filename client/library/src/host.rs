@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use persist_model::Result;
+use persist_system::cgroup::Cgroup;
 use persist_system::{Logind, Manager, UnitFiles, daemon, process};
 
 use crate::Client;
@@ -17,6 +18,11 @@ pub struct HostInfo {
     /// The user's name, or else their uid.
     pub user: String,
     pub uid: u32,
+    /// There is no manager now, but turning lingering on would start one.
+    pub may_start_manager: bool,
+    /// The system service that we run in, if stopping it ends all that it has started.
+    pub service: Option<String>,
+    pub is_wsl: bool,
 }
 
 pub struct ManagerInfo {
@@ -61,6 +67,9 @@ impl Client {
             kills_at_logout: false,
             user: uid.to_string(),
             uid,
+            may_start_manager: self.may_start_manager(),
+            service: enclosing_service().filter(|_| self.paths.is_logins_own()),
+            is_wsl: std::env::var_os("WSL_DISTRO_NAME").is_some() || Path::new("/run/WSL").exists(),
         };
         if (host.manager.is_ok() || self.paths.is_logins_own())
             && let Ok(logind) = Logind::connect().await
@@ -102,6 +111,13 @@ impl Client {
             .next()
             .map_or(Units::UpToDate { folder }, Units::Stale))
     }
+}
+
+fn enclosing_service() -> Option<String> {
+    let service = Cgroup::of(std::process::id())?.system_service()?.to_owned();
+    let shown =
+        Command::new("systemctl").args(["show", "--value", "--property=KillMode", "--", &service]).output();
+    matches!(shown.ok()?.stdout.trim_ascii(), b"control-group" | b"mixed").then_some(service)
 }
 
 /// This program's release.

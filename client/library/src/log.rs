@@ -34,7 +34,7 @@ impl Client {
                     && self.paths.runtime(Launcher::Systemd).supervisor_socket().exists()
             }
         };
-        if !in_journal {
+        if !in_journal || !can_read_journal() {
             return LogFile::open(self.paths.log_file(), name).map(Log::File);
         }
         Ok(Log::Journal(match place.map(|place| place.instance).or(name) {
@@ -42,6 +42,14 @@ impl Client {
             None => vec!["persistd.service".to_owned(), "persist@*.service".to_owned()],
         }))
     }
+}
+
+/// A volatile journal has no files of the user's own, and only some groups may read the system's.
+fn can_read_journal() -> bool {
+    let last = std::process::Command::new("journalctl")
+        .args(["--quiet", "--lines=1", "--identifier=persistd"])
+        .output();
+    last.is_ok_and(|last| !last.stdout.is_empty())
 }
 
 /// The log's file, followed through its rotations.

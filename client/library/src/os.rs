@@ -2,7 +2,7 @@
 
 use persist_model::SessionId;
 pub use persist_screen::RESET as TERMINAL_RESET;
-pub use persist_system::inherit::{current_dir, shell};
+pub use persist_system::inherit::{current_dir, shell, usable_dir};
 pub use persist_system::process::{connecting_sockets, descendants, signal};
 pub use persist_system::tty::modes as terminal_modes;
 pub use persist_system::{private_dir, readable, write_private};

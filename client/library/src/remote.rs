@@ -30,12 +30,11 @@ const OPTIONS: [&str; 4] = [
 /// For output that a program reads: what ssh's `LocalCommand` prints would be mixed into it.
 pub const NO_TERMINAL: [&str; 2] = ["-T", "-oPermitLocalCommand=no"];
 
-/// Runs persist with the PATH of a login, which a non-interactive shell lacks and new sessions should have.
+/// Looks for persist on the PATH of a login, which a non-interactive shell lacks.
 /// One line with no single quote, so that any login shell passes it on.
 const RUNNER: &str = concat!(
     r#"login=$("${SHELL:-sh}" -l -c "echo; printenv PATH" </dev/null 2>/dev/null | grep ^/ | tail -n 1); "#,
-    r#"PATH=${login:-$PATH}; "#,
-    r#"found=$(PATH=$PATH:$HOME/.local/bin:$HOME/.cargo/bin:/usr/local/bin; command -v persist) && exec "$found" "$@"; "#,
+    r#"found=$(PATH=${login:-$PATH}:$HOME/.local/bin:$HOME/.cargo/bin:/usr/local/bin; command -v persist) && exec "$found" "$@"; "#,
     r#"echo "persist: persist is not installed on $0; install it there" >&2; exit 127"#,
 );
 

@@ -78,7 +78,13 @@ impl Client {
 
     /// A spec for running `command`, or the user's shell if it is empty, as this process would.
     pub fn spec(&self, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
-        Self::spec_with(&self.config()?, command, cwd)
+        let mut spec = Self::spec_with(&self.config()?, command, cwd)?;
+        if cwd.is_none() && inherit::current_dir().ok().as_deref() != Some(spec.launch.cwd.path()) {
+            self.notify(&format!("the current directory cannot be used; starting in {}", spec.launch.cwd));
+        }
+        // persist must find the same store from inside the session.
+        self.paths.chosen_homes().for_each(|(name, folder)| spec.launch.set_var(name, folder));
+        Ok(spec)
     }
 
     pub(crate) fn spec_with(config: &Config, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
@@ -87,6 +93,8 @@ impl Client {
             Some(cwd) => {
                 cwd.canonicalize().context(format!("cannot enter the directory {}", cwd.display()))?
             }
+            None if command.is_empty() => inherit::usable_dir(),
+            // A command could do harm in another directory than the one that was meant.
             None => inherit::current_dir().context("cannot tell the current directory; give --cwd")?,
         };
         let mut launch = inherit::capture(command, &cwd);

@@ -2,21 +2,30 @@
 
 use std::fs;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
 use persist_model::supervisor::Request;
 use persist_model::{Context, FaultKind, Launcher, Result};
 use persist_system::cgroup::Cgroup;
 use persist_system::daemon::{SERVICE_UNIT, SOCKET_UNIT};
 use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon, private_dir, write_private};
-use persist_wire::{Connection, Hello, call_supervisor};
+use persist_wire::{Backoff, Connection, Hello, call_supervisor};
 
 use crate::Client;
+
+const MANAGER_POLLS: Backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200))
+    .giving_up_after(Duration::from_secs(10));
 
 impl Client {
     /// Does whatever set-up is missing, and says so in one line if there was any.
     pub async fn prepare(&self) -> Result<Launcher> {
-        let manager = match Manager::of_this_home(&self.paths).await {
+        if let Err(error) = self.paths.note_homes() {
+            tracing::debug!("cannot note where the store is: {error}");
+        }
+        let mut done = Vec::new();
+        let manager = match self.manager(&mut done).await {
             Ok(manager) => manager,
             Err(fault) => {
                 if fault.kind != FaultKind::Unsupported {
@@ -33,7 +42,6 @@ impl Client {
                 return Ok(Launcher::Direct);
             }
         };
-        let mut done = Vec::new();
         let launcher = match Logind::connect().await {
             Ok(logind) => self.choose(&logind, &mut done).await,
             // Without logind the manager cannot be made to linger, and logout kills no process.
@@ -84,6 +92,53 @@ impl Client {
         Ok(launcher)
     }
 
+    /// A system service or cron has no login, and so no user manager until lingering starts one.
+    async fn manager(&self, done: &mut Vec<String>) -> Result<Manager> {
+        let manager = Manager::of_this_home(&self.paths).await;
+        if manager.is_ok() || !self.paths.is_logins_own() {
+            return manager;
+        }
+        let Ok(logind) = Logind::connect().await else { return manager };
+        // Another persist may turn lingering on at any moment, so these are asked in the order in which they change.
+        let may_start = self.may_start_manager();
+        let is_coming = if logind.lingers().await {
+            logind.is_starting_manager().await
+        } else {
+            may_start && self.turn_linger_on(&logind, done).await
+        };
+        let mut polls = MANAGER_POLLS;
+        loop {
+            let manager = Manager::of_this_home(&self.paths).await;
+            if manager.is_ok() || !is_coming {
+                return manager;
+            }
+            if !polls.wait().await {
+                self.notify("lingering is on, but no user manager has started; see `persist doctor`");
+                return manager;
+            }
+        }
+    }
+
+    /// Whether this user has no runtime directory yet, and a manager would have our home: a scratch one changes nothing.
+    pub(crate) fn may_start_manager(&self) -> bool {
+        let is_accounts_home = || {
+            let uid = rustix::process::getuid().as_raw().to_string();
+            let entry = Command::new("getent").args(["passwd", &uid]).output().map(|getent| getent.stdout);
+            let entry = String::from_utf8(entry.unwrap_or_default()).unwrap_or_default();
+            entry.split(':').nth(5).is_some_and(|home| self.paths.home == Path::new(home))
+        };
+        self.paths.xdg_runtime.as_ref().is_some_and(|runtime| !runtime.exists()) && is_accounts_home()
+    }
+
+    async fn turn_linger_on(&self, logind: &Logind, done: &mut Vec<String>) -> bool {
+        let is_on = logind.set_linger(true).await;
+        if is_on {
+            _ = private_dir(&self.paths.state()).map(|()| write_private(&self.linger_mark(), b""));
+            done.push("turned lingering on, so that sessions outlive your logins".to_owned());
+        }
+        is_on
+    }
+
     async fn login_will_be_killed(&self) -> bool {
         self.paths.is_logins_own()
             && Cgroup::of(std::process::id()).is_some_and(|cgroup| cgroup.is_login())
@@ -104,12 +159,7 @@ impl Client {
     }
 
     async fn choose(&self, logind: &Logind, done: &mut Vec<String>) -> Launcher {
-        if logind.lingers().await {
-            return Launcher::Systemd;
-        }
-        if logind.set_linger(true).await {
-            _ = private_dir(&self.paths.state()).map(|()| write_private(&self.linger_mark(), b""));
-            done.push("turned lingering on, so that sessions outlive your logins".to_owned());
+        if logind.lingers().await || self.turn_linger_on(logind, done).await {
             return Launcher::Systemd;
         }
         if logind.kills_at_logout().await == Ok(false) {

@@ -105,7 +105,7 @@ impl Call<'_> {
     /// A session's first pane has the session's name, as far as persist allows. The others add their id.
     pub fn stem(&self, place: PanePath) -> SessionName {
         let name = &self.server.sessions[&place.session].name;
-        let name = SessionName::derive(&if name.parse::<u32>().is_ok() {
+        let name = SessionName::nearest(&if name.parse::<u32>().is_ok() {
             format!("tmux-{name}")
         } else {
             name.clone()

@@ -95,7 +95,7 @@ async function pickFolder(): Promise<vscode.WorkspaceFolder | undefined> {
 }
 
 async function askName(prompt: string, value?: string): Promise<string | undefined> {
-  return (await vscode.window.showInputBox({ prompt, value, placeHolder: "Letters, digits, _ and -" }))?.trim();
+  return (await vscode.window.showInputBox({ prompt, value, placeHolder: "Letters, digits and _ - ." }))?.trim();
 }
 
 async function confirm(question: string, detail: string, button: string): Promise<boolean> {

@@ -139,8 +139,7 @@ impl Sessions {
             return Err(FaultKind::NotFound.because(format!("there is no session '{name}'")));
         }
         let paths = &self.services.paths;
-        let mut launch = inherit::capture(Vec::new(), &paths.home);
-        launch.command.push("-l".into());
+        let mut launch = inherit::login_shell(&paths.home);
         launch.umask = self.umask;
         inherit::usual_open_files(&mut launch);
         self.add(name.clone(), Spec::new(launch, Config::load(paths)?.history()))

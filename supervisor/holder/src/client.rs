@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use persist_model::holder::{Report, Request, Response};
-use persist_model::{Context, FaultKind, Result};
+use persist_model::{Context, FaultKind, Result, TerminalSettings};
 use persist_session::{ClientId, Input, Instant};
 use persist_system::tty;
 use persist_wire::Hello;
@@ -186,6 +186,13 @@ impl Client {
     /// The terminal's input and output.
     pub fn terminal(&self) -> Option<[BorrowedFd<'_>; 2]> {
         self.terminal.as_ref().map(|terminal| [terminal.input.as_fd(), terminal.output.as_fd()])
+    }
+
+    /// The terminal as it was before the client made it raw. `None` if the client relays through pipes.
+    pub fn terminal_settings(&self) -> Option<TerminalSettings> {
+        let LentTerminal { input, output, cooked, .. } = self.terminal.as_ref()?;
+        let now = tty::settings(input).or_else(|| tty::settings(output))?;
+        Some(TerminalSettings { modes: cooked.unwrap_or(now.modes), ..now })
     }
 
     pub fn write_to_terminal(&self, bytes: &[u8]) -> io::Result<usize> {

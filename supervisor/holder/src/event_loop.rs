@@ -7,7 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use persist_model::holder::{Control, Response};
 use persist_model::supervisor::Assignment;
-use persist_model::{Context, Launcher, OsText, Record, Result, SessionName};
+use persist_model::{Context, Launcher, OsText, Record, Result, SessionName, Size};
 use persist_session::{ClientId, Effect, HostState, Input, Recovered, Session, Snapshot};
 use persist_system::{Paths, block_on, memory};
 use persist_wire::frame;
@@ -24,12 +24,14 @@ use crate::listener::Listener;
 use crate::log_files::{self, LogFiles};
 use crate::notifier::{self, Message, Notifier};
 use crate::poll::{PollSet, Source};
+use crate::probe::Findings;
 use crate::process_scope::ProcessScope;
 use crate::program::Program;
-use crate::pty::{has_unread, read_some, write_some};
+use crate::pty::{has_unread, read_some};
 use crate::runner::Runner;
-use crate::signals::Signals;
+use crate::signals::{self, Signals};
 use crate::upgrade::{self, Upgrade};
+use crate::usage_meter::UsageMeter;
 use crate::{clock, supervisor};
 
 const CHUNK: usize = 16 << 10;
@@ -58,6 +60,9 @@ pub struct Holder {
     jobs: Jobs<Finished>,
     log: LogFiles,
     notifier: Notifier,
+    meter: UsageMeter,
+    /// The viewer whose terminal the pty was last made like.
+    followed: Option<ClientId>,
     upgrade: Upgrade,
     buffer: Vec<u8>,
     outcome: Option<Result<()>>,
@@ -121,6 +126,8 @@ impl Holder {
             jobs,
             log: LogFiles::default(),
             notifier,
+            meter: UsageMeter::default(),
+            followed: None,
             upgrade: Upgrade::None,
             buffer: vec![0; CHUNK],
             outcome: None,
@@ -128,6 +135,9 @@ impl Holder {
     }
 
     pub fn run(mut self) -> Result<()> {
+        // After an upgrade or a crash, the program is running already.
+        self.resize(self.session.record().status.size);
+        self.wake_meter();
         loop {
             // Writing comes before the deadlines: a very slow reader shows that it is alive only to a real write.
             self.settle();
@@ -139,6 +149,10 @@ impl Holder {
                 self.finish();
                 return outcome;
             }
+            self.own.runner.advance(clock::instant(), &mut self.jobs);
+            if self.meter.poll(clock::instant()) {
+                self.own.runner.measure(&mut self.jobs);
+            }
             self.advance_upgrade();
             let mut set = PollSet::default();
             set.read(Source::Signals, Some(self.signals.as_fd()));
@@ -146,6 +160,8 @@ impl Holder {
             self.own.runner.register(&self.session, &mut set);
             self.own.connections.register(&self.session, &mut set);
             set.until(self.session.next_deadline());
+            set.until(self.own.runner.deadline());
+            self.meter.register(&mut set);
             set.wait().into_iter().for_each(|source| self.serve(source));
         }
     }
@@ -159,7 +175,28 @@ impl Holder {
         program
             .into_iter()
             .for_each(|program| self.session.set_line_buffered(program.pty().is_line_buffered()));
+        let is_resize = matches!(input, Input::Control { control: Control::Resize { .. }, .. });
         self.session.handle(clock::now(), input);
+        let viewer = self.session.sizing_viewer();
+        if std::mem::replace(&mut self.followed, viewer) != viewer || is_resize {
+            let terminal = viewer.and_then(|id| self.own.connections.get(id)?.terminal_settings());
+            terminal.into_iter().for_each(|terminal| self.own.runner.follow(terminal));
+            self.resize(self.session.record().status.size);
+        }
+    }
+
+    fn resize(&mut self, size: Size) {
+        self.session.set_pixels(self.own.runner.resize(size));
+    }
+
+    fn has_status_line(&self) -> bool {
+        self.own.launcher == Launcher::Systemd && self.own.runner.program().is_some()
+    }
+
+    fn wake_meter(&mut self) {
+        if self.has_status_line() {
+            self.meter.wake(clock::instant());
+        }
     }
 
     /// Returns whether there were any.
@@ -198,6 +235,7 @@ impl Holder {
                 self.own.runner.watch(&[]);
                 self.feed(Input::WatchedProcessEnded);
             }
+            Source::Metered => self.meter.wake(clock::instant()),
             Source::Jobs => {
                 self.jobs.take_results().into_iter().for_each(|finished| self.job_finished(finished))
             }
@@ -211,6 +249,7 @@ impl Holder {
         match signal {
             Signal::SIGTERM => self.feed(Input::Terminate),
             Signal::SIGCHLD => self.own.runner.note_process_ended(),
+            signals::CPU_USED => self.wake_meter(),
             // The supervisor sends this when our socket has been deleted. So may the end of a login, harmlessly.
             Signal::SIGHUP => {
                 let restore = self.socket_restorer();
@@ -241,11 +280,7 @@ impl Holder {
     }
 
     fn write_pty(&mut self) -> bool {
-        let (bytes @ [_, ..], Some(program)) = (self.session.pty_input(), self.own.runner.program()) else {
-            return false;
-        };
-        // A pty that has closed takes nothing, and never will.
-        let count = write_some(program.pty(), bytes).unwrap_or(bytes.len());
+        let count = self.own.runner.write(self.session.pty_input());
         self.feed_all((count > 0).then_some(Input::PtyWrote(count)))
     }
 
@@ -309,10 +344,10 @@ impl Holder {
                     &mut self.jobs,
                 );
             }
-            Effect::Resize(size) => {
-                runner.program().into_iter().for_each(|program| program.pty().resize(size))
-            }
+            Effect::Resize(size) => self.resize(size),
             Effect::ClosePty => {
+                self.meter = UsageMeter::default();
+                self.notifier.set_usage(None);
                 runner.close_pty().into_iter().for_each(|message| self.notifier.push(message))
             }
             Effect::EndProcesses { timeout } => runner.end_processes(paths, timeout, &mut self.jobs),
@@ -367,10 +402,18 @@ impl Holder {
             Finished::Launch(outcome) => {
                 let launched = self.own.runner.launched(*outcome);
                 self.own.runner.park().into_iter().for_each(|message| self.notifier.push(message));
+                self.wake_meter();
                 self.feed(Input::Launched(launched));
             }
-            Finished::Probe(probe, counts) => {
-                let kills = self.own.runner.count_oom_kills(Some(counts), false);
+            Finished::Stop(stop) => self.own.runner.note_stop(stop),
+            Finished::Usage(reading) => {
+                let words = self.has_status_line().then(|| self.meter.note(reading, clock::instant()));
+                self.notifier.set_usage(words);
+            }
+            Finished::Probe(Findings { probe, oom_kills, stop }) => {
+                self.own.runner.note_stop(stop);
+                self.wake_meter();
+                let kills = self.own.runner.count_oom_kills(Some(oom_kills), false);
                 self.feed_all(kills.into_iter().chain([Input::Probed(probe)]));
             }
             Finished::Listener(listener) => {

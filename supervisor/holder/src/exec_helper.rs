@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use persist_model::{Context, FaultKind, Launch, Result};
-use persist_system::{daemon, inherit};
+use persist_system::{daemon, inherit, tty};
 use persist_wire::frame;
 
 use crate::signals;
@@ -73,7 +73,15 @@ fn become_program(socket: &mut File) -> Result<Infallible> {
         launch.command.split_first().ok_or("it is empty").context("cannot run the command")?;
     let mut command = Command::new(&**program);
     command.args(arguments.iter().map(|argument| &**argument));
-    let error = command.envs(launch.env.iter().map(|(name, value)| (&**name, &**value))).exec();
+    command.envs(launch.env.iter().map(|(name, value)| (&**name, &**value)));
+    if let Some(pty) = tty::own_path() {
+        // A variable such as GPG_TTY is read by a daemon, whose own terminal is another.
+        let named = launch.env.iter().filter(|(name, value)| {
+            value.path() == Path::new(tty::OWN_DEVICE) && name.to_string_lossy().ends_with("TTY")
+        });
+        command.envs(named.filter(|(name, _)| !launch.given.contains(name)).map(|(name, _)| (&**name, &pty)));
+    }
+    let error = command.exec();
     let cause = match error.kind() {
         io::ErrorKind::NotFound => match locate(&launch).map(|file| interpreter(&file)) {
             None => "command not found; check its name and PATH".to_owned(),

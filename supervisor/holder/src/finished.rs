@@ -1,17 +1,22 @@
 //! What a job comes back with.
 
 use persist_model::Result;
-use persist_session::{Input, Launched, Probe};
+use persist_session::{Input, Launched};
 
 use crate::listener::Listener;
 use crate::log_files::LogFiles;
-use crate::process_scope::{OomKills, ProcessScope};
+use crate::probe::Findings;
+use crate::process_scope::ProcessScope;
+use crate::suspension::StoppedBy;
 use crate::upgrade::Upgrade;
+use crate::usage_meter::Reading;
 
 pub enum Finished {
     Input(Box<Input<'static>>),
     Launch(Box<Result<(Launched, ProcessScope)>>),
-    Probe(Probe, OomKills),
+    Probe(Findings),
+    Usage(Reading),
+    Stop(Option<StoppedBy>),
     Listener(Option<Listener>),
     Upgrade(Upgrade),
     Log(Box<LogFiles>, Box<Input<'static>>),

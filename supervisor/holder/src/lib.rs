@@ -15,6 +15,7 @@ mod forwarded_sockets;
 mod hooks;
 mod jobs;
 mod launch;
+mod line_settings;
 mod listener;
 mod log_files;
 mod notifier;
@@ -27,6 +28,8 @@ mod runner;
 mod signals;
 mod startup;
 mod supervisor;
+mod suspension;
 mod upgrade;
+mod usage_meter;
 
 pub use startup::{hold, rehearse};

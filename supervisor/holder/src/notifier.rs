@@ -23,15 +23,32 @@ pub enum Message {
 pub struct Notifier {
     queue: Vec<Message>,
     in_flight: bool,
+    /// The two halves of the status line.
+    doing: String,
+    usage: Option<String>,
 }
 
 impl Notifier {
     pub fn push(&mut self, message: Message) {
-        let is_status = |message: &Message| matches!(message, Message::Notice(Notice::Status(_)));
-        if is_status(&message) {
-            self.queue.retain(|older| !is_status(older));
+        let Message::Notice(Notice::Status(doing)) = message else { return self.queue.push(message) };
+        self.doing = doing;
+        self.queue_status();
+    }
+
+    /// Sets the words on memory and CPU that end the status line.
+    pub fn set_usage(&mut self, usage: Option<String>) {
+        if std::mem::replace(&mut self.usage, usage) != self.usage && !self.doing.is_empty() {
+            self.queue_status();
         }
-        self.queue.push(message);
+    }
+
+    fn queue_status(&mut self) {
+        self.queue.retain(|older| !matches!(older, Message::Notice(Notice::Status(_))));
+        let line = self
+            .usage
+            .as_ref()
+            .map_or_else(|| self.doing.clone(), |usage| format!("{}, {usage}", self.doing));
+        self.queue.push(Message::Notice(Notice::Status(line)));
     }
 
     /// The messages to give to [`send`] now, after which [`Self::sent`] is due.

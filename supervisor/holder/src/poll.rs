@@ -16,6 +16,8 @@ pub enum Source {
     Pty,
     ProgramEnded,
     Watched,
+    /// A process of an idle session has ended.
+    Metered,
     Jobs,
     Client(ClientId),
     Listener,

@@ -5,10 +5,17 @@ use persist_system::blocked;
 use persist_system::process::Process;
 
 use crate::hooks;
-use crate::process_scope::ProcessScope;
+use crate::process_scope::{OomKills, ProcessScope};
 use crate::pty::{Pty, has_unread};
+use crate::suspension::{self, StoppedBy};
 
-pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> Probe {
+pub struct Findings {
+    pub probe: Probe,
+    pub oom_kills: OomKills,
+    pub stop: Option<StoppedBy>,
+}
+
+pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> Findings {
     // The input is looked at before the processes and the output after them, so that nothing can slip between.
     let has_input = pty.open_slave().is_ok_and(has_unread);
     let (leader, group, processes) = (scope.leader(), pty.foreground(), scope.processes());
@@ -23,7 +30,7 @@ pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> P
         group.and_then(Process::find).or_else(|| foreground.first().map(|&process| process.clone()));
     // A shell inside the session's own has the directory that the user thinks of as current.
     let shell = in_front.clone().filter(Process::is_shell).or_else(|| Process::find(leader));
-    Probe {
+    let probe = Probe {
         blocked: !has_input && !readers.is_empty() && !has_unread(pty),
         shell_reads: readers.iter().any(|process| process.pid == leader || process.is_shell()),
         shell_replaced: is_hooked && hooks::is_replaced(leader),
@@ -36,5 +43,6 @@ pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> P
             .filter(|&pid| pid != leader)
             .collect(),
         usage: usage.then(|| scope.usage(&processes)),
-    }
+    };
+    Findings { probe, oom_kills: scope.read_oom_kills(), stop: suspension::find_stop(&processes, leader) }
 }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use persist_model::holder::Usage;
-use persist_model::{Context, Launcher, Limits, NamedProcess, Record, Result, SessionId, Survivors};
+use persist_model::{
+    Context, Launcher, Limits, NamedProcess, Record, Result, SessionId, SessionName, Survivors,
+};
 use persist_system::cgroup::Cgroup;
 use persist_system::process::{self, Process};
 use persist_system::{Group, Manager, Paths};
@@ -44,7 +46,8 @@ impl ProcessScope {
             return Ok(Self::new(leader, Kind::Descendants));
         };
         // A scope starts only once, and an earlier one may live on with what was left under nohup.
-        let name = format!("persist-{}-{}-{leader}.scope", record.name, record.id);
+        let plain = SessionName::derive(record.name.as_str());
+        let name = format!("persist-{plain}-{}-{leader}.scope", record.id);
         let started =
             Manager::connect(paths).await?.start_scope(&name, &instance.unit(), leader, &record.spec).await;
         started.context("cannot create the session's scope")?;
@@ -71,7 +74,7 @@ impl ProcessScope {
         if let Kind::Unit { name, .. } = &self.kind { Some(name) } else { None }
     }
 
-    fn cgroup(&self) -> Option<&Cgroup> {
+    pub fn cgroup(&self) -> Option<&Cgroup> {
         if let Kind::Unit { cgroup, .. } = &self.kind { cgroup.as_ref() } else { None }
     }
 

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use persist_model::Exit;
 use persist_system::process::Process;
-use rustix::process::{Pid, PidfdFlags, WaitOptions};
+use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions, WaitOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::fd::Fd;
@@ -64,9 +64,20 @@ impl Program {
         pidfd.as_ref().filter(|_| !self.has_exited).map(Fd::as_fd)
     }
 
+    pub fn has_exited(&self) -> bool {
+        self.has_exited
+    }
+
     /// Returns how much was read, which is 0 if there is nothing now.
     pub fn read(&mut self, buffer: &mut [u8]) -> usize {
         read_some(&self.pty, buffer).inspect_err(|_| self.is_pty_closed = true).unwrap_or(0)
+    }
+
+    /// Whether a signal has stopped it since the last call. Only a parent is told.
+    pub fn take_stop(&self) -> bool {
+        let wait =
+            |pid| rustix::process::waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+        matches!(Pid::from_raw(self.pid as i32).map(wait), Some(Ok(Some(_))))
     }
 
     /// How it ended, the first time that this finds that it has. `reaped` are children of ours that have ended.

@@ -4,7 +4,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use persist_model::{Context, Result, Size};
+use persist_model::{Context, Result, Size, TerminalSettings};
+use persist_system::tty;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
@@ -20,7 +21,7 @@ pub struct Pty {
 
 impl Pty {
     /// A new pty, and its slave side.
-    pub fn open(size: Size) -> Result<(Self, OwnedFd)> {
+    pub fn open(size: Size, like: Option<&TerminalSettings>) -> Result<(Self, OwnedFd)> {
         let doing = "cannot open a pseudo-terminal";
         let wanted = portable_pty::PtySize { cols: size.cols, rows: size.rows, ..Default::default() };
         let pair = portable_pty::native_pty_system().openpty(wanted).context(doing)?;
@@ -34,6 +35,10 @@ impl Pty {
         let mut modes = termios::tcgetattr(&slave).context(doing)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes).context(doing)?;
+        if let Some((fresh, like)) = tty::settings(&slave).zip(like) {
+            tty::follow(&slave, &fresh, like).context(doing)?;
+        }
+        pty.resize(size, pixels(size, like));
         Ok((pty, slave))
     }
 
@@ -56,8 +61,8 @@ impl Pty {
         &self.path
     }
 
-    pub fn resize(&self, size: Size) {
-        let size = Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel: 0, ws_ypixel: 0 };
+    pub fn resize(&self, size: Size, [ws_xpixel, ws_ypixel]: [u16; 2]) {
+        let size = Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel, ws_ypixel };
         if let Err(error) = termios::tcsetwinsize(self, size) {
             tracing::debug!("cannot resize the pty: {error}");
         }
@@ -86,6 +91,14 @@ impl AsFd for Pty {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.master.as_fd()
     }
+}
+
+/// The width and height of a pty of `size` that is like a terminal, or like none.
+pub fn pixels(size: Size, like: Option<&TerminalSettings>) -> [u16; 2] {
+    let [width, height] = Size::CELL_PIXELS;
+    like.map_or([size.cols.saturating_mul(width), size.rows.saturating_mul(height)], |like| {
+        like.pixels_of(size)
+    })
 }
 
 /// For either side of a pty. Asking also makes the kernel deliver what it has been putting off.

@@ -4,8 +4,9 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use persist_model::{Context, Exit, Limits, Result};
-use persist_session::{ClientId, Input, Launched, Probe, Session};
+use persist_model::{Context, Exit, Limits, Result, Size, TerminalSettings};
+use persist_session::{ClientId, Input, Instant, Launched, Probe, Session};
+use persist_system::cgroup::{Cgroup, OomdWatch};
 use persist_system::{Paths, block_on};
 use serde::{Deserialize, Serialize};
 
@@ -14,12 +15,15 @@ use crate::fd::Fd;
 use crate::finished::Finished;
 use crate::jobs::{Jobs, or_log};
 use crate::launch::Order;
+use crate::line_settings::LineSettings;
 use crate::notifier::Message;
 use crate::poll::{PollSet, Source};
-use crate::probe;
 use crate::process_scope::{OomKills, ProcessScope};
 use crate::program::{self, Program};
-use crate::pty::Pty;
+use crate::pty::{self, Pty, write_some};
+use crate::suspension::{self, StoppedBy, Suspension};
+use crate::usage_meter::Reading;
+use crate::{clock, probe};
 
 const MAX_WATCHED: usize = 64;
 
@@ -39,6 +43,15 @@ pub struct Runner {
     stop_timeout: Option<Arc<Mutex<Duration>>>,
     #[serde(skip)]
     watched: Vec<Fd>,
+    #[serde(default)]
+    settings: LineSettings,
+    #[serde(skip)]
+    suspension: Suspension,
+    /// The program has stopped, and we have yet to find out why.
+    #[serde(skip)]
+    has_stopped: bool,
+    #[serde(skip)]
+    oomd: Option<OomdWatch>,
 }
 
 impl Runner {
@@ -63,13 +76,75 @@ impl Runner {
         let Some(program) = &mut self.program else { return 0 };
         let length = program.read(buffer);
         self.is_reaped &= program.open_pty().is_some();
+        self.settings.apply(program.pty());
         length
     }
 
+    /// Returns how much of the input was taken.
+    pub fn write(&mut self, bytes: &[u8]) -> usize {
+        let Some(program) = self.program.as_ref().filter(|_| !bytes.is_empty()) else { return 0 };
+        self.settings.apply(program.pty());
+        // The foreground is looked at first, since the key may stop a job and bring its shell forward.
+        self.suspension.note_input(bytes, program, clock::instant());
+        // A pty that has closed takes nothing, and never will.
+        write_some(program.pty(), bytes).unwrap_or(bytes.len())
+    }
+
+    /// Makes the pty like `terminal`, except in size.
+    pub fn follow(&mut self, terminal: TerminalSettings) {
+        self.settings.follow(terminal, self.program.as_ref().map(Program::pty));
+    }
+
+    /// Returns the size in pixels.
+    pub fn resize(&self, size: Size) -> [u16; 2] {
+        let pixels = pty::pixels(size, self.settings.terminal());
+        self.program().into_iter().for_each(|program| program.pty().resize(size, pixels));
+        pixels
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.suspension.deadline()
+    }
+
+    pub fn advance(&mut self, now: Instant, jobs: &mut Jobs<Finished>) {
+        if self.suspension.poll(self.program.as_ref(), now) {
+            self.resume();
+        }
+        if std::mem::take(&mut self.has_stopped)
+            && let Some(scope) = self.scope.clone()
+        {
+            jobs.start(move |_| Finished::Stop(suspension::find_stop(&scope.processes(), scope.leader())));
+        }
+    }
+
+    pub fn note_stop(&mut self, stop: Option<StoppedBy>) {
+        if self.suspension.note_look(stop) {
+            self.resume();
+        }
+    }
+
+    /// Continues the program, unless we are ending it: that suspends shells on purpose.
+    fn resume(&self) {
+        let program = self.program().filter(|program| self.stop_timeout.is_none() && !program.has_exited());
+        program.into_iter().for_each(suspension::resume);
+    }
+
+    pub fn measure(&self, jobs: &mut Jobs<Finished>) {
+        if let Some(scope) = self.scope.clone() {
+            jobs.start(move |_| {
+                let processes = scope.processes();
+                let pids = processes.iter().map(|process| process.pid).collect();
+                Finished::Usage(Reading { usage: scope.usage(&processes), pids })
+            });
+        }
+    }
+
     pub fn launch(&mut self, order: Order, jobs: &mut Jobs<Finished>) {
-        self.scope = None;
+        (self.scope, self.oomd) = (None, None);
+        let like = self.settings.for_new_pty(order.record.spec.launch.terminal.as_ref());
         // The loop's thread is the parent: a listing made just as a thread ends can miss that thread's children.
-        let started = Pty::open(order.record.status.size).and_then(|(pty, slave)| {
+        let started = Pty::open(order.record.status.size, like).and_then(|(pty, slave)| {
+            self.settings.note_opened(&pty);
             let helper = PendingExec::spawn(&slave).context("cannot start a process")?;
             self.launching = Some(Program::child(helper.pid(), pty, Fd::new(slave)));
             Ok(helper)
@@ -80,6 +155,7 @@ impl Runner {
     pub fn launched(&mut self, outcome: Result<(Launched, ProcessScope)>) -> Result<Launched> {
         let program = self.launching.take();
         let (launched, scope) = outcome?;
+        self.oomd = scope.cgroup().and_then(Cgroup::watch_oomd);
         (self.program, self.scope) = (program, Some(scope));
         Ok(launched)
     }
@@ -108,6 +184,7 @@ impl Runner {
         if self.launching.is_some() || std::mem::replace(&mut self.is_reaped, true) {
             return None;
         }
+        self.has_stopped |= self.program().is_some_and(Program::take_stop);
         let reaped = program::reap();
         self.program.as_mut()?.take_exit(&reaped)
     }
@@ -120,6 +197,10 @@ impl Runner {
     ) -> Option<Input<'static>> {
         let scope = self.scope.as_mut()?;
         let kills = scope.count_oom_kills(counts.unwrap_or_else(|| scope.read_oom_kills()), leader_killed);
+        // An upgrade or a crash has closed it.
+        self.oomd = self.oomd.take().or_else(|| scope.cgroup()?.watch_oomd());
+        let by_oomd = leader_killed && self.oomd.as_ref().is_some_and(OomdWatch::has_killed);
+        let kills = kills.max(by_oomd.into());
         (kills > 0).then_some(Input::OutOfMemory(kills))
     }
 
@@ -128,9 +209,7 @@ impl Runner {
         let Some((pty, scope)) = pty.zip(self.scope.clone()) else {
             return jobs.finish(Input::Probed(Probe::default()).into());
         };
-        jobs.start(move |_| {
-            Finished::Probe(probe::probe(&pty, &scope, is_hooked, usage), scope.read_oom_kills())
-        });
+        jobs.start(move |_| Finished::Probe(probe::probe(&pty, &scope, is_hooked, usage)));
     }
 
     /// Returns whether one of them has ended already.

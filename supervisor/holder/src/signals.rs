@@ -6,7 +6,10 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use persist_model::{Context, Result};
 
-const HANDLED: [Signal; 4] = [Signal::SIGHUP, Signal::SIGCHLD, Signal::SIGPIPE, Signal::SIGTERM];
+/// A timer on a process's CPU clock has run out. It is a signal that does nothing where it is not handled.
+pub const CPU_USED: Signal = Signal::SIGURG;
+
+const HANDLED: [Signal; 5] = [Signal::SIGHUP, Signal::SIGCHLD, Signal::SIGPIPE, Signal::SIGTERM, CPU_USED];
 
 pub struct Signals(SignalFd);
 

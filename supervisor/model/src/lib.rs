@@ -33,7 +33,7 @@ pub use record::{
     Survivors, UnknownState,
 };
 pub use secrets::{Secrets, looks_secret};
-pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec};
+pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec, TerminalSettings};
 pub use terminal_vars::{Variables, follows_terminal, names_outer_terminal};
 pub use time::Timestamp;
 pub use unknown::{Message, UnknownName, UnknownValue};

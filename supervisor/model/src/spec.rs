@@ -90,6 +90,9 @@ pub struct Launch {
     pub unstored: BTreeSet<OsText>,
     pub umask: u32,
     pub rlimits: Vec<Rlimit>,
+    /// `None` if the caller had no terminal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalSettings>,
 }
 
 impl Launch {
@@ -161,6 +164,30 @@ impl fmt::Debug for Launch {
     }
 }
 
+/// A terminal's line settings and size, as the kernel has them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TerminalSettings {
+    /// The input, output, control and local flags.
+    pub modes: [u32; 4],
+    /// The special characters, such as erase and interrupt.
+    pub characters: Vec<u8>,
+    /// For input and for output.
+    pub speeds: [u32; 2],
+    pub size: Size,
+    /// The width and height, which are 0 if the terminal does not say.
+    pub pixels: [u16; 2],
+}
+
+impl TerminalSettings {
+    /// The width and height of `size` in this terminal's font.
+    pub fn pixels_of(&self, size: Size) -> [u16; 2] {
+        let scale = |pixels: u16, from: u16, to: u16| {
+            if from == to { pixels } else { pixels.checked_div(from).unwrap_or(0).saturating_mul(to) }
+        };
+        [scale(self.pixels[0], self.size.cols, size.cols), scale(self.pixels[1], self.size.rows, size.rows)]
+    }
+}
+
 /// One resource limit, numbered as the kernel numbers it. `None` is unlimited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rlimit {
@@ -177,6 +204,9 @@ pub struct Size {
 
 impl Size {
     pub const MAX: u16 = 1000;
+
+    /// The width and height of a cell that we claim when no terminal has said.
+    pub const CELL_PIXELS: [u16; 2] = [8, 16];
 
     /// The nearest size that a session can have.
     pub fn clamped(self) -> Self {

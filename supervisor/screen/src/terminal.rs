@@ -120,6 +120,11 @@ impl Terminal {
         }
     }
 
+    /// The width and height of the screen, or zeros if they are not known.
+    pub fn set_pixels(&mut self, pixels: [u16; 2]) {
+        self.emulator.pixels = pixels;
+    }
+
     pub fn size(&self) -> Size {
         self.emulator.size
     }

@@ -170,6 +170,16 @@ impl Session {
         self.relay.viewers().direct()
     }
 
+    /// The viewer whose terminal gives the session its size.
+    pub fn sizing_viewer(&self) -> Option<ClientId> {
+        self.relay.viewers().sizing()
+    }
+
+    /// The pty's width and height, so that our answers to queries agree with it.
+    pub fn set_pixels(&mut self, pixels: [u16; 2]) {
+        self.relay.terminal().set_pixels(pixels);
+    }
+
     pub fn pty_input(&self) -> &[u8] {
         self.relay.console().queued_input().next()
     }

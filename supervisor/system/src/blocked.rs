@@ -1,4 +1,4 @@
-//! Whether a process is asleep waiting for its terminal, told from the system call that it is in.
+//! What a process is waiting for, told from the system call that it is in.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
@@ -12,7 +12,7 @@ use crate::process;
 /// The most descriptors looked at in one `poll` or `select`.
 const MAX_FDS: u64 = 1024;
 
-/// `None` if the kernel will not say, as for a setuid program.
+/// Whether it is asleep waiting for its terminal. `None` if the kernel will not say, as for a setuid program.
 pub fn on_terminal(pid: u32, terminal: &Path) -> Option<bool> {
     let is_terminal = |fd: u64| {
         fs::read_link(format!("/proc/{pid}/fd/{fd}"))
@@ -37,6 +37,14 @@ pub fn on_terminal(pid: u32, terminal: &Path) -> Option<bool> {
         }
     }
     Some(false)
+}
+
+/// Whether a stopped process was sending a signal when it stopped. `None` if the kernel will not say.
+pub fn in_kill(pid: u32) -> Option<bool> {
+    const KILLS: [libc::c_long; 3] = [libc::SYS_kill, libc::SYS_tkill, libc::SYS_tgkill];
+    let threads = process::numbered(&format!("/proc/{pid}/task")).collect::<Vec<_>>();
+    let calls = threads.iter().flat_map(|tid| fs::read_to_string(format!("/proc/{pid}/task/{tid}/syscall")));
+    calls.map(|call| KILLS.iter().any(|kill| call.starts_with(&format!("{kill} ")))).max()
 }
 
 /// The descriptors that a sleeping system call waits to read, from its number and its first two arguments.

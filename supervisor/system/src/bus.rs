@@ -110,6 +110,8 @@ pub trait LoginUser {
     fn name(&self) -> zbus::Result<String>;
     #[zbus(property(emits_changed_signal = "false"))]
     fn linger(&self) -> zbus::Result<bool>;
+    #[zbus(property(emits_changed_signal = "false"))]
+    fn state(&self) -> zbus::Result<String>;
 }
 
 #[proxy(

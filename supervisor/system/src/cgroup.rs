@@ -10,6 +10,16 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cgroup(PathBuf);
 
+/// A cgroup that is held open, since it is removed as soon as systemd-oomd has emptied it.
+pub struct OomdWatch(fs::File);
+
+impl OomdWatch {
+    /// systemd-oomd sets this attribute before it kills. The kernel counts no such kill.
+    pub fn has_killed(&self) -> bool {
+        rustix::fs::fgetxattr(&self.0, "user.oomd_ooms", &mut [0_u8; 32]).is_ok()
+    }
+}
+
 impl Cgroup {
     pub fn at(path: &str) -> Self {
         Self(format!("/sys/fs/cgroup{path}").into())
@@ -23,6 +33,16 @@ impl Cgroup {
     /// Whether this is a login's own scope, which logind may empty at logout.
     pub fn is_login(&self) -> bool {
         self.0.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"session-"))
+    }
+
+    /// The system service that this is, or lies in.
+    pub fn system_service(&self) -> Option<&str> {
+        let below = self.0.to_str()?.split_once("/system.slice/")?.1;
+        below.split('/').find(|unit| unit.ends_with(".service"))
+    }
+
+    pub fn watch_oomd(&self) -> Option<OomdWatch> {
+        fs::File::open(&self.0).ok().map(OomdWatch)
     }
 
     pub fn parent(&self) -> Option<Self> {

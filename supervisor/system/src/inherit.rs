@@ -1,19 +1,19 @@
 //! What a session inherits from the process that asked for it: environment, directory, umask and limits.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use persist_model::holder::{NONCE_VAR, SHELL_AFTER_VAR};
-use persist_model::{Launch, OsText, Rlimit, Secrets, looks_secret};
-use rustix::fs::Mode;
+use persist_model::{Launch, OsText, Rlimit, Secrets, looks_secret, names_outer_terminal};
+use rustix::fs::{Access, Mode};
 use rustix::process::{self, Resource};
 
+use crate::login::Environment;
 use crate::process::identity;
-use crate::{SESSION_ID_VAR, SESSION_VAR};
+use crate::{SESSION_ID_VAR, SESSION_VAR, login, tty};
 
-/// These describe the caller's service, multiplexer, editor tab, terminal size or log level, none of which is the session's.
+/// These describe the caller's service, editor tab, terminal size or log level, none of which is the session's.
 const FOREIGN: &[&str] = &[
     "NOTIFY_SOCKET",
     "LISTEN_FDS",
@@ -31,9 +31,6 @@ const FOREIGN: &[&str] = &[
     "FDSTORE",
     "MEMORY_PRESSURE_WATCH",
     "MEMORY_PRESSURE_WRITE",
-    "TMUX",
-    "TMUX_PANE",
-    "STY",
     "VSCODE_INJECTION",
     "VSCODE_SHELL_INTEGRATION",
     NONCE_VAR,
@@ -54,11 +51,32 @@ const RESOURCES: [Resource; 16] = {
     ]
 };
 
-/// Describes `command`, or the user's shell if it is empty, as this process would run it in `cwd`.
+/// Describes `command`, or the user's shell if it is empty, as this process would run it in `cwd` after a login.
 pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
-    let ours =
-        crate::daemon::environment().filter(|(name, _)| !FOREIGN.iter().any(|foreign| name == foreign));
-    let env: BTreeMap<OsText, OsText> = ours.map(|(name, value)| (name.into(), value.into())).collect();
+    let mut env = environment();
+    if !login::is_logged_in() {
+        if command.is_empty() && login::wants_login_shell() {
+            return login_shell(cwd);
+        }
+        login::add_profile(&mut env);
+    }
+    describe(command, cwd, env)
+}
+
+/// The user's shell, told to read the profile itself.
+pub fn login_shell(cwd: &Path) -> Launch {
+    let mut launch = describe(Vec::new(), cwd, environment());
+    launch.command.push("-l".into());
+    launch
+}
+
+fn environment() -> Environment {
+    crate::daemon::environment().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+fn describe(command: Vec<OsText>, cwd: &Path, mut env: Environment) -> Launch {
+    leave_terminal(&mut env);
+    env.retain(|name, _| !FOREIGN.iter().any(|foreign| **name == **foreign));
     let rlimit = |resource| {
         let limit = process::getrlimit(resource);
         Rlimit { resource: resource as u32, soft: limit.current, hard: limit.maximum }
@@ -69,7 +87,17 @@ pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
     let unstored =
         env.iter().filter(|(name, value)| looks_secret(name, value)).map(|(name, _)| name.clone()).collect();
     let (cwd, umask) = (cwd.into(), umask());
-    let mut launch = Launch { command, plain_shell, cwd, env, unstored, umask, rlimits, ..Launch::default() };
+    let mut launch = Launch {
+        command,
+        plain_shell,
+        cwd,
+        env,
+        unstored,
+        umask,
+        rlimits,
+        terminal: tty::own_settings(),
+        ..Launch::default()
+    };
     // A caller with no terminal, such as cron or an agent, still makes a session that has one.
     if launch.var("TERM").is_none_or(|term| term.is_empty() || **term == *"dumb") {
         launch.set_var("TERM", "xterm-256color");
@@ -77,10 +105,29 @@ pub fn capture(command: Vec<OsText>, cwd: &Path) -> Launch {
     launch
 }
 
+/// Drops the variables that name our window or pane. Those that name our terminal's device get [`tty::OWN_DEVICE`].
+fn leave_terminal(env: &mut Environment) {
+    let (device, is_in_screen) = (tty::own_path(), env.contains_key(&"STY".into()));
+    env.retain(|name, value| {
+        let is_device = value.path().starts_with("/dev");
+        if Some(value.path()) == device.as_deref() || (is_device && names_outer_terminal(name)) {
+            *value = tty::OWN_DEVICE.into();
+            return true;
+        }
+        // These are plain words, which a user's own program may have another use for.
+        **name == *"TTY" || (**name == *"WINDOW" && !is_in_screen) || !names_outer_terminal(name)
+    });
+}
+
 /// This process's own values for the variables that may be secrets of a session.
 pub fn secrets(of: &Launch) -> Secrets {
     let wanted = std::env::vars_os().map(|(name, value)| (OsText(name), OsText(value)));
-    Secrets(wanted.filter(|(name, value)| of.unstored.contains(name) || looks_secret(name, value)).collect())
+    let mut found: Environment =
+        wanted.filter(|(name, value)| of.unstored.contains(name) || looks_secret(name, value)).collect();
+    for name in of.missing_secrets() {
+        found.extend(login::var(name).map(|value| (name.clone(), value.into())));
+    }
+    Secrets(found)
 }
 
 /// Takes on a launch's umask and limits, as far as our own hard limits allow.
@@ -117,6 +164,15 @@ pub fn current_dir() -> std::io::Result<PathBuf> {
     let real = std::env::current_dir()?;
     let spelled = std::env::var_os("PWD").map(PathBuf::from);
     Ok(spelled.filter(|path| path.is_absolute() && identity(path) == identity(&real)).unwrap_or(real))
+}
+
+/// Where a shell starts: here, or if our directory is gone or shut, in one that has taken its name, or else at home.
+pub fn usable_dir() -> PathBuf {
+    let places = [current_dir().ok(), std::env::var_os("PWD").map(PathBuf::from), std::env::home_dir()];
+    let is_usable = |place: &PathBuf| {
+        place.is_absolute() && place.is_dir() && rustix::fs::access(place, Access::EXEC_OK).is_ok()
+    };
+    places.into_iter().flatten().find(is_usable).unwrap_or_else(|| "/".into())
 }
 
 /// `$SHELL`, else the account's shell.

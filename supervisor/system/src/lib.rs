@@ -9,6 +9,7 @@ pub mod daemon;
 mod group;
 pub mod inherit;
 pub mod log;
+mod login;
 mod logind;
 mod manager;
 pub mod memory;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use persist_model::{Context, Result};
 use zbus::Variant;
 use zbus::connection::Builder;
+use zbus::proxy::CacheProperties;
 
 use crate::bus::{self, LoginProxy, LoginUserProxy, PolkitProxy};
 
@@ -19,6 +20,8 @@ impl Logind {
         let connection = bus::connect(Builder::system(), "org.freedesktop.login1").await?;
         let uid = rustix::process::getuid().as_raw();
         let user = LoginUserProxy::builder(&connection).path(format!("/org/freedesktop/login1/user/_{uid}"));
+        // logind has no such object until the user logs in or lingers, and a cache would keep that error.
+        let user = user.cache_properties(CacheProperties::No);
         let manager = LoginProxy::new(&connection).await.context("logind")?;
         Ok(Self { manager, user: user.build().await.context("logind")?, uid })
     }
@@ -30,6 +33,11 @@ impl Logind {
 
     pub async fn lingers(&self) -> bool {
         self.user.linger().await.unwrap_or(false)
+    }
+
+    /// Whether logind is starting the user's manager now.
+    pub async fn is_starting_manager(&self) -> bool {
+        self.user.state().await.is_ok_and(|state| state == "opening")
     }
 
     /// Tries to turn lingering on or off, without asking for a password. Returns whether that worked.

@@ -126,6 +126,8 @@ impl Manager {
                 // For what is left under nohup at shutdown, when there is no holder to end it.
                 ("TimeoutStopUSec", (spec.stop_timeout.as_micros().max(1) as u64).into()),
             ];
+            // A scope has a limit on tasks by default, which a login does not.
+            properties.extend(spec.limits.tasks_max.is_none().then(|| ("TasksMax", u64::MAX.into())));
             properties.extend(limit_properties(Limits::default(), spec.limits).into_iter().chain(extra));
             self.job(scope, self.0.start_transient_unit(scope, "fail", properties, &[])).await
         };

@@ -1,7 +1,7 @@
 //! Where one instance of persist keeps its settings, state and sockets.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +10,11 @@ use std::path::{Path, PathBuf};
 
 use persist_model::{Context, FaultKind, Launcher, Result, SessionId};
 use rustix::process::getuid;
+
+use crate::login;
+
+const HOMES: [(&str, &str); 2] = [("XDG_CONFIG_HOME", ".config"), ("XDG_STATE_HOME", ".local/state")];
+const HOMES_NOTE: &str = ".local/state/persist-folders";
 
 #[derive(Debug, Clone)]
 pub struct Paths {
@@ -24,19 +29,66 @@ pub struct Paths {
 
 impl Paths {
     pub fn discover() -> Result<Self> {
+        // Only a first use is worth the time of a login, since it leaves a note of what the profile chose.
+        let is_unused =
+            |home: PathBuf| [HOMES_NOTE, ".local/state/persist"].iter().all(|path| !home.join(path).exists());
+        if login::is_over_ssh() && env::home_dir().is_some_and(is_unused) {
+            return Self::discover_as_login();
+        }
+        Self::discover_with(|name| env::var_os(name))
+    }
+
+    /// Like [`Self::discover`], with what the profile exports too. That may take as long as a login.
+    pub fn discover_as_login() -> Result<Self> {
+        Self::discover_with(|name| login::var(name.as_ref()))
+    }
+
+    fn discover_with(var: fn(&str) -> Option<OsString>) -> Result<Self> {
         let home = env::home_dir()
             .filter(|home| home.is_absolute())
             .ok_or_else(|| FaultKind::Invalid.because("there is no home directory; set HOME to one"))?;
-        let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let absolute = |value: Option<OsString>| value.map(PathBuf::from).filter(|path| path.is_absolute());
         // `su` passes on a runtime directory that belongs to someone else.
         let ours = |path: &PathBuf| fs::metadata(path).is_ok_and(|meta| meta.uid() == getuid().as_raw());
-        Ok(Self {
-            config_home: absolute("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")),
-            state_home: absolute("XDG_STATE_HOME").unwrap_or_else(|| home.join(".local/state")),
-            xdg_runtime: absolute("XDG_RUNTIME_DIR").into_iter().chain([logind_runtime()]).find(ours),
-            machine: machine(),
-            home,
-        })
+        // logind makes the directory when lingering is turned on.
+        let coming =
+            Some(logind_runtime()).filter(|path| !path.exists() && Path::new("/run/systemd/users").exists());
+        let given = absolute(env::var_os("XDG_RUNTIME_DIR"));
+        let noted = fs::read(home.join(HOMES_NOTE)).unwrap_or_default();
+        let noted = |name: &str| {
+            let mut entries = noted.split(|&byte| byte == 0);
+            let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+            absolute(value.map(|value| OsStr::from_bytes(value).into()))
+        };
+        let is_same_instance = given.is_none() || given == noted("XDG_RUNTIME_DIR");
+        let [config_home, state_home] = HOMES.map(|(name, usual)| {
+            let noted = || noted(name).filter(|_| is_same_instance && !login::is_logged_in());
+            absolute(var(name)).or_else(noted).unwrap_or_else(|| home.join(usual))
+        });
+        let xdg_runtime = given.into_iter().chain([logind_runtime()]).find(ours).or(coming);
+        Ok(Self { config_home, state_home, xdg_runtime, machine: machine(), home })
+    }
+
+    /// The folders for settings and state that are not the usual ones, each with its variable.
+    pub fn chosen_homes(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        let all = HOMES.into_iter().zip([&self.config_home, &self.state_home]);
+        all.filter(|((_, usual), ours)| **ours != self.home.join(usual))
+            .map(|((name, _), ours)| (name, ours.as_path()))
+    }
+
+    /// Notes the chosen folders for callers whose environment lacks them, such as cron and MCP clients.
+    pub fn note_homes(&self) -> io::Result<()> {
+        let note = self.home.join(HOMES_NOTE);
+        if self.chosen_homes().next().is_none() {
+            return if note.exists() && login::is_logged_in() { fs::remove_file(note) } else { Ok(()) };
+        }
+        let entry =
+            |(name, value): (&str, OsString)| [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat();
+        let text: Vec<u8> = self.environment().into_iter().flat_map(entry).collect();
+        if fs::read(&note).is_ok_and(|present| present == text) {
+            return Ok(());
+        }
+        note.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| write_private(&note, &text))
     }
 
     /// The environment in which another process discovers these same paths.

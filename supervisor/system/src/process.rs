@@ -33,6 +33,8 @@ pub struct Process {
     /// The device number of its controlling terminal, or 0.
     pub terminal: u64,
     pub sleeping: bool,
+    /// By a signal, and not by a debugger.
+    pub stopped: bool,
     /// How long after boot it started.
     pub started: Duration,
     /// Where in its memory its command line is.
@@ -63,6 +65,7 @@ impl Process {
             session: stat.session as u32,
             terminal: u64::from(stat.tty_nr as u32),
             sleeping: stat.state == 'S',
+            stopped: stat.state == 'T',
             started: time(stat.starttime),
             arguments: stat.arg_start.zip(stat.arg_end).map(|(start, end)| start..end),
             ignored_signals: stat.sigignore,
@@ -155,6 +158,19 @@ fn listeners(process: impl std::fmt::Display) -> Vec<(u64, PathBuf)> {
 
 pub(crate) fn open(pid: u32) -> procfs::ProcResult<procfs::process::Process> {
     procfs::process::Process::new(pid as i32)
+}
+
+/// From version 250, systemd marks a user's services for an out-of-memory kill ahead of the manager itself.
+/// This takes the manager's own score, which is as low as a user may go. A score that the user chose is kept.
+pub fn drop_oom_penalty() {
+    const PENALTY: i16 = 100;
+    let (ours, parent) = (open(std::process::id()), open(std::os::unix::process::parent_id()));
+    if let (Ok(ours), Ok(managers)) = (ours, parent.and_then(|manager| manager.oom_score_adj()))
+        && ours.oom_score_adj().is_ok_and(|score| score == managers + PENALTY)
+        && let Err(error) = ours.set_oom_score_adj(managers)
+    {
+        tracing::debug!("cannot lower the out-of-memory score: {error}");
+    }
 }
 
 /// All the groups of a process.

@@ -6,7 +6,7 @@ use persist_testkit::{Persist, assert_contains};
 /// Without polkit, a user cannot turn lingering on.
 pub const DENY_LINGERING: &str =
     "mkdir -p etc/systemd/system; ln -s /dev/null etc/systemd/system/polkit.service";
-const SPARE_AT_LOGOUT: &str = r"mkdir -p etc/systemd/logind.conf.d
+pub const SPARE_AT_LOGOUT: &str = r"mkdir -p etc/systemd/logind.conf.d
     printf '[Login]\nKillUserProcesses=no\n' >etc/systemd/logind.conf.d/zz.conf";
 
 /// Starts a shell, logs out so far that the user manager may go, and finds the same shell again.
@@ -86,7 +86,7 @@ fn with_no_user_bus_sessions_are_still_units() {
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
 fn with_no_user_manager_a_session_survives_logout_and_keeps_its_history_through_a_reboot() {
-    let mut host = Container::boot();
+    let mut host = Container::boot_with(Release::Bookworm, DENY_LINGERING);
     host.root("sed -i /pam_systemd/d /etc/pam.d/common-session");
     assert_survives_logout(&host, "direct");
     host.user("dev").shell("dev").run("trap 'exit 1' HUP TERM; echo final $((6 * 7))");

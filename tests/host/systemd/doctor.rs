@@ -1,7 +1,7 @@
 //! `persist doctor` on hosts that are broken in each way that it knows, and whether its fixes work.
 
 use persist_testkit::host::{Container, Host, Release};
-use persist_testkit::{Persist, assert_contains};
+use persist_testkit::{Persist, assert_contains, eventually};
 use serde_json::Value;
 
 use crate::degraded::DENY_LINGERING;
@@ -112,4 +112,28 @@ fn version_skew_and_a_full_disk_are_found() {
     host.root("cat /dev/zero >> ~dev/.local/state/filler || true");
     host.user("dev").ok("set old --label full");
     assert_eq!(report(&host)["survives"]["reboot"], false);
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn on_wsl_sessions_are_not_said_to_survive_the_last_terminal() {
+    let host = Container::boot();
+    host.root("mkdir /run/WSL");
+
+    assert_eq!(report(&host)["survives"]["logout"], false);
+    assert_eq!(check(&host, "wsl")["status"], "warn");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn logs_work_where_the_user_may_not_read_the_journal() {
+    let volatile = r"mkdir -p etc/systemd/journald.conf.d
+        printf '[Journal]\nStorage=volatile\n' >etc/systemd/journald.conf.d/volatile.conf";
+    let host = Container::boot_with(Release::Bookworm, volatile);
+    let dev = host.user("dev");
+
+    dev.ok("new job -- sleep 600");
+
+    assert_ne!(dev.try_sh("journalctl --user").code, 0);
+    eventually("the start to be shown", || dev.run("logs job").stdout.contains("job: started sleep"));
 }

@@ -5,6 +5,7 @@ mod boot;
 mod degraded;
 mod doctor;
 mod failures;
+mod login;
 mod logout;
 mod reboot;
 mod remote;

@@ -1,6 +1,6 @@
 //! Sessions are systemd units, and systemctl's verbs do what persist's do.
 
-use persist_testkit::host::{Container, Host};
+use persist_testkit::host::{Container, Host, Release};
 use persist_testkit::{Persist, assert_contains, eventually, eventually_some};
 
 use crate::{AWAIT_GO, DAEMONIZE};
@@ -207,4 +207,70 @@ fn a_limit_that_the_host_cannot_enforce_is_an_error() {
         assert_contains!(dev.fails(&format!("new job {option}")), controller);
     }
     assert!(dev.list().is_empty());
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn names_with_dots_and_other_scripts_are_units_and_start_at_boot() {
+    let names = ["app-3.1".to_owned(), "größe".to_owned(), "日".repeat(19)];
+    for release in [Release::Bookworm, Release::Trixie] {
+        let mut host = Container::boot_with(release, "");
+        for name in &names {
+            host.user("dev")
+                .sh(&format!("persist new {name} -- cat; systemctl --user enable persist@{name}"));
+        }
+
+        host.reboot();
+
+        let dev = host.user("dev");
+        for name in &names {
+            assert_eq!(dev.wait_state(name, "running")["boot"], true);
+            dev.sh(&format!("systemctl --user stop persist@{name}"));
+            assert_eq!(dev.status(name)["state"], "stopped");
+            eventually("its journal", || dev.ok(&format!("logs {name}")).contains("systemd["));
+        }
+        dev.sh("systemctl --user start persist@maß");
+        assert_eq!(dev.status("maß")["state"], "running");
+    }
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn the_status_line_follows_a_silent_jobs_memory_and_cpu_and_then_rests() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    let figure = |after: &str| {
+        let line = dev.sh("systemctl --user show -P StatusText persist@dev");
+        line.split_once(after)
+            .map_or(0.0, |(_, rest)| rest.split(['M', 's']).next().unwrap().parse().unwrap())
+    };
+    let wait_for_rest = || {
+        let wakes = format!("grep ^voluntary /proc/{}/status", dev.holder_pid("dev"));
+        host.wait(&format!("before=$({wakes}); sleep 3; [ \"$before\" = \"$({wakes})\" ]"));
+    };
+    dev.sh("mkfifo go");
+    let job = r#"perl -e 'open F, "go"; $x = "x" x shift; 1 until (times)[0] > 2.5; sleep 600' 100000000"#;
+    dev.ok(&format!("new dev -- {job}"));
+    wait_for_rest();
+    assert!((0.1..50.0).contains(&figure("memory ")));
+
+    dev.sh(": >go");
+
+    eventually("the job's figures", || figure("memory ") > 95.0 && figure("CPU ") >= 2.5);
+    wait_for_rest();
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_session_has_no_task_limit_and_no_more_risk_of_an_oom_kill_than_the_manager() {
+    let host = Container::boot_with(Release::Trixie, "");
+    let dev = host.user("dev");
+
+    dev.ok("new job -- cat");
+
+    let scope = dev.status("job")["scope"].take();
+    assert_eq!(dev.sh(&format!("systemctl --user show -P TasksMax {scope}")), "infinity");
+    let scores =
+        "for pid in $(pgrep -u dev -x 'systemd|persistd|cat'); do cat /proc/$pid/oom_score_adj; done";
+    assert_eq!(host.root(scores), "100\n100\n100\n100");
 }

@@ -92,6 +92,8 @@ impl Instance {
         command
             .env_clear()
             .envs([("PATH", self.path.as_str()), ("TERM", "xterm-256color"), ("LANG", "C.UTF-8")])
+            // As on a desktop, the profile counts as read.
+            .env("XDG_CURRENT_DESKTOP", "test")
             .env("SHELL", bash.expect("bash is installed"))
             .env("HOME", self.home())
             .env("XDG_RUNTIME_DIR", self.root.path().join("run"))

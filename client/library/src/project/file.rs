@@ -26,7 +26,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Session {
     /// The session is named after the project's folder and this.
-    #[schemars(with = "String", pattern(r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$"))]
+    #[schemars(with = "String", pattern(r"^[^\x00-/:-@\[-^`{-\x7f][^\x00-,/:-@\[-^`{-\x7f]{0,63}$"))]
     name: Spanned<SessionName>,
     /// A line for /bin/sh, or a program and its arguments. Without it, your shell.
     command: Option<Command>,

@@ -24,6 +24,7 @@ use crate::{Limits, Size};
 
 pub struct Emulator {
     pub size: Size,
+    pub pixels: [u16; 2],
     /// The screen on show.
     pub screen: Screen,
     /// The primary screen, while the alternate one is on show.
@@ -53,6 +54,7 @@ impl Emulator {
         let size = size.clamped();
         Self {
             size,
+            pixels: [0; 2],
             screen: Screen::new(size),
             saved_primary: None,
             alternate_saved: SavedCursor::default(),

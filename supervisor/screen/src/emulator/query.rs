@@ -3,12 +3,9 @@
 //! Each function returns `None` for a sequence that is no query, and an empty answer to one we leave open.
 
 use persist_history::params::{Csi, Params};
+use persist_model::Size;
 
 use super::Emulator;
-
-/// The size in pixels that we claim for a cell.
-const CELL_WIDTH: usize = 8;
-const CELL_HEIGHT: usize = 16;
 
 impl Emulator {
     pub(super) fn answer_csi(&self, csi: Csi) -> Option<String> {
@@ -62,11 +59,15 @@ impl Emulator {
 
     fn answer_window(&self, params: Params) -> Option<String> {
         let (cols, rows) = (self.screen.cols, self.screen.rows);
+        let [width, height] = match (self.pixels.map(usize::from), Size::CELL_PIXELS.map(usize::from)) {
+            ([0, _] | [_, 0], [width, height]) => [cols * width, rows * height],
+            (known, _) => known,
+        };
         Some(match params.get(0) {
             11 => "\x1b[1t".into(),
             13 => "\x1b[3;0;0t".into(),
-            code @ (14 | 15) => format!("\x1b[{};{};{}t", code - 10, rows * CELL_HEIGHT, cols * CELL_WIDTH),
-            16 => format!("\x1b[6;{CELL_HEIGHT};{CELL_WIDTH}t"),
+            code @ (14 | 15) => format!("\x1b[{};{height};{width}t", code - 10),
+            16 => format!("\x1b[6;{};{}t", height / rows, width / cols),
             code @ (18 | 19) => format!("\x1b[{};{rows};{cols}t", code - 10),
             // Reporting the title would let output type into the shell.
             20 | 21 => String::new(),

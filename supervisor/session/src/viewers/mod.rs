@@ -83,7 +83,15 @@ impl Viewers {
 
     /// The size of the writer who last attached, typed or resized.
     pub fn size(&self) -> Option<Size> {
-        self.writers.iter().rev().find_map(|writer| self.options(*writer)?.size)
+        self.options(self.sizing()?)?.size
+    }
+
+    pub fn sizing(&self) -> Option<ClientId> {
+        self.writers
+            .iter()
+            .rev()
+            .copied()
+            .find(|writer| self.options(*writer).is_some_and(|it| it.size.is_some()))
     }
 
     fn mark_used(&mut self, client: ClientId) {

@@ -1,4 +1,4 @@
-//! Logging: to the journal under systemd, to a file otherwise, and to standard error in the client.
+//! Logging: to a file, to the journal too under systemd, and to standard error in the client.
 //!
 //! No line may hold input, output, a command line or a variable's value, at any level.
 
@@ -31,7 +31,8 @@ static FILTER: RwLock<Option<Targets>> = RwLock::new(None);
 /// For persistd.
 pub fn init(paths: &Paths, launcher: Launcher) {
     let journal = (launcher == Launcher::Systemd).then(Sink::journal).flatten();
-    install(journal.unwrap_or_else(|| Sink::File(paths.log_file())));
+    // Not every user may read the journal.
+    install(journal.into_iter().chain([Sink::File(paths.log_file())]).collect());
     adopt(std::env::var(FILTER_VAR).ok().as_deref());
     std::panic::set_hook(Box::new(|panic| {
         // The message may quote a session's output, so only the place is logged.
@@ -54,7 +55,7 @@ pub fn init_client() -> Result<()> {
     if parse(&filter).is_none() {
         return Err(FaultKind::Invalid.because(format!("{FILTER_VAR} is not a level, such as debug or info")));
     }
-    install(Sink::Stderr);
+    install(vec![Sink::Stderr]);
     adopt_and_pass_on(Some(&filter));
     Ok(())
 }
@@ -95,9 +96,10 @@ fn is_ours(target: &str) -> bool {
     target.starts_with("persist")
 }
 
-fn install(sink: Sink) {
-    let is_daemon = !matches!(sink, Sink::Stderr);
-    let queue = QUEUE.get_or_init(|| Queue::new(move |line| sink.write(line))).clone();
+fn install(sinks: Vec<Sink>) {
+    let is_daemon = !matches!(sinks[..], [Sink::Stderr]);
+    let queue =
+        QUEUE.get_or_init(|| Queue::new(move |line| sinks.iter().for_each(|sink| sink.write(line)))).clone();
     tracing_subscriber::registry().with(ToQueue { queue, is_daemon }).init();
 }
 

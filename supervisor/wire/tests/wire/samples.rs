@@ -74,6 +74,13 @@ fn launch() -> Launch {
         unstored: ["KEY".into()].into(),
         umask: 0o22,
         rlimits: vec![Rlimit { resource: 7, soft: Some(1), hard: Some(2) }],
+        terminal: Some(persist_model::TerminalSettings {
+            modes: [1, 2, 3, 4],
+            characters: vec![8],
+            speeds: [5, 6],
+            size: SIZE,
+            pixels: [7, 8],
+        }),
     }
 }
 

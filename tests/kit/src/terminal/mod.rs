@@ -101,8 +101,13 @@ impl Terminal {
     }
 
     pub fn resize(&self, cols: u16, rows: u16) {
+        self.set_window([cols, rows, 0, 0]);
+    }
+
+    /// Like [`Self::resize`], with the width and height in pixels too.
+    pub fn set_window(&self, window @ [cols, rows, ..]: [u16; 4]) {
         self.shared.display().resize(cols, rows);
-        pty::resize(self.master(), cols, rows).unwrap();
+        pty::set_window(self.master(), window).unwrap();
     }
 
     /// Stops reading, like a terminal at the far end of a dead link.

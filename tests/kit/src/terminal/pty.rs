@@ -7,8 +7,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
+use rustix::fs::{Mode, OFlags, open};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{Winsize, tcgetwinsize, tcsetwinsize};
 
 /// Returns the pty's master, which does not block, and the leader of the pty's session.
 pub fn spawn(mut command: Command, cols: u16, rows: u16) -> io::Result<(OwnedFd, Child)> {
@@ -30,5 +31,19 @@ pub fn spawn(mut command: Command, cols: u16, rows: u16) -> io::Result<(OwnedFd,
 }
 
 pub fn resize(master: &OwnedFd, cols: u16, rows: u16) -> io::Result<()> {
-    Ok(tcsetwinsize(master, Winsize { ws_col: cols, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 })?)
+    set_window(master, [cols, rows, 0, 0])
+}
+
+pub(super) fn set_window(
+    master: &OwnedFd,
+    [ws_col, ws_row, ws_xpixel, ws_ypixel]: [u16; 4],
+) -> io::Result<()> {
+    Ok(tcsetwinsize(master, Winsize { ws_col, ws_row, ws_xpixel, ws_ypixel })?)
+}
+
+/// The columns, rows, width and height of the terminal that a process reads from.
+pub fn window_of(pid: i32) -> [u16; 4] {
+    let terminal = open(format!("/proc/{pid}/fd/0"), OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty());
+    let Winsize { ws_col, ws_row, ws_xpixel, ws_ypixel } = tcgetwinsize(terminal.unwrap()).unwrap();
+    [ws_col, ws_row, ws_xpixel, ws_ypixel]
 }
