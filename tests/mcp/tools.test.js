@@ -2,14 +2,16 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 const binary = join(process.env.PERSIST_BIN_DIR, "persist");
 
@@ -30,10 +32,15 @@ function instance(t) {
     await rm(root, { recursive: true, maxRetries: 10 });
   });
 
-  async function connect(...options) {
-    const client = new Client({ name: "test", version: "0" });
+  const connect = (...options) => connectFrom({ folder: "ours/sub" }, ...options);
+
+  /** `roots` gives the folders that the client has open. */
+  async function connectFrom({ folder, roots }, ...options) {
+    const client = new Client({ name: "test", version: "0" }, { capabilities: roots && { roots: {} } });
+    const listRoots = () => ({ roots: roots().map((open) => ({ uri: pathToFileURL(join(root, open)).href })) });
+    if (roots) client.setRequestHandler(ListRootsRequestSchema, listRoots);
     clients.push(client);
-    const cwd = join(root, "ours/sub");
+    const cwd = join(root, folder);
     await client.connect(new StdioClientTransport({ command: binary, args: ["mcp", ...options], env, cwd }));
     const { tools } = await client.listTools();
     const call = async (name, args = {}, signal = undefined) => {
@@ -43,13 +50,13 @@ function instance(t) {
     };
     return { tools, call, names: async () => (await call("list")).sessions.map(({ name }) => name) };
   }
-  return { root, persist, connect };
+  return { root, persist, connect, connectFrom };
 }
 
 test("every tool is described, with schemas", async (t) => {
   const { tools } = await instance(t).connect();
   const names = tools.map(({ name }) => name).sort();
-  assert.deepEqual(names, "commands create events keys kill list read run send status wait".split(" "));
+  assert.deepEqual(names, "commands create events keys kill list read run search send status wait".split(" "));
   for (const tool of tools) {
     assert.ok(tool.description.length > 40, tool.name);
     assert.equal(tool.outputSchema.type, "object", tool.name);
@@ -182,4 +189,41 @@ test("--read-only removes the tools that write", async (t) => {
   assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "events", "list", "read", "search", "status", "wait"]);
   await assert.rejects(call("kill", { name: "kept" }));
   assert.deepEqual(await names(), ["kept"]);
+});
+
+test("arguments have plain types, and the tools that run things say so", async (t) => {
+  const { tools, call } = await instance(t).connect();
+  for (const { name, inputSchema, annotations } of tools) {
+    assert.doesNotMatch(JSON.stringify(inputSchema), /"null"|[:,[]null|"type":\[/, name);
+    const writes = ["create", "keys", "kill", "run", "send"].includes(name);
+    assert.deepEqual([annotations.readOnlyHint, annotations.destructiveHint === true], [!writes, writes], name);
+  }
+  await call("create", { name: "größe-1.0", cwd: null });
+});
+
+test("the workspace is --workspace, or else the client's root as it is now", async (t) => {
+  const { root, persist, connectFrom } = instance(t);
+  mkdirSync(join(root, "a größe"));
+  persist("ours", "new", "near");
+  persist("theirs", "new", "far");
+  let open = ["ours"];
+  const editor = await connectFrom({ folder: ".", roots: () => open });
+  assert.deepEqual(await editor.names(), ["near"]);
+  assert.equal((await editor.call("create", { name: "sub", cwd: "sub" })).cwd, join(root, "ours/sub"));
+  open = ["a größe"];
+  assert.equal((await editor.call("create", { name: "here" })).cwd, join(root, "a größe"));
+  assert.deepEqual(await editor.names(), ["here"]);
+
+  open = ["ours", "theirs"];
+  assert.deepEqual(await (await connectFrom({ folder: "theirs", roots: () => open })).names(), ["far"]);
+  assert.deepEqual(await (await connectFrom({ folder: ".", roots: () => open }, "--workspace", "theirs")).names(), ["far"]);
+});
+
+test("a client that cuts the environment still gives sessions the user's store, language and profile", async (t) => {
+  const { root, connect } = instance(t);
+  writeFileSync(join(root, ".profile"), "export XDG_STATE_HOME=~/state EDITOR=ed");
+  const { call } = await connect();
+  await call("create", { name: "sh" });
+  assert.equal((await call("run", { name: "sh", command: "echo $EDITOR ${LANG:+language}" })).output, "ed language\n");
+  assert.deepEqual([existsSync(join(root, "state/persist")), existsSync(join(root, ".local/state/persist"))], [true, false]);
 });

@@ -36,11 +36,11 @@ pub struct Named {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Create {
-    /// 1 to 64 of A-Z a-z 0-9 _ -
+    /// 1 to 64 letters, digits, _ - and .
     pub name: String,
     /// A line for /bin/sh, or a program and its arguments. Leave it out for the user's shell, in which `run` works.
     pub command: Option<Command>,
-    /// The directory to start in. By default, this server's.
+    /// The directory to start in. By default, the project's.
     pub cwd: Option<String>,
     /// Variables to add to this server's environment.
     #[serde(default)]

@@ -1,7 +1,5 @@
 //! The tools that `--read-only` removes.
 
-use std::path::Path;
-
 use persist_client::RunOptions;
 use persist_client::info::{RunInfo, SessionInfo};
 use persist_model::holder::Input;
@@ -17,7 +15,7 @@ use crate::{Call, Server, answer};
 impl Server {
     /// Start a terminal session: a shell, or a command such as a server. It goes on after you are gone, until it
     /// ends or is killed.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
     async fn create(
         &self,
         Parameters(new): Parameters<shapes::Create>,
@@ -29,10 +27,11 @@ impl Server {
                 Some(Command::Line(line)) => ["/bin/sh", "-c", &line].map(OsText::from).into(),
                 Some(Command::Words(words)) => words.iter().map(OsText::from).collect(),
             };
-            let mut spec = self.client.spec(command, new.cwd.as_deref().map(Path::new))?;
+            let cwd = new.cwd.map_or_else(|| self.scope.folder.clone(), |cwd| self.scope.folder.join(cwd));
+            let mut spec = self.client.spec(command, Some(&cwd.canonicalize().unwrap_or(cwd)))?;
             new.env.iter().for_each(|(name, value)| spec.launch.give(name, value));
             // Wherever it runs, its maker must be able to see it.
-            spec.workspace = self.workspace.clone().unwrap_or(spec.workspace);
+            spec.workspace = self.scope.workspace().unwrap_or(spec.workspace);
             spec.restart = new.restart.as_deref().unwrap_or("no").parse()?;
             spec.size = new.size.as_deref().unwrap_or("120x40").parse()?;
             spec.label = new.label;
@@ -43,7 +42,7 @@ impl Server {
 
     /// Run a command line in a shell session, where the user can see it, and return just its output and exit code.
     /// The shell keeps its directory and variables. A busy shell is waited for, never typed over.
-    #[tool]
+    #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
     async fn run(
         &self,
         Parameters(run): Parameters<shapes::Run>,
@@ -58,7 +57,7 @@ impl Server {
     }
 
     /// Type literal text into a session, as when answering a program's question.
-    #[tool]
+    #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
     async fn send(
         &self,
         Parameters(send): Parameters<shapes::Send>,
@@ -70,7 +69,7 @@ impl Server {
     }
 
     /// Press named keys in a session, such as C-c to interrupt or Down and Enter in a menu.
-    #[tool]
+    #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
     async fn keys(
         &self,
         Parameters(press): Parameters<shapes::Keys>,
@@ -85,7 +84,7 @@ impl Server {
     }
 
     /// End every process of a session and forget it, history included.
-    #[tool(annotations(destructive_hint = true))]
+    #[tool(annotations(read_only_hint = false, destructive_hint = true))]
     async fn kill(
         &self,
         Parameters(of): Parameters<shapes::Named>,
