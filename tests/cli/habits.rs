@@ -1,6 +1,6 @@
-//! Completion, the picker, `top`, `logs`, `config`, `doctor` and the man pages.
+//! Completion, `logs`, `config`, `doctor` and the man pages.
 
-use persist_testkit::{DETACH, Instance, PROMPT, Persist, Run, Terminal, assert_contains};
+use persist_testkit::{Persist, Run, Terminal, assert_contains};
 
 use crate::instance;
 
@@ -35,56 +35,11 @@ fn tab_completes_live_names_in_fish() {
     completes_names_in("fish", "persist completions fish | source");
 }
 
-fn two_sessions() -> Instance {
-    let instance = instance();
-    instance.ok("new alpha");
-    instance
-        .start("quiz", r"printf '\e]2;\e[31mtitle\aWhich %s? ' colour; read answer; echo $answer it is; cat");
-    instance.wait_until("quiz", |status| !status["waiting"].is_null());
-    instance
-}
-
-#[test]
-fn top_puts_the_waiting_first_previews_attaches_and_comes_back() {
-    let instance = two_sessions();
-    let mut top = instance.terminal("top");
-    top.wait_text("the preview", |text| text.contains("Which colour?") && text.contains("> quiz"));
-    assert_contains!(top.text(), "running (waiting)", "MEMORY");
-    top.send("\r");
-    instance.wait_until("quiz", |status| status["clients"] == 1);
-    top.enter("green");
-    top.wait_for("green it is");
-    top.send(DETACH);
-    top.wait_for("Enter attach");
-    top.send("q");
-    assert_eq!(top.wait_exit(), 0);
-    assert!(top.is_cooked() && !top.screen().alternate_screen() && !top.screen().hide_cursor());
-}
-
-#[test]
-fn top_ends_without_a_crash_when_its_terminal_hangs_up() {
-    let instance = two_sessions();
-    let mut top = instance.terminal("top");
-    top.wait_for("Enter attach");
-    top.hang_up();
-    assert!(top.wait_exit() <= 1);
-}
-
-#[test]
-fn attach_with_no_name_offers_a_picker() {
-    let instance = two_sessions();
-    let picker = instance.terminal("attach");
-    picker.wait_for("Enter attach");
-    picker.send("/alp\r");
-    instance.wait_until("alpha", |status| status["clients"] == 1);
-    picker.wait_for(PROMPT);
-    assert_eq!(picker.run("echo $PERSIST_SESSION"), "alpha");
-    assert_contains!(instance.fails("attach"), "needs a terminal");
-}
-
 #[test]
 fn logs_tell_one_sessions_story_and_can_be_followed() {
-    let instance = two_sessions();
+    let instance = instance();
+    instance.ok("new alpha");
+    instance.start("quiz", "cat");
     let follower = instance.terminal("logs quiz --follow");
     follower.wait_for("quiz: started bash");
     instance.ok("kill alpha quiz");

@@ -51,6 +51,7 @@ mod stored_format;
 mod supervisor;
 mod suspending;
 mod tmux;
+mod top;
 mod upgrade;
 mod versions;
 mod waiting;

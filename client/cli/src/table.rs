@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use anstyle::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use persist_client::phrase::printable;
+use persist_client::phrase::{cut, printable};
 
 const GAP: usize = 2;
 const NARROWEST: usize = 12;
@@ -15,11 +15,17 @@ pub struct Table {
     rows: Vec<Vec<(String, Style)>>,
     /// The columns that may be cut short to fit.
     elastic: Vec<usize>,
+    /// The columns that are left out if that is not enough, in this order.
+    expendable: Vec<usize>,
 }
 
 impl Table {
     pub fn with_elastic(columns: impl Into<Vec<usize>>) -> Self {
-        Self { rows: Vec::new(), elastic: columns.into() }
+        Self { elastic: columns.into(), ..Self::default() }
+    }
+
+    pub fn and_expendable(self, columns: impl Into<Vec<usize>>) -> Self {
+        Self { expendable: columns.into(), ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = (impl AsRef<str>, Style)>) {
@@ -29,11 +35,18 @@ impl Table {
     /// Nothing is cut unless standard output is a terminal.
     pub fn render(&self) -> String {
         let terminal = rustix::termios::tcgetwinsize(std::io::stdout()).ok().filter(|size| size.ws_col > 0);
-        let widths = self.widths(terminal.map_or(usize::MAX, |size| size.ws_col.into()));
+        let room = terminal.map_or(usize::MAX, |size| size.ws_col.into());
+        let mut layouts =
+            (0..=self.expendable.len()).map(|count| self.widths(room, &self.expendable[..count]));
+        let widths = layouts
+            .find(|widths| total(widths) <= room)
+            .unwrap_or_else(|| self.widths(room, &self.expendable));
         let mut text = String::new();
         for row in &self.rows {
             let mut padding = 0;
-            for ((cell, style), &width) in row.iter().zip(&widths) {
+            let filled = row.iter().rposition(|(cell, _)| !cell.is_empty()).map_or(0, |last| last + 1);
+            for ((cell, style), width) in row[..filled].iter().zip(&widths) {
+                let &Some(width) = width else { continue };
                 let cell = cut(cell, width);
                 _ = write!(text, "{:padding$}{style}{cell}{style:#}", "");
                 padding = width.saturating_sub(cell.width()) + GAP;
@@ -43,42 +56,26 @@ impl Table {
         text
     }
 
-    fn widths(&self, room: usize) -> Vec<usize> {
+    /// `None` for those that are `left_out`.
+    fn widths(&self, room: usize, left_out: &[usize]) -> Vec<Option<usize>> {
         let columns = self.rows.iter().map(Vec::len).max().unwrap_or(0);
-        let widest = |column| {
-            self.rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(|(text, _): &(String, _)| text.width())
-                .max()
+        let widest = |column: usize| {
+            self.rows.iter().filter_map(|row| row.get(column)).map(|(text, _)| text.width()).max()
         };
-        let mut widths: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
-        while widths.iter().sum::<usize>() + GAP * columns.saturating_sub(1) > room {
-            let shrinkable = self
-                .elastic
-                .iter()
-                .filter(|&&column| widths.get(column).is_some_and(|&width| width > NARROWEST));
-            let Some(&column) = shrinkable.max_by_key(|&&column| widths[column]) else { break };
-            widths[column] -= 1;
+        let mut widths: Vec<_> =
+            (0..columns).map(|column| widest(column).filter(|_| !left_out.contains(&column))).collect();
+        while total(&widths) > room {
+            let elastic = widths.iter_mut().enumerate().filter(|(column, _)| self.elastic.contains(column));
+            let Some(width) = elastic.flat_map(|(_, width)| width).max().filter(|width| **width > NARROWEST)
+            else {
+                break;
+            };
+            *width -= 1;
         }
         widths
     }
 }
 
-/// A path keeps its end, and anything else its start.
-fn cut(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.to_owned();
-    }
-    let mut used = 1;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used <= width
-    };
-    if text.starts_with(['/', '~']) && !text.contains(' ') {
-        let end: Vec<char> = text.chars().rev().take_while(fits).collect();
-        ['…'].into_iter().chain(end.into_iter().rev()).collect()
-    } else {
-        text.chars().take_while(fits).chain(['…']).collect()
-    }
+fn total(widths: &[Option<usize>]) -> usize {
+    widths.iter().flatten().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
 }

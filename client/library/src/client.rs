@@ -75,7 +75,12 @@ impl Client {
 
     /// For work behind a screen that a notice would garble.
     pub fn quiet(&self) -> Self {
-        Self { notice: Arc::new(|_| {}), ..self.clone() }
+        self.with_notices(|_| {})
+    }
+
+    /// For a front end that has its own place for notices.
+    pub fn with_notices(&self, notice: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { notice: Arc::new(notice), ..self.clone() }
     }
 
     /// Read when it is needed, so that a mistake in the file does not stop `list` or `kill`.

@@ -272,10 +272,18 @@ impl SessionInfo {
         let line = self.active_command.as_ref().and_then(|command| command.line.clone());
         let foreground = self.foreground.clone().filter(|_| self.shell || self.last_command.is_some());
         line.or(foreground).unwrap_or_else(|| match &self.command[..] {
-            [_, option, line] if option == "-c" => line.clone(),
+            [shell, option, line] if option == "-c" && is_shell(shell) => line.clone(),
             words => crate::command_line(words),
         })
     }
+}
+
+/// To other programs, such as `grep` and `python3`, what follows `-c` is no command line.
+fn is_shell(program: &str) -> bool {
+    matches!(
+        program.rsplit('/').next(),
+        Some("sh" | "ash" | "bash" | "dash" | "fish" | "ksh" | "tcsh" | "zsh")
+    )
 }
 
 impl From<Waiting> for WaitingInfo {

@@ -6,6 +6,7 @@
 //! Front ends depend on this crate and on `persist-model`, and on nothing lower.
 
 mod attach;
+mod attention;
 mod client;
 mod commands;
 mod drive;
@@ -32,6 +33,7 @@ mod web_unit;
 mod workspace;
 
 pub use attach::AttachOutcome;
+pub use attention::Attention;
 pub use client::{Client, View};
 pub use drive::RunOptions;
 pub use events::EventStream;

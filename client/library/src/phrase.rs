@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use persist_model::State;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::info::SessionInfo;
 
@@ -74,4 +75,22 @@ pub fn state(session: &SessionInfo) -> (String, Tone) {
         format!("{} ({})", session.state, details.join(", "))
     };
     (text, if session.unsaved { Tone::Bad } else { tone })
+}
+
+/// Shortens `text` to `width` columns. A path keeps its end, and anything else its start.
+pub fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    if text.starts_with(['/', '~']) && !text.contains(' ') {
+        let end: Vec<char> = text.chars().rev().take_while(fits).collect();
+        ['…'].into_iter().chain(end.into_iter().rev()).collect()
+    } else {
+        text.chars().take_while(fits).chain(['…']).collect()
+    }
 }

@@ -1,96 +1,135 @@
-//! What the view shows and what its keys do, with no terminal.
+//! The sessions in their order, the filter and the selection.
 
-use std::time::Instant;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use persist_client::info::SessionInfo;
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-pub struct Row {
-    pub session: SessionInfo,
-    /// Percent of one CPU since the last update.
-    pub cpu: Option<f64>,
-}
+/// Over less time than this, a CPU rate is mostly rounding.
+const LEAST_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Debug, PartialEq)]
-pub enum Choice {
-    Attach(String),
-    Leave,
-}
-
+#[derive(Default)]
 pub struct Board {
-    rows: Vec<Row>,
-    updated: Option<Instant>,
-    /// By name, so that it stays on its session when the rows move.
+    sessions: Vec<SessionInfo>,
+    meters: HashMap<String, Meter>,
+    filter: String,
+    /// An id, so that the selection stays on its session when the rows move.
     selected: Option<String>,
-    /// `Some` while the user is searching.
-    pub search: Option<String>,
+    /// Where the selection goes if that session is not listed.
+    last_position: usize,
+}
+
+struct Meter {
+    since: Instant,
+    cpu_seconds: f64,
+    percent: Option<f64>,
 }
 
 impl Board {
-    pub fn new(selected: Option<String>) -> Self {
-        Self { rows: Vec::new(), updated: None, selected, search: None }
-    }
-
-    /// Those that want attention come first, and those that have ended last.
     pub fn update(&mut self, sessions: Vec<SessionInfo>, now: Instant) {
-        let elapsed = self.updated.replace(now).map(|then| (now - then).as_secs_f64());
-        let cpu = |session: &SessionInfo| {
-            let before = self.rows.iter().find(|row| row.session.id == session.id)?.session.usage?;
-            Some(100.0 * (session.usage?.cpu_seconds - before.cpu_seconds).max(0.0) / elapsed?)
+        self.last_position = self.position().unwrap_or(0);
+        let measure = |session: &SessionInfo| {
+            let cpu_seconds = session.usage?.cpu_seconds;
+            let meter = match self.meters.remove(&session.id) {
+                Some(meter) if now - meter.since < LEAST_INTERVAL => meter,
+                earlier => {
+                    let rate = |old: Meter| {
+                        (cpu_seconds - old.cpu_seconds).max(0.0) / (now - old.since).as_secs_f64()
+                    };
+                    Meter { since: now, cpu_seconds, percent: earlier.map(|old| 100.0 * rate(old)) }
+                }
+            };
+            Some((session.id.clone(), meter))
         };
-        self.rows = sessions.into_iter().map(|session| Row { cpu: cpu(&session), session }).collect();
-        self.rows.sort_by_key(|row| (row.session.waiting.is_none(), !row.session.state.is_live()));
-        self.step(0);
+        self.meters = sessions.iter().filter_map(measure).collect();
+        self.sessions = sessions;
+        self.sort();
+        if self.selected.is_none() {
+            self.step(0);
+        }
     }
 
-    pub fn rows(&self) -> Vec<&Row> {
-        let wanted = self.search.as_deref().unwrap_or_default().to_lowercase();
-        let matches = |row: &&Row| {
-            format!("{} {}", row.session.name, row.session.doing()).to_lowercase().contains(&wanted)
+    /// Takes in what an action has changed, ahead of the next list.
+    pub fn put(&mut self, session: SessionInfo) {
+        let usage = self.find(&session.id).and_then(|old| old.usage).filter(|_| session.state.is_live());
+        self.remove(&session.id);
+        self.sessions.push(SessionInfo { usage, ..session });
+        self.sort();
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        self.last_position = self.position().unwrap_or(0);
+        self.sessions.retain(|session| session.id != id);
+    }
+
+    fn sort(&mut self) {
+        self.sessions.sort_by(|a, b| (a.attention(), &a.name).cmp(&(b.attention(), &b.name)));
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &SessionInfo> {
+        self.sessions.iter()
+    }
+
+    pub fn find(&self, id: &str) -> Option<&SessionInfo> {
+        self.all().find(|session| session.id == id)
+    }
+
+    /// Those that pass the filter.
+    pub fn rows(&self) -> Vec<&SessionInfo> {
+        let wanted = self.filter.to_lowercase();
+        let matches = |session: &&SessionInfo| {
+            let texts = [
+                Some(session.name.clone()),
+                Some(session.doing()),
+                session.title.clone(),
+                session.label.clone(),
+            ];
+            texts.iter().flatten().any(|text| text.to_lowercase().contains(&wanted))
         };
-        self.rows.iter().filter(matches).collect()
+        self.all().filter(matches).collect()
+    }
+
+    /// In percent of one CPU.
+    pub fn cpu(&self, session: &SessionInfo) -> Option<f64> {
+        self.meters.get(&session.id)?.percent
+    }
+
+    /// Selects the best match: the name that begins so, before a command or a title that has it.
+    pub fn set_filter(&mut self, filter: &str) {
+        if filter == self.filter {
+            return;
+        }
+        self.step(0);
+        (self.filter, self.last_position) = (filter.to_owned(), 0);
+        let named = self.all().filter(|session| !filter.is_empty() && session.name.starts_with(filter));
+        if let Some(best) = named.min_by_key(|session| session.name != filter) {
+            self.selected = Some(best.id.clone());
+        }
     }
 
     pub fn position(&self) -> Option<usize> {
-        self.rows().iter().position(|row| Some(&row.session.name) == self.selected.as_ref())
+        let rows = self.rows();
+        let found = rows.iter().position(|session| Some(&session.id) == self.selected.as_ref());
+        found.or(rows.len().checked_sub(1).map(|last| last.min(self.last_position)))
     }
 
-    pub fn selected(&self) -> Option<&Row> {
+    pub fn selected(&self) -> Option<&SessionInfo> {
         self.position().map(|position| self.rows()[position])
     }
 
-    fn step(&mut self, by: isize) {
-        let rows = self.rows();
-        let to = self.position().unwrap_or(0).saturating_add_signed(by).min(rows.len().saturating_sub(1));
-        self.selected = rows.get(to).map(|row| row.session.name.clone());
+    pub fn select(&mut self, id: String) {
+        self.selected = Some(id);
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Option<Choice> {
-        match (key.code, &mut self.search) {
-            (KeyCode::Char('c'), _) if key.modifiers == KeyModifiers::CONTROL => return Some(Choice::Leave),
-            (KeyCode::Enter, _) => return self.selected.clone().map(Choice::Attach),
-            (KeyCode::Esc | KeyCode::Char('q'), None) => return Some(Choice::Leave),
-            (KeyCode::Esc, Some(_)) => self.search = None,
-            (KeyCode::Char('/'), None) => self.search = Some(String::new()),
-            (KeyCode::Char(c), Some(search)) => search.push(c),
-            (KeyCode::Backspace, Some(search)) => _ = search.pop(),
-            (KeyCode::Up | KeyCode::Char('k'), _) => self.step(-1),
-            (KeyCode::Down | KeyCode::Char('j'), _) => self.step(1),
-            (KeyCode::PageUp, _) => self.step(-10),
-            (KeyCode::PageDown, _) => self.step(10),
-            (KeyCode::Home, _) => self.step(isize::MIN),
-            (KeyCode::End, _) => self.step(isize::MAX),
-            _ => {}
-        }
-        self.step(0);
-        None
+    pub fn step(&mut self, by: isize) {
+        let rows = self.rows();
+        let to = self.position().map(|position| position.saturating_add_signed(by).min(rows.len() - 1));
+        self.selected = to.map(|to| rows[to].id.clone()).or(self.selected.clone());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use persist_client::info::UsageInfo;
     use persist_model::State;
 
@@ -103,25 +142,14 @@ mod tests {
 
     #[test]
     fn the_selection_follows_its_session_and_cpu_is_a_rate() {
-        let (mut board, now) = (Board::new(None), Instant::now());
+        let (mut board, now) = (Board::default(), Instant::now());
         board.update(vec![session("a", State::Running, 1.0), session("b", State::Running, 1.0)], now);
-        board.press(KeyCode::Down.into());
+        board.step(1);
         board.update(
             vec![session("a", State::Exited, 1.0), session("b", State::Running, 2.0)],
             now + Duration::from_secs(2),
         );
-        assert_eq!((board.position(), board.selected().unwrap().cpu), (Some(0), Some(50.0)));
-        assert_eq!(board.press(KeyCode::Enter.into()), Some(Choice::Attach("b".into())));
-    }
-
-    #[test]
-    fn while_searching_letters_are_not_commands() {
-        let mut board = Board::new(None);
-        board.update(
-            vec![session("a", State::Running, 0.0), session("queue", State::Running, 0.0)],
-            Instant::now(),
-        );
-        assert_eq!(['/', 'q'].map(|c| board.press(KeyCode::Char(c).into())), [None, None]);
-        assert_eq!(board.press(KeyCode::Enter.into()), Some(Choice::Attach("queue".into())));
+        let selected = board.selected().unwrap();
+        assert_eq!((board.position(), &*selected.name, board.cpu(selected)), (Some(0), "b", Some(50.0)));
     }
 }

@@ -1,72 +1,63 @@
 //! `persist top`: a live view of every session, which is also the picker of `persist attach`.
+//!
+//! `app` has the state and the keys, and `view` draws it. Neither waits for anything: `feeds` and `action` talk to
+//! the sessions in the background, and send updates.
 
+mod action;
+mod app;
 mod board;
-mod preview;
+mod feeds;
+mod prompt;
+mod scrollback;
+mod terminal;
 mod view;
+mod viewport;
+mod wall;
 
-use std::io;
-use std::mem::ManuallyDrop;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use persist_client::Client;
 use persist_model::{Context, Result, SessionName};
-use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
 
-use crate::board::{Board, Choice};
-use crate::preview::Preview;
+use crate::app::{App, Step};
+use crate::feeds::{Feeds, Update};
+use crate::terminal::Terminal;
 
-const REFRESH: Duration = Duration::from_secs(1);
-/// A thread waits for keys this long at a time, so that none is left reading when the view has closed.
-const KEY_WAIT: Duration = Duration::from_millis(250);
+/// Keys wait this long for an action, so that those typed ahead find it done.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Shows the view, beginning at `selected`, until the user picks a session or leaves.
 pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<Option<SessionName>> {
     let doing = "cannot use this terminal";
-    let mut board = Board::new(selected.map(ToString::to_string));
-    board.update(client.list(true).await?.sessions, Instant::now());
-    let mut screen = Screen(ManuallyDrop::new(ratatui::try_init().context(doing)?));
-    let mut refreshed = Instant::now();
+    let snapshot = client.list(false).await?;
+    let (updates, mut inbox) = mpsc::unbounded_channel();
+    let mut feeds = Feeds::new(client, snapshot.cursor, updates.clone());
+    let mut app = App::new(snapshot.sessions, selected);
+    let mut terminal = Terminal::open().context(doing)?;
+    let mut held_until = None;
     loop {
-        if refreshed.elapsed() >= REFRESH {
-            let sessions = client.list(true).await?.sessions;
-            refreshed = Instant::now();
-            board.update(sessions, refreshed);
-        }
-        let preview = match board.selected() {
-            Some(row) => Preview::fetch(client, &row.session).await,
-            None => None,
-        };
-        screen
-            .0
-            .draw(|frame| view::draw(frame, &board, preview.as_ref(), client.folders().home()))
-            .context(doing)?;
-        let mut event = None;
-        while event.is_none() && refreshed.elapsed() < REFRESH {
-            event = tokio::task::spawn_blocking(next_event).await.context(doing)?.context(doing)?;
-        }
-        if let Some(Event::Key(key)) = event
-            && key.kind == KeyEventKind::Press
-        {
-            match board.press(key) {
-                Some(Choice::Attach(name)) => return name.parse().map(Some),
-                Some(Choice::Leave) => return Ok(None),
-                None => {}
+        terminal.draw(|frame| view::draw(frame, &mut app, client.folders().home())).context(doing)?;
+        feeds.follow(app.board().all(), &app.on_show());
+        let redraw_at = held_until.or(view::next_change(app.board()).map(|pause| Instant::now() + pause));
+        tokio::select! {
+            event = terminal.event(), if held_until.is_none() => match app.handle(&event.context(doing)?) {
+                Step::Stay => {}
+                Step::Do(action) => {
+                    action.spawn(client, updates.clone());
+                    held_until = Some(Instant::now() + PATIENCE);
+                }
+                Step::Attach(name) => return name.parse().map(Some),
+                Step::Leave => return Ok(None),
+            },
+            Some(first) = inbox.recv() => {
+                for update in [first].into_iter().chain(std::iter::from_fn(|| inbox.try_recv().ok())) {
+                    held_until.take_if(|_| matches!(update, Update::Done(_)));
+                    app.update(update);
+                }
             }
+            () = sleep_until(redraw_at.unwrap_or_else(Instant::now)), if redraw_at.is_some() => held_until = None,
         }
-    }
-}
-
-fn next_event() -> io::Result<Option<Event>> {
-    event::poll(KEY_WAIT)?.then(event::read).transpose()
-}
-
-/// The terminal is never dropped: if it has hung up, ratatui would panic in reporting that to it.
-struct Screen(ManuallyDrop<DefaultTerminal>);
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        _ = self.0.show_cursor();
-        _ = ratatui::try_restore();
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anstyle::Style;
 use clap::Args;
 use persist_client::info::SessionInfo;
-use persist_client::{Client, phrase};
+use persist_client::{Attention, Client, phrase};
 use persist_model::Result;
 use serde::Serialize;
 
@@ -33,6 +33,15 @@ enum Listed {
         state: &'static str,
         reason: String,
     },
+}
+
+impl Listed {
+    fn session(&self) -> Option<&SessionInfo> {
+        match self {
+            Self::Session { session, .. } => Some(session),
+            Self::Unreachable { .. } => None,
+        }
+    }
 }
 
 impl List {
@@ -76,6 +85,9 @@ impl List {
         if listed.is_empty() && !output.json {
             client.notify("no sessions; `persist attach NAME` starts one");
         } else {
+            if !output.json {
+                listed.sort_by_key(|line| line.session().map_or(Attention::Ended, SessionInfo::attention));
+            }
             output.show(&listed, |listed| table(listed, self.all_hosts, client.folders().home()));
         }
         Ok(())
@@ -89,12 +101,18 @@ fn label(session: &SessionInfo) -> Option<String> {
 
 fn table(listed: &[Listed], with_hosts: bool, home: &Path) -> String {
     let plain = Style::new();
-    let labelled =
-        listed.iter().any(|line| matches!(line, Listed::Session { session, .. } if label(session).is_some()));
+    let optional: [(_, fn(&SessionInfo) -> _); 2] =
+        [("LABEL", label), ("TITLE", |session| session.title.clone())];
+    let is_used =
+        |text: fn(&_) -> Option<_>| listed.iter().any(|line| line.session().and_then(text).is_some());
+    let optional: Vec<_> = optional.into_iter().filter(|&(_, text)| is_used(text)).collect();
     let skip = usize::from(!with_hosts);
-    let mut table = Table::with_elastic([4, 5, 7].map(|column| column - skip));
+    let mut table = Table::with_elastic([4, 5, 7, 8].map(|column| column - skip))
+        .and_expendable([6, 3].map(|column| column - skip));
     let headings = ["HOST", "NAME", "STATE", "CLIENTS", "COMMAND", "DIRECTORY", "ACTIVITY"].into_iter();
-    table.row(headings.skip(skip).chain(labelled.then_some("LABEL")).map(|heading| (heading, DIM)));
+    table.row(
+        headings.skip(skip).chain(optional.iter().map(|&(heading, _)| heading)).map(|heading| (heading, DIM)),
+    );
     for line in listed {
         match line {
             Listed::Unreachable { host, state, reason } => {
@@ -117,7 +135,8 @@ fn table(listed: &[Listed], with_hosts: bool, home: &Path) -> String {
                     ),
                     (phrase::ago(&session.last_activity), DIM),
                 ];
-                table.row(cells.into_iter().skip(skip).chain(label(session).map(|label| (label, plain))));
+                let more = optional.iter().map(|(_, text)| (text(session).unwrap_or_default(), plain));
+                table.row(cells.into_iter().skip(skip).chain(more));
             }
         }
     }

@@ -1,0 +1,153 @@
+//! The tasks that keep the view up to date. Each sleeps until an event or output wakes it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use persist_client::info::SessionInfo;
+use persist_client::{Client, Format, os};
+use persist_model::holder::Select;
+use persist_model::{Context, Result, SessionId};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{sleep, timeout};
+
+use crate::action::Outcome;
+
+/// The least time between two frames of a screen, and between two lists.
+const FRAME: Duration = Duration::from_millis(50);
+/// CPU and memory raise no events. They are sampled this often while they change, and ever more rarely after that.
+const SAMPLE: Duration = Duration::from_secs(1);
+const RAREST_SAMPLE: Duration = Duration::from_secs(60);
+
+pub enum Update {
+    Sessions(Vec<SessionInfo>),
+    /// The rows of a session's screen, with their colours.
+    Screen {
+        id: String,
+        text: String,
+    },
+    Notice(String),
+    Done(Result<Outcome>),
+}
+
+/// What is followed of one session. When this changes, its task is replaced.
+#[derive(Clone, Copy, PartialEq)]
+struct Need {
+    /// How many rows its screen has, if that is on show.
+    rows: Option<u16>,
+    pid: Option<u32>,
+}
+
+/// Dropping it ends the tasks.
+pub struct Feeds {
+    source: Source,
+    tasks: JoinSet<()>,
+    followed: HashMap<String, (Need, AbortHandle)>,
+}
+
+#[derive(Clone)]
+struct Source {
+    client: Client,
+    updates: UnboundedSender<Update>,
+    /// Says that the list may be out of date.
+    stale: Arc<Notify>,
+}
+
+impl Feeds {
+    /// `cursor` is the last event that the view knows of.
+    pub fn new(client: &Client, cursor: u64, updates: UnboundedSender<Update>) -> Self {
+        let source = Source { client: client.clone(), updates, stale: Arc::default() };
+        let mut tasks = JoinSet::new();
+        tasks.spawn(source.clone().follow_events(cursor));
+        tasks.spawn(source.clone().follow_list());
+        Self { source, tasks, followed: HashMap::new() }
+    }
+
+    /// Follows the screens that are on show, and the output of the other live sessions, which may set a title.
+    pub fn follow<'a>(&mut self, all: impl Iterator<Item = &'a SessionInfo>, on_show: &[&SessionInfo]) {
+        let mut earlier = std::mem::take(&mut self.followed);
+        for session in all.filter(|session| !is_own(session)) {
+            let is_shown = on_show.iter().any(|shown| shown.id == session.id);
+            let need = Need { rows: is_shown.then_some(session.size.rows), pid: session.pid };
+            if earlier.get(&session.id).is_some_and(|(old, _)| *old == need) {
+                self.followed.extend(earlier.remove_entry(&session.id));
+            } else if is_shown || session.state.is_live() {
+                let task = self.tasks.spawn(self.source.clone().follow_output(session.id.clone(), need.rows));
+                self.followed.insert(session.id.clone(), (need, task));
+            }
+        }
+        earlier.into_values().for_each(|(_, task)| task.abort());
+        while self.tasks.try_join_next().is_some() {}
+    }
+}
+
+/// The view runs in this session, so showing its screen would change it for ever.
+pub fn is_own(session: &SessionInfo) -> bool {
+    os::own_session().is_some_and(|id| id.to_string() == session.id)
+}
+
+pub fn parse_id(id: &str) -> Result<SessionId> {
+    id.parse().context("cannot read a session's id")
+}
+
+impl Source {
+    async fn follow_events(self, cursor: u64) {
+        let mut events = self.client.events(Some(cursor), None);
+        loop {
+            // After an error, the list will say what is wrong.
+            if events.next(true).await.is_err() {
+                sleep(SAMPLE).await;
+            }
+            self.stale.notify_one();
+        }
+    }
+
+    async fn follow_list(self) {
+        let (mut last, mut pause) = (Vec::new(), SAMPLE);
+        loop {
+            match self.client.list(true).await {
+                Ok(snapshot) => {
+                    pause = if snapshot.sessions == last { RAREST_SAMPLE.min(pause * 4) } else { SAMPLE };
+                    last.clone_from(&snapshot.sessions);
+                    _ = self.updates.send(Update::Sessions(snapshot.sessions));
+                }
+                Err(fault) => _ = self.updates.send(Update::Notice(fault.message)),
+            }
+            sleep(FRAME).await;
+            _ = timeout(pause, self.stale.notified()).await;
+        }
+    }
+
+    async fn follow_output(self, id: String, rows: Option<u16>) {
+        // If the session has gone, the next list ends this task.
+        while self.read_until_end(&id, rows).await.is_err() {
+            sleep(SAMPLE).await;
+        }
+    }
+
+    async fn read_until_end(&self, id: &str, rows: Option<u16>) -> Result<()> {
+        let record = self.client.find(parse_id(id)?).await?;
+        let (select, pause) = match rows {
+            Some(rows) => (Select::Rows { start: 0, end: i64::from(rows) - 1, join: false }, FRAME),
+            None => (Select::Last { lines: 0 }, SAMPLE),
+        };
+        let (mut shown, mut listed) = (None, None::<std::time::Instant>);
+        loop {
+            let read =
+                self.client.read(&record, select.clone(), Format { ansi: true, ..Format::default() }).await?;
+            if rows.is_some() && shown.replace(read.text.clone()).as_ref() != Some(&read.text) {
+                _ = self.updates.send(Update::Screen { id: id.to_owned(), text: read.text.clone() });
+            }
+            sleep(pause).await;
+            if !self.client.await_output(&record, &read).await? {
+                return Ok(());
+            }
+            if listed.is_none_or(|then| then.elapsed() >= SAMPLE) {
+                listed = Some(std::time::Instant::now());
+                self.stale.notify_one();
+            }
+        }
+    }
+}
