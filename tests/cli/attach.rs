@@ -275,19 +275,24 @@ fn attaching_to_a_session_from_inside_it_is_refused_even_after_a_rename() {
 fn two_sessions_cannot_be_attached_to_each_other() {
     let persist = instance();
     persist.ok("new inner");
-    let terminal = persist.shell("outer");
+    persist.ok("new outer");
+    // Only in an editor's tab does one session show inside another.
+    let terminal = persist.terminal("shell --session outer");
+    terminal.wait_prompt();
     terminal.enter("persist attach inner");
     persist.wait_until("inner", |status| status["clients"] == 1);
 
-    terminal.enter("echo in $PERSIST_SESSION; persist attach outer; echo status $?");
+    terminal.enter("persist attach outer");
 
-    assert_contains!(terminal.wait_for("status 1"), "in inner");
+    terminal.wait_for("already inside session 'outer'");
+    persist.wait_until("inner", |status| status["clients"] == 1);
     assert_eq!(persist.status("outer")["clients"], 1);
 }
 
 #[test]
 fn a_client_whose_input_closes_leaves_a_shell_running() {
     let persist = instance();
+    persist.ok("new dev");
 
     persist.command("attach dev").run_with_input(b"echo $((6 * 7))\n").ok();
 

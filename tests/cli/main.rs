@@ -50,6 +50,7 @@ mod store_recovery;
 mod stored_format;
 mod supervisor;
 mod suspending;
+mod switching;
 mod tmux;
 mod top;
 mod upgrade;

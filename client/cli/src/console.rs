@@ -6,8 +6,8 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::task::Poll;
 use std::time::Duration;
 
-use persist_client::{Client, os, phrase};
-use persist_model::holder::{Attach, Control};
+use persist_client::{AttachOutcome, Client, os, phrase};
+use persist_model::holder::{Attach, Control, Destination, DetachReason};
 use persist_model::{Context, Record, Result, Size, Status};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
@@ -21,7 +21,10 @@ use tokio::time::timeout;
 const GRACE: Duration = Duration::from_secs(1);
 
 pub enum Outcome {
-    Detached,
+    /// With how much of the scrollback the terminal has.
+    Detached(Option<u64>),
+    /// The same, and where the terminal is to go. With no destination, the user is to choose.
+    Switching(Option<u64>, Option<Destination>),
     Signalled(Signal),
     Ended(Box<Status>),
 }
@@ -30,6 +33,10 @@ pub enum Outcome {
 pub fn size() -> Option<Size> {
     let size = termios::tcgetwinsize(io::stdout()).or_else(|_| termios::tcgetwinsize(io::stdin())).ok()?;
     (size.ws_col > 0 && size.ws_row > 0).then(|| Size { cols: size.ws_col, rows: size.ws_row }.clamped())
+}
+
+pub fn has_keyboard() -> bool {
+    io::stdin().is_terminal()
 }
 
 /// Asks a question on the terminal. Only a yes is one, and without a terminal nobody is asked.
@@ -87,11 +94,16 @@ pub async fn attach_reading(
     drop(output);
 
     let (outcome, release) = match attached {
-        Some(Ok(attached)) => {
-            (Ok(attached.ended.map_or(Outcome::Detached, Outcome::Ended)), attached.release)
+        Some(Ok(AttachOutcome { why, release, painted_until })) => {
+            let outcome = match why {
+                DetachReason::Ended { status } => Outcome::Ended(status),
+                DetachReason::Switching { to } => Outcome::Switching(painted_until, to),
+                _ => Outcome::Detached(painted_until),
+            };
+            (Ok(outcome), release)
         }
         Some(Err(fault)) => (Err(fault), os::TERMINAL_RESET.into()),
-        None => (Ok(Outcome::Detached), os::TERMINAL_RESET.into()),
+        None => (Ok(Outcome::Detached(None)), os::TERMINAL_RESET.into()),
     };
     let put_right = async {
         if let Some(relay) = output_relay {

@@ -10,6 +10,7 @@ mod remote;
 mod runtime;
 mod tab_input;
 mod table;
+mod tour;
 
 use std::process::ExitCode;
 

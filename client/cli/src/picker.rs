@@ -20,3 +20,11 @@ pub async fn pick(client: &Client, selected: Option<&SessionName>) -> Result<Opt
         _ = signals.next() => Ok(None),
     }
 }
+
+/// The same, for a terminal that is about to leave `current`.
+pub async fn pick_over(client: &Client, current: &SessionName) -> Result<Option<SessionName>> {
+    let others =
+        client.list(false).await?.sessions.into_iter().filter(|other| other.name != current.as_str());
+    let first = others.min_by_key(|other| other.waiting.is_none()).and_then(|other| other.name.parse().ok());
+    Ok(pick(client, first.as_ref()).await?.filter(|chosen| chosen != current))
+}

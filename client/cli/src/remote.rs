@@ -15,6 +15,7 @@ use persist_model::{Context, Host, Result};
 
 use self::connecting::ConnectTimeout;
 use self::ending::Ending;
+pub use self::heartbeat::tell_of_session;
 use self::terminal::Ssh;
 use crate::console::Signals;
 use crate::{output, pager};
@@ -56,7 +57,7 @@ pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
         let script = if unpaged { &format!("export {}=; ", pager::VARIABLE) } else { prelude };
         let mut signals = Signals::new().context("cannot handle signals")?;
         let ssh = Ssh::spawn(remote::persist(host, &["-t"], script, &arguments)?)?;
-        let ending = ssh.finish(&mut signals).await?;
+        let ending = ssh.finish(&mut signals, &mut None).await?;
         if matches!(ending, Ending::Lost) && !prelude.is_empty() {
             output::raw(os::TERMINAL_RESET);
             output::error(&format!("lost the link to {}", host.as_str()));
@@ -77,7 +78,8 @@ async fn stay_attached(host: &Host, mut arguments: Vec<OsString>, at: usize) -> 
         Ssh::spawn(remote::persist(host, &options, heartbeat::SCRIPT, arguments)?)
     };
     let mut signals = Signals::new().context("cannot handle signals")?;
-    let mut ending = attach(&[], &arguments)?.finish(&mut signals).await?;
+    let mut session = None;
+    let mut ending = attach(&[], &arguments)?.finish(&mut signals, &mut session).await?;
     if matches!(ending, Ending::NotConnected) {
         return Ok(ending.status());
     }
@@ -103,8 +105,10 @@ async fn stay_attached(host: &Host, mut arguments: Vec<OsString>, at: usize) -> 
         }
         let start = Instant::now();
         // A shared connection may be the very one that is dead.
+        let moved: Vec<OsString> = session.iter().map(|id| format!("--switched-to={id}").into()).collect();
+        let arguments = [&arguments[..=at], &moved, &arguments[at + 1..]].concat();
         let ssh = attach(&["-oControlPath=none", &limit.option()], &arguments)?;
-        ending = ssh.reconnecting().finish(&mut signals).await?;
+        ending = ssh.reconnecting().finish(&mut signals, &mut session).await?;
         limit = limit.after(&ending, start.elapsed());
     }
 }

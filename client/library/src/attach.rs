@@ -6,7 +6,8 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use persist_model::holder::{Attach, Control, DetachReason, Request, Response};
-use persist_model::{Context, FaultKind, Record, Result, Size, State, Status};
+use persist_model::{Context, FaultKind, History, Record, Result, State};
+use persist_screen::Repaint;
 use persist_system::process::Process;
 use persist_transcript::{needs_log_to_paint, scrollback_limits};
 use persist_wire::{Backoff, Connection};
@@ -25,10 +26,12 @@ const RESTART_POLLS: Backoff = Backoff::new(Duration::from_millis(2), Duration::
 /// How an attachment ended.
 #[derive(Debug)]
 pub struct AttachOutcome {
-    /// The session's last status, if it has ended.
-    pub ended: Option<Box<Status>>,
+    /// It is never `Restarting`: the next holder is attached to.
+    pub why: DetachReason,
     /// To be written to the terminal after all that the holder wrote: the last output, and what undoes its modes.
     pub release: Vec<u8>,
+    /// For the next attachment of this terminal to this session.
+    pub painted_until: Option<u64>,
 }
 
 impl Client {
@@ -43,29 +46,26 @@ impl Client {
     ) -> Result<AttachOutcome> {
         let mut reconnect = Reconnect::new();
         if record.status.state.is_live() && !options.redraw && !options.follow_size {
-            options.painted_until = self.paint_older_lines(record, options.size, terminal[1]).await?;
+            let painted = self.paint_older_lines(record, &options, terminal[1]).await?;
+            options.painted_until = options.painted_until.max(painted);
         }
         loop {
             let mut connection = match self.holder(record).await? {
                 Reached::Live(connection) => connection,
                 Reached::Ended(record) => {
-                    let release = self.paint_ended(&record, options.size, options.redraw).await?;
-                    return Ok(AttachOutcome { ended: Some(Box::new(record.status)), release });
+                    let release = self.paint_ended(&record, &options).await?;
+                    let why = DetachReason::Ended { status: Box::new(record.status) };
+                    return Ok(AttachOutcome { why, release, painted_until: None });
                 }
             };
             match lend(&mut connection, &mut options, terminal, controls).await {
-                Ok((DetachReason::Ended { status }, release)) => {
-                    return Ok(AttachOutcome { ended: Some(status), release });
-                }
-                Ok((DetachReason::Detached | DetachReason::Unknown, release)) => {
-                    return Ok(AttachOutcome { ended: None, release });
-                }
                 Err(fault) if fault.kind != FaultKind::Disconnected => return Err(fault),
-                Ok((DetachReason::Restarting, _)) => {
+                Ok(AttachOutcome { why: DetachReason::Restarting, .. }) => {
                     // Wait for the old holder to exit, since it would only detach us again.
                     connection.abandoned().await;
                     self.await_restart(record).await?;
                 }
+                Ok(outcome) => return Ok(outcome),
                 Err(_) => {}
             }
             reconnect.after_hang_up(connection.peer_pid(), &record.name).await?;
@@ -76,24 +76,25 @@ impl Client {
     async fn paint_older_lines(
         &self,
         record: &Record,
-        size: Option<Size>,
+        options: &Attach,
         out: BorrowedFd<'_>,
     ) -> Result<Option<u64>> {
-        if !needs_log_to_paint(record.spec.history) {
+        let lines = record.spec.history.lines.min(options.max_lines.unwrap_or(u64::MAX));
+        if !needs_log_to_paint(History { lines, ..record.spec.history }) {
             return Ok(None);
         }
         let copy = self.copy(record).await?;
         let mut terminal = copy.transcript.terminal;
         let in_memory = terminal.history().saved_scrollback();
-        if terminal.history().shown_count() <= in_memory.end - in_memory.start
-            || copy.generation.is_none_or(|it| it == 0)
-        {
+        let new = in_memory.end.saturating_sub(options.painted_until.unwrap_or(0));
+        // The newest line that has scrolled off is painted with the screen.
+        let count = lines.saturating_sub(1).min(new).min(terminal.history().shown_count());
+        let (except, cols) =
+            (in_memory.end - in_memory.start, options.size.unwrap_or(record.status.size).cols);
+        if count <= except || copy.generation.is_none_or(|generation| generation == 0) {
             return Ok(None);
         }
         let out = out.try_clone_to_owned().context("cannot use this terminal")?;
-        let (count, cols) =
-            (record.spec.history.lines.saturating_sub(1), size.unwrap_or(record.status.size).cols);
-        let except = in_memory.end - in_memory.start;
         let paint =
             move || terminal.paint_older_lines(count, except, cols, &mut |bytes| write_all(&out, bytes));
         tokio::task::spawn_blocking(paint).await.context("cannot paint the history")?;
@@ -108,12 +109,13 @@ impl Client {
     }
 
     /// The bytes that show an ended session's history in a terminal, and leave the terminal as it should be.
-    pub async fn paint_ended(&self, record: &Record, size: Option<Size>, redraw: bool) -> Result<Vec<u8>> {
+    pub async fn paint_ended(&self, record: &Record, options: &Attach) -> Result<Vec<u8>> {
+        let &Attach { size, redraw, painted_until, max_lines, .. } = options;
         let mut terminal = self.load(record).await?.terminal;
         terminal.history_mut().fill_scrollback(scrollback_limits(record.spec.history));
         terminal.begin_run();
         terminal.resize(size.unwrap_or(record.status.size));
-        Ok(if redraw { terminal.redraw() } else { terminal.repaint() })
+        Ok(terminal.paint(Repaint { wipe: redraw, painted_until, max_lines }))
     }
 
     /// Refuses to show a session inside itself, directly or through others: its output would go round for ever.
@@ -158,14 +160,14 @@ async fn lend(
     options: &mut Attach,
     terminal: [BorrowedFd<'_>; 2],
     controls: &mut mpsc::UnboundedReceiver<Control>,
-) -> Result<(DetachReason, Vec<u8>)> {
+) -> Result<AttachOutcome> {
     connection.send_with(&Request::Attach(options.clone()), &terminal).await?;
     let mut leaving = false;
     loop {
         tokio::select! {
             response = connection.receive_or_unknown() => match response? {
                 Response::Attached => options.redraw = true,
-                Response::Detached { why, release } => return Ok((why, release)),
+                Response::Detached { why, release, painted_until } => return Ok(AttachOutcome { why, release, painted_until }),
                 Response::Fault { fault } => return Err(fault),
                 _ => {}
             },

@@ -14,6 +14,8 @@ pub struct OpenOptions {
     pub read_only: bool,
     /// The user gave a command for the session to run.
     pub has_command: bool,
+    /// The terminal will be moved to the session, and not show it inside another.
+    pub switching: bool,
 }
 
 /// What [`Client::open`] did. Only after the first three is there a program to attach to.
@@ -68,6 +70,7 @@ impl Client {
         let opened = decide(&record, options);
         tracing::debug!("{name}: {} and {options:?}, so {opened:?}", record.status.state);
         match opened {
+            Opened::Joined if options.switching => Ok((record, Opened::Joined)),
             Opened::Joined => self.refuse_loop(&record).await.map(|()| (record, Opened::Joined)),
             Opened::Restored => Ok((self.start(&record, start).await?.record, Opened::Restored)),
             ended => Ok((record, ended)),

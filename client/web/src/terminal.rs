@@ -8,7 +8,7 @@ use axum::extract::ws::Message;
 use axum::extract::{Path, State, WebSocketUpgrade};
 use axum::response::Response;
 use persist_client::AttachOutcome;
-use persist_model::holder::{Attach, Control, size_mark};
+use persist_model::holder::{Attach, Control, DetachReason, size_mark};
 use persist_model::{Context, Record, Result, Size};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -71,7 +71,11 @@ async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming)
         screen.show(&size_mark(record.status.size)).await?;
         let (attached, ()) = tokio::try_join!(attach(site, record, theirs, controls), screen.copy(output))?;
         screen.show(&attached.release).await?;
-        Ok(if attached.ended.is_some() { CloseReason::Ended } else { CloseReason::Detached })
+        Ok(if matches!(attached.why, DetachReason::Ended { .. }) {
+            CloseReason::Ended
+        } else {
+            CloseReason::Detached
+        })
     };
     tokio::select! {
         done = showing => done,

@@ -14,6 +14,9 @@ use crate::{quantity, toml_file};
 pub struct Config {
     #[serde(deserialize_with = "detach_key")]
     pub detach_key: Option<Key>,
+    /// Opens the picker over the attached session.
+    #[serde(deserialize_with = "switch_key")]
+    pub switch_key: Option<Key>,
     #[serde(deserialize_with = "history_lines")]
     pub history_lines: u64,
     #[serde(deserialize_with = "history_bytes")]
@@ -35,6 +38,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             detach_key: Some(Key { ctrl: true, ..Key::plain(KeyCode::Char('\\')) }),
+            switch_key: Some(Key { ctrl: true, alt: true, ..Key::plain(KeyCode::Char('\\')) }),
             history_lines: 10_000,
             history_bytes: 16 << 20,
             log_size: History::default_log_size(),
@@ -76,6 +80,10 @@ impl Config {
 
 fn detach_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Key>, D::Error> {
     quantity::written(from, Key::for_detaching)
+}
+
+fn switch_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Key>, D::Error> {
+    quantity::written(from, Key::for_switching)
 }
 
 fn history_lines<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Checkpoint, CommandRecord, EventKind, Fault, FaultKind, Key, Message, NamedProcess, OsText, Record,
-    SessionName, Size, Spec, Status, Timestamp, WaitReason,
+    SessionId, SessionName, Size, Spec, Status, Timestamp, WaitReason,
 };
 
 /// The most text that one `Send` may carry.
@@ -27,6 +27,13 @@ pub enum Request {
     Attach(Attach),
     /// Detaches every client.
     Detach,
+    /// Asks which terminal typed the command that is running, in order to move it.
+    FindTerminal,
+    /// Detaches that terminal, and tells its client where to attach.
+    Switch {
+        terminal: u64,
+        to: Destination,
+    },
     Read {
         select: Select,
         ansi: bool,
@@ -92,11 +99,19 @@ pub enum Response {
         live: Box<Live>,
     },
     Attached,
+    /// `previous` is the session that it showed before this one.
+    Terminal {
+        terminal: u64,
+        previous: Option<SessionId>,
+    },
     /// The holder has let go of the terminal. `release` is the output still owed to it, and undoes the session's modes.
     Detached {
         why: DetachReason,
         #[serde(with = "serde_bytes")]
         release: Vec<u8>,
+        /// The terminal's scrollback has the session's up to this line of it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        painted_until: Option<u64>,
     },
     Text(Text),
     /// `generation` is that of a [`Text`].
@@ -165,9 +180,32 @@ pub struct Attach {
     pub nonce: Option<OsText>,
     /// The terminal's input, output, control and local flags before the client made it raw.
     pub cooked: Option<[u32; 4]>,
-    /// The client has painted the scrollback up to this line of it from the log.
+    /// The terminal has the scrollback up to this line of it already.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub painted_until: Option<u64>,
+    /// Paint no more lines of scrollback than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_lines: Option<u64>,
+    /// `None` if the client cannot move its terminal to another session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switching: Option<Switching>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Switching {
+    /// Opens the picker.
+    pub key: Option<Key>,
+    /// The session that the terminal showed before this one.
+    pub previous: Option<SessionId>,
+}
+
+/// Where a terminal is to go, and how it is to attach there.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Destination {
+    pub session: SessionId,
+    pub read_only: bool,
+    pub max_lines: Option<u64>,
 }
 
 /// Tells a terminal that follows the session's size what that is. It goes with the output, to stay in order with it,
@@ -216,6 +254,11 @@ pub enum DetachReason {
     Restarting,
     /// The key, `persist detach`, or the terminal closing.
     Detached,
+    /// The session's screen has been erased from the terminal, which is to go on to another. With no destination,
+    /// the user is to choose one.
+    Switching {
+        to: Option<Destination>,
+    },
     #[serde(other)]
     Unknown,
 }

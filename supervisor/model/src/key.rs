@@ -75,17 +75,27 @@ impl Key {
 
     /// Reads a detach key: Ctrl with one character, or `none`.
     pub fn for_detaching(text: &str) -> Result<Option<Self>> {
+        Self::reserved(text, false, "the detach key: use one like C-] or C-q")
+    }
+
+    /// Reads a switch key, which may have Alt too.
+    pub fn for_switching(text: &str) -> Result<Option<Self>> {
+        Self::reserved(text, true, "the switch key: use one like C-M-] or C-s")
+    }
+
+    fn reserved(text: &str, may_have_alt: bool, advice: &str) -> Result<Option<Self>> {
         if text.trim().eq_ignore_ascii_case("none") {
             return Ok(None);
         }
         // These bytes are also Tab, Enter and Escape, which must reach the program.
         let usable = |key: &Self| {
-            !key.alt && !key.shift && key.control_byte().is_some_and(|b| !b"\t\n\r\x1b".contains(&b))
+            (may_have_alt || !key.alt)
+                && !key.shift
+                && key.control_byte().is_some_and(|b| !b"\t\n\r\x1b".contains(&b))
         };
-        text.trim().parse().ok().filter(usable).map(Some).ok_or_else(|| {
-            FaultKind::Invalid
-                .because(format!("{text:?} cannot be the detach key: use one like C-] or C-q, or none"))
-        })
+        let key = text.trim().parse().ok().filter(usable);
+        key.map(Some)
+            .ok_or_else(|| FaultKind::Invalid.because(format!("{text:?} cannot be {advice}, or none")))
     }
 
     /// The single byte of Ctrl with a character, if there is one.

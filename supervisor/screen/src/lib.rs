@@ -21,7 +21,7 @@ mod window;
 
 pub use effect::Effect;
 pub use modes::Modes;
-pub use paint::{RESET, Viewport, notice};
+pub use paint::{RESET, Repaint, Viewport, notice};
 pub use persist_history::{Cursor, Format, Limits, RestoreError, Spacing, Text};
 pub use persist_model::Size;
 pub use terminal::Terminal;

@@ -11,7 +11,7 @@ use crate::emulator::Emulator;
 use crate::flood::Flood;
 use crate::parser::{Parser, Token};
 use crate::screen::{SavedCursor, Screen};
-use crate::{Cursor, Effect, Limits, Modes, RestoreError, Select, Size, Text, Viewport, notice};
+use crate::{Cursor, Effect, Limits, Modes, Repaint, RestoreError, Select, Size, Text, Viewport, notice};
 
 /// Lines that are printed within this many milliseconds share a time.
 const TIME_STEP: u64 = 10;
@@ -152,25 +152,24 @@ impl Terminal {
     /// Paints the session on a newly attached terminal, whose own contents end up in its scrollback.
     /// Live output can follow directly, even in the middle of a sequence.
     pub fn repaint(&mut self) -> Vec<u8> {
-        self.repaint_from(None)
-    }
-
-    /// The same for a terminal that has the scrollback up to line `from` of it already.
-    pub fn repaint_from(&mut self, from: Option<u64>) -> Vec<u8> {
-        self.repaint_after(Vec::new(), from)
+        self.paint(Repaint::default())
     }
 
     /// Paints the session on a terminal that shows an old state of it, replacing its scrollback.
     pub fn redraw(&mut self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.emulator.wipe_terminal(&mut out);
-        self.repaint_after(out, None)
+        self.paint(Repaint { wipe: true, ..Repaint::default() })
     }
 
-    fn repaint_after(&mut self, mut out: Vec<u8>, from: Option<u64>) -> Vec<u8> {
-        self.settle().repaint(from, &mut out);
+    pub fn paint(&mut self, repaint: Repaint) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.settle().repaint(repaint, &mut out);
         self.parser.write_unfinished(&mut out);
         out
+    }
+
+    /// The scrollback's number for the first line on the screen, for [`Repaint::painted_until`].
+    pub fn top_of_scrollback(&mut self) -> u64 {
+        self.settle().top_of_scrollback()
     }
 
     /// What a terminal shows that has had every byte fed so far.
@@ -191,9 +190,18 @@ impl Terminal {
 
     /// Undoes in an attached terminal all that the session has set, and moves to a fresh line below its text.
     pub fn release(&mut self) -> Vec<u8> {
+        self.take_leave(Emulator::release)
+    }
+
+    /// The same, but it erases the screen and moves to its top, so that a later repaint repeats nothing.
+    pub fn withdraw(&mut self) -> Vec<u8> {
+        self.take_leave(Emulator::withdraw)
+    }
+
+    fn take_leave(&mut self, write: fn(&Emulator, &mut Vec<u8>)) -> Vec<u8> {
         self.settle();
         let mut out = if self.parser.is_idle() { Vec::new() } else { vec![0x18] };
-        self.emulator.release(&mut out);
+        write(&self.emulator, &mut out);
         out
     }
 

@@ -1,15 +1,17 @@
 //! The path of the bytes: from the program to the emulator and the viewers, and from the viewers to the program.
 
-use persist_model::holder::{Attach, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text};
+use persist_model::holder::{
+    Attach, Destination, DetachReason, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text,
+};
 use persist_model::{Checkpoint, CommandRecord, EventKind, FaultKind, History, OsText, Result, Size};
-use persist_screen::{Format, Limits, Terminal, notice};
+use persist_screen::{Format, Limits, Repaint, Terminal, notice};
 use persist_transcript::{Query, command_in};
 use serde::{Deserialize, Serialize};
 
 use crate::console::Console;
 use crate::sockets::SocketForwarding;
 use crate::time::{Instant, Now, earliest};
-use crate::viewers::{Viewer, Viewers};
+use crate::viewers::{Action, Viewer, Viewers};
 use crate::{ClientId, Probe};
 
 const MAX_VIEWERS: usize = 128;
@@ -24,9 +26,9 @@ pub struct Relay {
     console: Console,
     viewers: Viewers,
     sockets: SocketForwarding,
-    /// The viewers that have left, each with the last bytes for its terminal.
+    /// The viewers that have left, each with its last response.
     #[serde(skip)]
-    departed: Vec<(ClientId, Vec<u8>)>,
+    departed: Vec<(ClientId, Response)>,
 }
 
 fn no_terminal() -> Terminal {
@@ -74,8 +76,10 @@ impl Relay {
             self.forward_sockets(now);
         }
         self.console.type_in(&keys.bytes, &keys.typed, now);
-        if keys.detach {
-            self.detach(client, now);
+        match keys.action {
+            Some(Action::Detach) => self.detach(client, now),
+            Some(Action::Switch) => self.dismiss(client, DetachReason::Switching { to: None }, now),
+            None => {}
         }
     }
 
@@ -102,12 +106,11 @@ impl Relay {
                 FaultKind::Busy.because("the session has its limit of 128 clients; see `persist detach`")
             );
         }
-        let (redraw, painted_until) = (options.redraw, options.painted_until);
+        let Attach { redraw, painted_until, max_lines, .. } = options;
         self.viewers.add(client, Viewer::new(pid, options, nonce, now));
         self.resize(self.viewers.size(), now);
         let size = self.size();
-        let paint =
-            || if redraw { self.terminal.redraw() } else { self.terminal.repaint_from(painted_until) };
+        let paint = || self.terminal.paint(Repaint { wipe: redraw, painted_until, max_lines });
         self.viewers.repaint(|viewer, _| viewer == client, paint, size, now);
         self.console.raise(EventKind::Attached { clients: self.viewers.count() as u32 });
         self.forward_sockets(now);
@@ -115,23 +118,51 @@ impl Relay {
     }
 
     pub fn detach(&mut self, client: ClientId, now: Instant) {
-        let Some(release) = self.viewers.remove(client, true, &mut self.terminal) else { return };
-        self.departed.push((client, release));
+        self.dismiss(client, DetachReason::Detached, now);
+    }
+
+    fn dismiss(&mut self, client: ClientId, why: DetachReason, now: Instant) {
+        let Some(last) = self.remove(client, why) else { return };
+        self.departed.push((client, last));
         self.resize(self.viewers.size(), now);
         self.console.raise(EventKind::Detached { clients: self.viewers.count() as u32 });
         self.forward_sockets(now);
     }
 
-    pub fn take_departed(&mut self) -> Vec<(ClientId, Vec<u8>)> {
+    fn remove(&mut self, client: ClientId, why: DetachReason) -> Option<Response> {
+        let release = self.viewers.remove(client, &why, &mut self.terminal)?;
+        Some(Response::Detached { why, release, painted_until: Some(self.terminal.top_of_scrollback()) })
+    }
+
+    pub fn take_departed(&mut self) -> Vec<(ClientId, Response)> {
         std::mem::take(&mut self.departed)
     }
 
-    /// For the session's end. Returns all that each terminal is still owed.
-    pub fn dismiss_all(&mut self) -> Vec<(ClientId, Vec<u8>)> {
+    /// For the session's end. Returns each terminal's last response.
+    pub fn dismiss_all(&mut self, why: &DetachReason) -> Vec<(ClientId, Response)> {
         let clients = self.viewers.ids().into_iter();
-        clients
-            .filter_map(|client| Some((client, self.viewers.remove(client, false, &mut self.terminal)?)))
-            .collect()
+        clients.filter_map(|client| Some((client, self.remove(client, why.clone())?))).collect()
+    }
+
+    /// The terminal that a command inside the session may move.
+    pub fn find_terminal(&self) -> Result<Response> {
+        let client = self.viewers.typist().ok_or_else(|| match self.viewers.has_writer() {
+            true => FaultKind::Busy.because("several terminals are attached, and none of them typed this"),
+            false => FaultKind::Unsupported.because("no terminal is attached to this session"),
+        })?;
+        let fixed = || {
+            FaultKind::Unsupported.because("this is an editor's tab or a page, which stays with its session")
+        };
+        let switching =
+            self.viewers.options(client).and_then(|options| options.switching).ok_or_else(fixed)?;
+        Ok(Response::Terminal { terminal: client.0, previous: switching.previous })
+    }
+
+    pub fn switch(&mut self, client: ClientId, to: Destination, now: Instant) -> Result<()> {
+        let is_movable = self.viewers.options(client).is_some_and(|options| options.switching.is_some());
+        is_movable.then_some(()).ok_or_else(|| FaultKind::Failed.because("the terminal has detached"))?;
+        self.dismiss(client, DetachReason::Switching { to: Some(to) }, now);
+        Ok(())
     }
 
     pub fn resize_viewer(&mut self, client: ClientId, size: Size, now: Instant) {

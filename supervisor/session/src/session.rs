@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use persist_model::holder::{Control, DetachReason, Live, NONCE_VAR, Report, Request, Response};
+use persist_model::holder::{Control, Live, NONCE_VAR, Report, Request, Response};
 use persist_model::supervisor::{Cause, Start};
 use persist_model::{Checkpoint, EventKind, FaultKind, NamedProcess, Record, Result, SessionName, Spec};
 use persist_transcript::{Transcript, apply_limits};
@@ -281,10 +281,7 @@ impl Session {
                 self.effects
                     .push_back(Effect::LeaveReport(Box::new(checkpoint::for_inbox(self.record(), report))));
             }
-            Some(Closing::Dismiss(why)) => {
-                let last = |(client, release)| (client, Response::Detached { why: why.clone(), release });
-                self.replies.extend(self.relay.dismiss_all().into_iter().map(last));
-            }
+            Some(Closing::Dismiss(why)) => self.replies.extend(self.relay.dismiss_all(&why)),
             None => {}
         }
         self.relay.advance(now.instant);
@@ -370,6 +367,10 @@ impl Session {
                     .into_iter()
                     .for_each(|viewer| self.relay.detach(viewer, now.instant));
                 return Ok(Some(Response::Done));
+            }
+            Request::FindTerminal => return self.relay.find_terminal().map(Some),
+            Request::Switch { terminal, to } => {
+                return self.relay.switch(ClientId(terminal), to, now.instant).map(|()| Some(Response::Done));
             }
             Request::Resize { size } => {
                 self.relay.resize(Some(size), now.instant);
@@ -517,8 +518,8 @@ impl Session {
             }
             self.reports.raise(event, now.wall);
         }
-        for (client, release) in self.relay.take_departed() {
-            self.replies.push((client, Response::Detached { why: DetachReason::Detached, release }));
+        for last in self.relay.take_departed() {
+            self.replies.push(last);
             self.effects.push_back(Effect::ReleaseMemory);
         }
     }

@@ -1,15 +1,17 @@
-//! `persist attach`: create, restore or join.
+//! `persist attach` and `persist switch`. Inside a session, both move the terminal that shows it.
+
+use std::io::{self, IsTerminal};
 
 use clap::Args;
-use persist_client::{Client, OpenOptions, Opened, Rerun};
-use persist_model::supervisor::Start;
-use persist_model::{FaultKind, Record, Result, SessionName, State, Status, holder};
+use persist_client::{Client, OwnTerminal};
+use persist_model::holder::Destination;
+use persist_model::{FaultKind, Result, SessionId, SessionName};
 
-use crate::console::{self, Outcome};
 use crate::options::Creation;
-use crate::{output, picker};
+use crate::tour::{Ready, Tour, Wish};
+use crate::{console, picker};
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Attach {
     /// The session [default: choose from a list]
     #[arg(value_name = "NAME")]
@@ -20,119 +22,111 @@ pub struct Attach {
     /// Fail if there is no such session
     #[arg(long)]
     no_create: bool,
+    /// Paint at most N lines of scrollback above the screen
+    #[arg(long, short = 'n', value_name = "N")]
+    lines: Option<u64>,
     /// The terminal was showing this session when its link was lost
     #[arg(long, hide = true)]
     reconnect: bool,
+    /// By then it had been switched to this one
+    #[arg(long, hide = true, value_name = "ID", requires = "reconnect")]
+    switched_to: Option<SessionId>,
     #[command(flatten)]
     creation: Creation,
 }
 
 impl Attach {
-    /// Joins a session that exists.
-    pub fn to(name: SessionName) -> Self {
-        Self { session: Some(name), no_create: true, ..Self::default() }
-    }
-
-    pub async fn run(mut self, client: &Client) -> Result<u8> {
-        if self.reconnect {
-            (self.no_create, self.creation) = (true, Creation::default());
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let Self { mut session, read_only, no_create, lines, reconnect, switched_to, creation } = self;
+        let creation = if reconnect { Creation::default() } else { creation };
+        if let Some(id) = switched_to {
+            session = Some(client.find(id).await?.name);
         }
-        match self.session.clone() {
-            Some(name) => self.join(&name, client).await,
-            None if self.creation != Creation::default() || client.records().await?.is_empty() => {
-                Err(FaultKind::Invalid.because("a new session needs a name, as in `persist attach dev`"))
-            }
-            None => match picker::pick(client, None).await? {
-                Some(name) => self.join(&name, client).await,
-                None => Ok(0),
-            },
+        if session.is_none() && (creation != Creation::default() || client.records().await?.is_empty()) {
+            return Err(FaultKind::Invalid.because("a new session needs a name, as in `persist attach dev`"));
         }
-    }
-
-    async fn join(&self, name: &SessionName, client: &Client) -> Result<u8> {
-        let start =
-            Start { size: console::size(), attaching: true, links: client.links(), ..Start::default() };
-        let options = OpenOptions {
-            no_create: self.no_create,
-            read_only: self.read_only,
-            has_command: !self.creation.command.is_empty(),
+        if session.is_none() {
+            session = picker::pick(client, None).await?;
+        }
+        let Some(name) = session else { return Ok(0) };
+        let wish = Wish {
+            read_only,
+            no_create: no_create || reconnect,
+            max_lines: lines,
+            redraw: reconnect,
+            creation,
         };
-        let (new, check) =
-            (|| self.creation.spec(client), |record: &_| self.creation.require_secrecy_of(record));
-        let (mut record, opened) = client.open(name, options, start.clone(), new, check).await?;
-        let mut options = holder::Attach {
-            read_only: self.read_only,
-            redraw: self.reconnect,
-            detach_key: client.usable_config().detach_key,
-            links: client.links(),
-            ..holder::Attach::default()
-        };
-        match opened {
-            // Even if the new session has already ended, attaching shows its output and gives its status.
-            Opened::Created => {}
-            Opened::Joined => self.warn_of_options(&record, client, "is already running"),
-            Opened::Restored => self.warn_of_options(&record, client, "already exists"),
-            Opened::MayRerun | Opened::Ended => {
-                output::raw(&client.paint_ended(&record, console::size(), self.reconnect).await?);
-                let rerun =
-                    if opened == Opened::MayRerun { self.offer_rerun(&record, client).await? } else { None };
-                let Some(rerun) = rerun else {
-                    client.notify(&record.why_not_running());
-                    let exited = record.status.state == State::Exited;
-                    return Ok(if exited { exit_status(&record.status) } else { u8::from(!self.read_only) });
-                };
-                (record, options.redraw) = (rerun.start(client, start).await?, true);
-            }
-        }
-        Ok(match console::attach(client, &record, options).await? {
-            Outcome::Detached => {
-                let name = client.find(record.id).await.map_or(record.name, |record| record.name);
-                client.notify(&format!("detached from '{name}'; `persist attach {name}` returns to it"));
-                0
-            }
-            Outcome::Signalled(signal) => 128 + signal.as_raw() as u8,
-            Outcome::Ended(status) => {
-                if status.state != State::Exited || status.exit.is_none_or(|exit| exit.code.is_none()) {
-                    let reason = status.reason.as_deref().unwrap_or_default();
-                    client
-                        .notify(&format!("session '{}' has ended: {} ({reason})", record.name, status.state));
-                } else if is_forgotten(client, &record).await {
-                    client.notify(&format!(
-                        "session '{}' has ended, and its history went with it",
-                        record.name
-                    ));
-                }
-                exit_status(&status)
-            }
-        })
-    }
-
-    fn warn_of_options(&self, record: &Record, client: &Client, why: &str) {
-        if self.creation != Creation::default() {
-            client.notify(&format!("'{}' {why}, so the options for a new session do not apply", record.name));
-        }
-    }
-
-    /// `None` if the user declines. A command that was given replaces the recorded one, with all its options.
-    async fn offer_rerun<'a>(&self, record: &'a Record, client: &Client) -> Result<Option<Rerun<'a>>> {
-        let replacement = if self.creation.command.is_empty() {
-            self.warn_of_options(record, client, "already exists");
-            None
-        } else {
-            Some((self.creation.spec(client)?.0.launch, self.creation.settings.change()?))
-        };
-        let rerun = Rerun::new(record, replacement);
-        Ok(console::confirm(&rerun.question()).await.then_some(rerun))
+        open(client, &mut Tour::default(), &name, wish).await
     }
 }
 
-/// Only the supervisor knows, since it keeps a shell that starts at boot.
-async fn is_forgotten(client: &Client, record: &Record) -> bool {
-    record.spec.launch.plain_shell
-        && client.find(record.id).await.is_err_and(|fault| fault.kind == FaultKind::NotFound)
+/// Shows the session in this terminal, in place of any that this process is inside.
+pub async fn open(client: &Client, tour: &mut Tour, name: &SessionName, wish: Wish) -> Result<u8> {
+    // With its input or output redirected, a command is to be run, and not looked at.
+    let is_watched = console::has_keyboard() && io::stdout().is_terminal();
+    if is_watched && let Some(enclosing) = client.enclosing_session().await {
+        match client.own_terminal(&enclosing).await {
+            Ok(terminal) => return switch(client, &terminal, name, wish).await,
+            Err(fault) if fault.kind != FaultKind::Unsupported => return Err(fault),
+            Err(_) if enclosing.name == *name => {}
+            Err(_) => client.notify(&format!("showing '{name}' inside '{}'", enclosing.name)),
+        }
+    }
+    tour.visit(client, name, wish).await
 }
 
-/// The command's own status. One that cannot be known is a failure, not a success.
-pub fn exit_status(status: &Status) -> u8 {
-    status.exit.and_then(|exit| exit.status()).map_or(1, |code| code as u8)
+async fn switch(client: &Client, terminal: &OwnTerminal, name: &SessionName, mut wish: Wish) -> Result<u8> {
+    let record = match wish.open(client, name, true).await? {
+        Ready::Session(record) => record,
+        Ready::Not(status) => return Ok(status),
+    };
+    if record.id == terminal.session.id {
+        return Err(FaultKind::Invalid.because(format!("this terminal is already inside session '{name}'")));
+    }
+    let to = Destination { session: record.id, read_only: wish.read_only, max_lines: wish.max_lines };
+    client.switch(terminal, to).await.map(|()| 0)
+}
+
+#[derive(Args)]
+pub struct Switch {
+    /// The session, or - for the one before [default: choose from a list]
+    #[arg(value_name = "NAME", value_parser = target)]
+    session: Option<Target>,
+}
+
+#[derive(Clone)]
+enum Target {
+    Named(SessionName),
+    Previous,
+}
+
+fn target(text: &str) -> Result<Target> {
+    if text == "-" { Ok(Target::Previous) } else { text.parse().map(Target::Named) }
+}
+
+impl Switch {
+    pub async fn run(self, client: &Client) -> Result<u8> {
+        let terminal = match client.enclosing_session().await {
+            Some(enclosing) => Some(client.own_terminal(&enclosing).await?),
+            None if console::has_keyboard() => None,
+            None => return Err(FaultKind::Invalid.because("there is no terminal to switch")),
+        };
+        let name = match (self.session, &terminal) {
+            (Some(Target::Named(name)), _) => Some(name),
+            (Some(Target::Previous), Some(OwnTerminal { previous: Some(id), .. })) => {
+                Some(client.find(*id).await?.name)
+            }
+            (Some(Target::Previous), _) => {
+                return Err(FaultKind::NotFound.because("this terminal has shown no other session"));
+            }
+            (None, Some(terminal)) => picker::pick_over(client, &terminal.session.name).await?,
+            (None, None) => picker::pick(client, None).await?,
+        };
+        let wish = Wish { no_create: true, ..Wish::default() };
+        match (name, terminal) {
+            (None, _) => Ok(0),
+            (Some(name), Some(terminal)) => switch(client, &terminal, &name, wish).await,
+            (Some(name), None) => Tour::default().visit(client, &name, wish).await,
+        }
+    }
 }

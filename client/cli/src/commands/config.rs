@@ -30,6 +30,7 @@ impl Config {
             let config = client.config()?;
             let settings = json!({
                 "detach_key": config.detach_key.map_or("none".to_owned(), |key| key.to_string()),
+                "switch_key": config.switch_key.map_or("none".to_owned(), |key| key.to_string()),
                 "history_lines": config.history_lines,
                 "history_bytes": config.history_bytes,
                 "log_size": config.log_size,

@@ -40,6 +40,10 @@ pub enum Command {
     /// Your terminal keeps its own scrollback, selection and search. Ctrl-\ detaches, and the session goes on.
     #[command(visible_alias = "a")]
     Attach(attach::Attach),
+    /// Move this terminal to another session
+    ///
+    /// Ctrl-Alt-\ opens the list to choose from, whatever is running.
+    Switch(attach::Switch),
     /// Start a session without joining it
     New(manage::New),
     /// Be an editor's terminal tab: return to its session, adopt one, or make one
@@ -135,6 +139,7 @@ impl Command {
     pub async fn run(self, client: &Client, output: Output, cli: fn() -> clap::Command) -> Result<u8> {
         let done = match self {
             Self::Attach(command) => return command.run(client).await,
+            Self::Switch(command) => return command.run(client).await,
             Self::Shell(command) => return command.run(client).await,
             Self::Run(command) => return command.run(client, output).await,
             Self::Search(command) => return command.run(client, output).await,

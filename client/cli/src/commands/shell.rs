@@ -13,10 +13,10 @@ use persist_model::{Context, Fault, FaultKind, OsText, Record, Result, SessionNa
 use tokio::net::unix::pipe;
 use tokio::time::{sleep, timeout};
 
-use super::attach::exit_status;
 use crate::console::{self, Outcome, RawMode};
 use crate::output;
 use crate::tab_input::{Origin, TabInput};
+use crate::tour::exit_status;
 
 /// How long a blank tab may wait for the supervisor.
 const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(20);
@@ -236,7 +236,7 @@ async fn attach(
         Ok(never) = mirror(client.quiet(), record) => match never {},
         never = relay => never,
     };
-    Ok(Some(outcome).filter(|outcome| !(gives_back && matches!(outcome, Outcome::Detached))))
+    Ok(Some(outcome).filter(|outcome| !(gives_back && matches!(outcome, Outcome::Detached(_)))))
 }
 
 /// Takes on the name and directory of the session's foreground program, which the editor looks for in its tab's.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use persist_client::os;
 use persist_client::remote::SSH_FAILED;
-use persist_model::{Context, Result};
+use persist_model::{Context, Result, SessionId};
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
@@ -45,11 +45,13 @@ impl Ssh {
         Self { reconnecting: true, ..self }
     }
 
-    pub async fn finish(mut self, signals: &mut Signals) -> Result<Ending> {
+    /// Sets `session` if the terminal has moved to one.
+    pub async fn finish(mut self, signals: &mut Signals, session: &mut Option<SessionId>) -> Result<Ending> {
         let (ending, signalled) = tokio::select! {
             ending = self.relay() => (ending.context("cannot relay ssh's output"), false),
             signal = signals.next() => (Ok(Ending::Exited(128 + signal.as_raw() as u8)), true),
         };
+        *session = self.heartbeat.session().or(*session);
         if let Some(pid) = self.child.id() {
             // A proxy that is still connecting would outlive ssh.
             let proxies = os::descendants(pid);

@@ -21,6 +21,17 @@ use crate::modes::{ORIGIN, Switches, write_private};
 use crate::screen::{SavedCursor, Screen};
 use crate::window::Window;
 
+/// How much to paint. The default is everything.
+#[derive(Clone, Copy, Default)]
+pub struct Repaint {
+    /// The terminal shows an old state of the session, so it is emptied first, scrollback and all.
+    pub wipe: bool,
+    /// The terminal has the scrollback up to this line of it.
+    pub painted_until: Option<u64>,
+    /// The most lines to paint above the screen.
+    pub max_lines: Option<u64>,
+}
+
 /// What the terminal that is painted on has set already. The default is a new terminal.
 #[derive(Default)]
 struct Baseline {
@@ -36,13 +47,18 @@ pub fn notice(text: &str) -> String {
 }
 
 impl Emulator {
-    /// Paints everything, below whatever the terminal shows. If that is the scrollback up to line `from`, it goes on from there.
-    pub fn repaint(&self, from: Option<u64>, out: &mut Vec<u8>) {
+    /// Paints the session, below whatever the terminal shows.
+    pub fn repaint(&self, Repaint { wipe, painted_until, max_lines }: Repaint, out: &mut Vec<u8>) {
+        if wipe {
+            self.wipe_terminal(out);
+        }
+        let limit = max_lines.map(|most| self.top_of_scrollback().saturating_sub(most));
+        let from = painted_until.filter(|_| !wipe).max(limit.map(|line| line.max(self.scrollback().first())));
         let cols = self.screen.cols;
         out.reserve(self.scrollback().bytes() + cols * self.screen.rows * 2);
         // The screen lines up because all of its rows are painted.
         start_on_a_new_row(cols, out);
-        if self.history.has_unshown_lines() || self.ledger.has_losses() {
+        if from.is_some() || self.history.has_unshown_lines() || self.ledger.has_losses() {
             // The marks that set these may be gone.
             self.window.write_properties(out);
         }
@@ -53,6 +69,9 @@ impl Emulator {
             paint_records(records, &mut layout, &mut painter);
             ControlFlow::Continue(())
         });
+        if from > Some(self.scrollback().end()) {
+            painter.skip_rows(self.joiner.rows());
+        }
         self.paint_live(layout, painter, &Baseline::default());
     }
 
@@ -88,7 +107,7 @@ impl Emulator {
     }
 
     /// The scrollback's number for the line that the first row of the primary screen belongs to.
-    fn top_of_scrollback(&self) -> u64 {
+    pub fn top_of_scrollback(&self) -> u64 {
         self.scrollback().end() + (self.top_line() - self.history.end())
     }
 

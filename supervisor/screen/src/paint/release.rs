@@ -34,6 +34,22 @@ impl Emulator {
 
     /// Undoes what this session has set, and moves to a fresh line below its text.
     pub fn release(&self, out: &mut Vec<u8>) {
+        let primary = self.primary();
+        let last_text = primary.last_text_row().filter(|&y| y >= primary.y);
+        self.undo_and_go_to(last_text.unwrap_or(primary.y), out);
+        out.extend_from_slice(if last_text.is_some() { b"\r\n" } else { b"\r\x1b[K" });
+    }
+
+    /// Undoes what this session has set, erases its screen, and moves to the top of that.
+    pub fn withdraw(&self, out: &mut Vec<u8>) {
+        let last = self.primary().rows_in_use() - 1;
+        self.undo_and_go_to(last, out);
+        // Row by row, since some terminals put a screen that is erased at once in their scrollback.
+        out.extend(b"\x1b[2K\x1b[A".repeat(last));
+        out.extend_from_slice(b"\x1b[2K\r");
+    }
+
+    fn undo_and_go_to(&self, y: usize, out: &mut Vec<u8>) {
         self.pen.clone().change_to(&Style::default(), out);
         Switches::default().write(&self.switches, out);
         self.window.write_undo(out);
@@ -54,15 +70,11 @@ impl Emulator {
             out.extend_from_slice(b"\x0f");
         }
 
-        let primary = self.primary();
-        let last_text = primary.last_text_row().filter(|&y| y >= primary.y);
-        let y = last_text.unwrap_or(primary.y);
         if has_moved {
             push_csi(out, &[y + 1], b'H');
         } else {
-            move_vertically(primary.y, y, out);
+            move_vertically(self.primary().y, y, out);
         }
-        out.extend_from_slice(if last_text.is_some() { b"\r\n" } else { b"\r\x1b[K" });
     }
 }
 

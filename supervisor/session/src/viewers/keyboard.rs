@@ -1,4 +1,4 @@
-//! What a client's terminal sends: typing, answers to queries, and the detach key in any of its encodings.
+//! What a client's terminal sends: typing, answers to queries, and persist's own keys in any of their encodings.
 
 use persist_model::{Key, KeyCode};
 use serde::{Deserialize, Serialize};
@@ -14,12 +14,20 @@ pub struct Keys {
     pub bytes: Vec<u8>,
     /// The part of it that a person typed or pasted.
     pub typed: Vec<u8>,
-    pub detach: bool,
+    pub action: Option<Action>,
+}
+
+/// What one of persist's own keys asks for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Action {
+    Detach,
+    Switch,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Keyboard {
     detach_key: Option<Key>,
+    switch_key: Option<Key>,
     /// The start of a sequence that a read cut short.
     held: Vec<u8>,
     /// Pasted text is never a key.
@@ -33,12 +41,17 @@ enum Token {
     /// Something that the terminal says unasked, such as that it has the focus.
     Report,
     Answer,
-    Detach,
+    Own(Action),
 }
 
 impl Keyboard {
-    pub fn new(detach_key: Option<Key>) -> Self {
-        Self { detach_key, ..Self::default() }
+    pub fn new(detach_key: Option<Key>, switch_key: Option<Key>) -> Self {
+        Self { detach_key, switch_key, ..Self::default() }
+    }
+
+    fn own_key(&self, is_it: impl Fn(Key) -> bool) -> Option<Token> {
+        let keys = [(self.detach_key, Action::Detach), (self.switch_key, Action::Switch)];
+        keys.into_iter().find(|(key, _)| key.is_some_and(&is_it)).map(|(_, action)| Token::Own(action))
     }
 
     /// `is_wanted` says of each answer to a query whether the program is to get it. With `expects_answer`, even
@@ -61,7 +74,7 @@ impl Keyboard {
             let (sequence, after) = rest.split_at(length);
             rest = after;
             match token {
-                Token::Detach => return Keys { detach: true, ..keys },
+                Token::Own(action) => return Keys { action: Some(action), ..keys },
                 Token::Typed => keys.typed.extend(sequence),
                 Token::Answer if !is_wanted(sequence) => continue,
                 Token::Answer | Token::Report => {}
@@ -104,30 +117,45 @@ impl Keyboard {
                     None => (Token::Typed, 2),
                 }
             }
-            [byte, ..] if Some(*byte) == self.detach_key.and_then(Key::control_byte) => (Token::Detach, 1),
+            [ESC, byte, ..]
+                if let Some(own) = self.own_key(|key| key.alt && key.control_byte() == Some(*byte)) =>
+            {
+                (own, 2)
+            }
+            [byte, ..]
+                if let Some(own) = self.own_key(|key| !key.alt && key.control_byte() == Some(*byte)) =>
+            {
+                (own, 1)
+            }
             _ => (Token::Typed, 1),
         })
     }
 
     fn control_sequence(&mut self, parameters: &[u8], last: u8) -> Token {
+        const ALT: u32 = 2;
         const CTRL: u32 = 4;
         const LOCKS: u32 = 64 | 128;
         const RELEASE: u32 = 3;
         let text = String::from_utf8_lossy(parameters);
         let number =
             |field: usize, part: usize| text.split(';').nth(field)?.split(':').nth(part)?.parse::<u32>().ok();
-        let is_detach = |code: Option<u32>| {
-            let ctrl_alone = number(1, 0).is_some_and(|modifiers| modifiers.wrapping_sub(1) & !LOCKS == CTRL);
-            let code = code.and_then(char::from_u32).map(KeyCode::Char);
-            ctrl_alone && self.detach_key.is_some_and(|key| Some(key.code) == code)
+        let own_key = |code: Option<u32>| {
+            let (held, code) =
+                (number(1, 0)?.wrapping_sub(1) & !LOCKS, KeyCode::Char(char::from_u32(code?)?));
+            self.own_key(|key| key.code == code && held == CTRL | if key.alt { ALT } else { 0 })
         };
         match (parameters, last) {
             ([b'?' | b'>', ..], _) | (_, b'R' | b'n' | b't' | b'y') => Token::Answer,
             ([], b'I' | b'O') => Token::Report,
             (_, b'u') if number(1, 1) == Some(RELEASE) => Token::Report,
             // The kitty protocol, also by the key's place on a US layout; then xterm's modifyOtherKeys.
-            (_, b'u') if is_detach(number(0, 0)) || is_detach(number(0, 2)) => Token::Detach,
-            (_, b'~') if number(0, 0) == Some(27) && is_detach(number(2, 0)) => Token::Detach,
+            (_, b'u') if let Some(own) = own_key(number(0, 0)).or_else(|| own_key(number(0, 2))) => own,
+            (_, b'~')
+                if number(0, 0) == Some(27)
+                    && let Some(own) = own_key(number(2, 0)) =>
+            {
+                own
+            }
             _ => {
                 self.pasting = (parameters, last) == (b"200", b'~');
                 Token::Typed
@@ -147,22 +175,34 @@ mod tests {
     }
 
     fn keyboard() -> Keyboard {
-        Keyboard::new(Key::for_detaching("C-\\").unwrap())
+        Keyboard::new(Key::for_detaching("C-\\").unwrap(), Key::for_switching("C-M-\\").unwrap())
     }
 
     #[test]
     fn the_detach_key_is_seen_in_every_encoding() {
         for key in ["\x1c", "\x1b[92;5u", "\x1b[92;133:1u", "\x1b[1078::92;5u", "\x1b[27;5;92~"] {
             let keys = keyboard().all(format!("ab{key}cd").as_bytes());
-            assert_eq!(keys, Keys { bytes: b"ab".into(), typed: b"ab".into(), detach: true }, "{key:?}");
+            assert_eq!(
+                keys,
+                Keys { bytes: b"ab".into(), typed: b"ab".into(), action: Some(Action::Detach) },
+                "{key:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_switch_key_is_seen_in_every_encoding() {
+        for key in ["\x1b\x1c", "\x1b[92;7u", "\x1b[1078::92;135u", "\x1b[27;7;92~"] {
+            let keys = keyboard().all(key.as_bytes());
+            assert_eq!(keys, Keys { action: Some(Action::Switch), ..Keys::default() }, "{key:?}");
         }
     }
 
     #[test]
     fn similar_keys_go_to_the_program() {
-        for key in ["\\", "\x1b[92u", "\x1b[92;7u", "\x1b[92;5:3u", "\x1b", "\x1b["] {
+        for key in ["\\", "\x1b[92u", "\x1b[92;8u", "\x1b[92;5:3u", "\x1b", "\x1b["] {
             let keys = keyboard().all(key.as_bytes());
-            assert_eq!((keys.bytes.as_slice(), keys.detach), (key.as_bytes(), false), "{key:?}");
+            assert_eq!((keys.bytes.as_slice(), keys.action), (key.as_bytes(), None), "{key:?}");
         }
     }
 
@@ -170,14 +210,14 @@ mod tests {
     fn a_key_that_a_read_cut_in_two_is_still_seen() {
         let mut keyboard = keyboard();
         assert_eq!(keyboard.all(b"\x1b[92;"), Keys::default());
-        assert!(keyboard.all(b"5u").detach);
+        assert!(keyboard.all(b"5u").action.is_some());
     }
 
     #[test]
     fn a_pasted_detach_key_is_text() {
         let mut keyboard = keyboard();
-        assert!(!keyboard.all(b"\x1b[200~a\x1cb\x1b").detach);
-        assert!(keyboard.all(b"[201~\x1c").detach);
+        assert!(keyboard.all(b"\x1b[200~a\x1cb\x1b").action.is_none());
+        assert!(keyboard.all(b"[201~\x1c").action.is_some());
     }
 
     #[test]

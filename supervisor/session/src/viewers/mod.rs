@@ -8,9 +8,9 @@ mod viewer;
 
 use std::collections::BTreeMap;
 
-pub use keyboard::Keys;
+pub use keyboard::{Action, Keys};
 use persist_model::Size;
-use persist_model::holder::{Attach, OfferedSockets};
+use persist_model::holder::{Attach, DetachReason, OfferedSockets};
 use persist_screen::{Effect, Terminal};
 use serde::{Deserialize, Serialize};
 pub use viewer::Viewer;
@@ -45,12 +45,12 @@ impl Viewers {
     pub fn remove(
         &mut self,
         client: ClientId,
-        skip_backlog: bool,
+        why: &DetachReason,
         terminal: &mut Terminal,
     ) -> Option<Vec<u8>> {
         self.writers.retain(|&writer| writer != client);
         self.typed_at.take_if(|typed_at| *typed_at == client);
-        let (release, answers) = self.all.remove(&client)?.leave(skip_backlog, terminal);
+        let (release, answers) = self.all.remove(&client)?.leave(why, terminal);
         self.answers.extend(answers);
         Some(release)
     }
@@ -73,6 +73,11 @@ impl Viewers {
 
     pub fn has_writer(&self) -> bool {
         !self.writers.is_empty()
+    }
+
+    /// The terminal that typed what is running, if that is certain.
+    pub fn typist(&self) -> Option<ClientId> {
+        self.typed_at.or(if let [only] = self.writers[..] { Some(only) } else { None })
     }
 
     /// The sockets that the writers offer, newest first.
@@ -111,11 +116,11 @@ impl Viewers {
         self.mark_used(client);
     }
 
-    /// Sorts what a terminal has sent. Of one that is read-only, only the detach key counts.
+    /// Sorts what a terminal has sent. Of one that is read-only, only persist's own keys count.
     pub fn read(&mut self, client: ClientId, bytes: &[u8], now: Instant) -> Keys {
         let keys = self.all.get_mut(&client).map(|viewer| viewer.read(bytes, now)).unwrap_or_default();
         if !self.writers.contains(&client) {
-            return Keys { detach: keys.detach, ..Keys::default() };
+            return Keys { action: keys.action, ..Keys::default() };
         }
         if !keys.typed.is_empty() {
             self.mark_used(client);

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use persist_model::holder::{Attach, size_mark};
+use persist_model::holder::{Attach, DetachReason, size_mark};
 use persist_model::{OsText, Size};
 use persist_screen::Terminal;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,8 @@ impl Viewer {
         let nonces = nonce.zip(options.nonce.as_ref());
         let exchange =
             nonces.and_then(|(ours, theirs)| NonceExchange::new(ours.as_bytes(), theirs.as_bytes()));
-        let (keyboard, outbox) = (Keyboard::new(options.detach_key), Outbox::new(now));
+        let (keyboard, outbox) =
+            (Keyboard::new(options.detach_key, options.switching.and_then(|it| it.key)), Outbox::new(now));
         Self { pid, options, keyboard, held_until: None, outbox, queries: Queries::default(), exchange }
     }
 
@@ -160,14 +161,15 @@ impl Viewer {
     }
 
     /// Returns the last bytes for the terminal, and our answers to the queries that it still owed.
-    /// With `skip_backlog` it skips a long backlog.
-    pub fn leave(mut self, skip_backlog: bool, terminal: &mut Terminal) -> (Vec<u8>, Vec<u8>) {
-        if skip_backlog && self.outbox.is_full() {
+    pub fn leave(mut self, why: &DetachReason, terminal: &mut Terminal) -> (Vec<u8>, Vec<u8>) {
+        // At the end the last output is all that there will be, so none of it is skipped.
+        if matches!(why, DetachReason::Detached | DetachReason::Switching { .. }) && self.outbox.is_full() {
             self.outbox.skip(terminal);
         }
         let mut release = self.outbox.take_queue();
         release.extend(self.outbox.take_catch_up(terminal).map(|bytes| self.sign(bytes)).unwrap_or_default());
-        release.extend(terminal.release());
+        let is_switching = matches!(why, DetachReason::Switching { .. });
+        release.extend(if is_switching { terminal.withdraw() } else { terminal.release() });
         (release, self.queries.answer_from_emulator())
     }
 }

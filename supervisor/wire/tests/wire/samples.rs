@@ -42,6 +42,8 @@ const TIME: Timestamp = Timestamp(1_700_000_000_000);
 const SIZE: Size = Size { cols: 100, rows: 30 };
 const SECOND: Duration = Duration::from_millis(1500);
 const KEY: Key = Key { code: KeyCode::Char('c'), ctrl: true, alt: true, shift: true };
+const DESTINATION: holder::Destination =
+    holder::Destination { session: ID, read_only: true, max_lines: Some(1) };
 const LIMITS: Limits = Limits { memory_max: Some(1), cpu_quota: Some(2), tasks_max: Some(3) };
 
 fn name() -> SessionName {
@@ -294,6 +296,8 @@ fn of_holders() -> Vec<Vec<Sample>> {
         nonce: Some("nonce".into()),
         cooked: Some([1, 2, 3, 4]),
         painted_until: Some(5),
+        max_lines: Some(6),
+        switching: Some(holder::Switching { key: Some(KEY), previous: Some(ID) }),
     };
     let page = Text {
         text: text(),
@@ -310,6 +314,8 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Detach,
             Read { select: Select::Screen, ansi: true, max_bytes: 100, reads_log: true },
             Copy,
+            FindTerminal,
+            Switch { terminal: 2, to: DESTINATION },
             Send { input: vec![Input::Key { key: KEY }], by: text(), enter_delay: SECOND, id: Some(text()) },
             Run { id: Some(text()), line: text(), by: text(), if_busy: IfBusy::Refuse },
             Wait { until: Until::Exit },
@@ -326,7 +332,8 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Done,
             Inspected { status: status(), live: Box::new(live()) },
             Attached,
-            Detached { why: DetachReason::Detached, release: vec![1] },
+            Detached { why: DetachReason::Detached, release: vec![1], painted_until: Some(3) },
+            Terminal { terminal: 2, previous: Some(ID) },
             Text(page),
             Sent { cursor: text() },
             Ran(command()),
@@ -338,7 +345,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Unknown
         ),
         variants!(Control: Resize { size: SIZE }, Detach; Unknown),
-        variants!(DetachReason: Ended { status: Box::new(status()) }, Restarting, Detached; Unknown),
+        variants!(DetachReason: Ended { status: Box::new(status()) }, Restarting, Detached, Switching { to: Some(DESTINATION) }; Unknown),
         variants!(Select:
             Last { lines: 1 },
             Screen,
