@@ -262,3 +262,26 @@ fn a_new_holder_takes_neither_a_question_for_a_prompt_nor_closed_output_for_an_e
     assert_contains!(dev.fails("run asking --no-wait -- true"), "running a command");
     assert_eq!(dev.status("quiet")["state"], "running");
 }
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_session_that_is_killed_as_systemd_oomd_does_it_is_reported_as_out_of_memory() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    // systemd-oomd needs pressure figures, which a container lacks. It marks the cgroup, and then kills all in it.
+    let mark = format!(
+        r#"perl -e 'syscall({}, shift, shift, shift, 1, 0) == 0 or die' $PWD user.oomd_ooms 1"#,
+        libc::SYS_setxattr
+    );
+    for (name, first) in [("marked", mark.as_str()), ("plain", "")] {
+        dev.ok(&format!("new {name} -- cat"));
+
+        host.root(&format!(
+            "cd /sys/fs/cgroup$(sed -n s/^0:://p /proc/{}/cgroup)\n{first}\nkill -9 $(cat cgroup.procs)",
+            dev.pid(name)
+        ));
+
+        let reason = dev.wait_state(name, "exited")["reason"].to_string();
+        assert_eq!(reason.contains("out of memory"), name == "marked", "{reason}");
+    }
+}
