@@ -180,6 +180,8 @@ fn the_cursors_commands_and_tmux_state_of_the_released_version_hold_after_a_rebo
         persist.ok("start dev");
     }
     assert_eq!(persist.ok("run dev --id count -- false"), seq(101..=9000));
+    // An interrupted pane leaves tmux at the next call, unless it has been started again.
+    persist.ok("start team");
     assert_eq!(persist.ok("tmux display-message -p -t team '#{window_name} #{@kept}'"), "editor yes\n");
 }
 
