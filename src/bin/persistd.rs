@@ -26,6 +26,7 @@ fn main() -> ExitCode {
     let launcher = if arguments.contains(&"--direct") { Launcher::Direct } else { Launcher::Systemd };
     match arguments[..] {
         ["launch"] => persist_holder::exec_helper::main(),
+        ["exec-shell", ..] => persist_holder::exec_shell::main(),
         ["rehearse"] => run(launcher, |paths, _| persist_holder::rehearse(paths)),
         ["serve"] | ["serve", "--direct"] => {
             persist_system::daemon::override_environment(&persist_daemon::ENVIRONMENT);

@@ -67,7 +67,9 @@ pub async fn attach_reading(
     let mut signals = Signals::new().context(doing)?;
     let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
     let mute = !(io::stdin().is_terminal() && io::stdout().is_terminal());
-    let options = Attach { size: size(), mute, cooked: os::terminal_modes(io::stdin()), ..options };
+    let variables = (!mute).then(|| client.terminal_variables());
+    let options =
+        Attach { size: size(), mute, variables, cooked: os::terminal_modes(io::stdin()), ..options };
     let _raw = RawMode::enter().context(doing)?;
     let (input, mut input_relay) = source.map_or_else(input, |source| Ok((source, None))).context(doing)?;
     let (output, output_relay) = output().context(doing)?;

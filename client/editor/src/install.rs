@@ -8,17 +8,12 @@ use std::fs;
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 
-use persist_model::Launch;
-use persist_model::holder::{EDITOR_VAR, NONCE_VAR, SHELL_AFTER_VAR};
-
-/// The second is where older versions have them.
-const SCRIPT_FOLDERS: [&str; 2] =
-    ["out/vs/workbench/contrib/terminal/common/scripts", "out/vs/workbench/contrib/terminal/browser/media"];
+use persist_model::holder::{EDITOR_VAR, NONCE_VAR};
+use persist_model::{Launch, editor_script_folders};
 
 pub struct Install {
     /// Spelled as the environment spells it, so that the paths under it can be recognised.
     pub root: PathBuf,
-    scripts: PathBuf,
 }
 
 impl Install {
@@ -36,25 +31,18 @@ impl Install {
     }
 
     fn at(root: &Path) -> Option<Self> {
-        let mut folders = SCRIPT_FOLDERS.iter().map(|folder| root.join(folder));
-        let scripts = folders
-            .find(|folder| folder.is_absolute() && folder.join("shellIntegration-bash.sh").is_file())?;
-        Some(Self { root: root.to_owned(), scripts })
+        let has_scripts = |folder: &PathBuf| folder.join("shellIntegration-bash.sh").is_file();
+        (root.is_absolute() && editor_script_folders(root).iter().any(has_scripts))
+            .then(|| Self { root: root.to_owned() })
     }
 
     /// Makes a launch follow the editor through upgrades and, if it is an interactive shell, report to it.
     pub fn integrate(&self, launch: &mut Launch) {
         launch.set_var(EDITOR_VAR, &self.root);
-        let script = match launch.program().as_str() {
-            "bash" => "shellIntegration-bash.sh",
-            "zsh" => "shellIntegration-rc.zsh",
-            "fish" => "shellIntegration.fish",
-            _ => return,
-        };
-        if launch.command.iter().skip(1).all(|word| word.as_encoded_bytes().starts_with(b"-")) {
-            launch.set_var(SHELL_AFTER_VAR, self.scripts.join(script));
+        let has_only_options =
+            launch.command.iter().skip(1).all(|word| word.as_encoded_bytes().starts_with(b"-"));
+        if ["bash", "zsh", "fish"].contains(&launch.program().as_str()) && has_only_options {
             launch.set_var(NONCE_VAR, uuid::Uuid::new_v4().to_string());
-            launch.set_var("VSCODE_STABLE", "1");
         }
     }
 }

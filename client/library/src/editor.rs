@@ -23,6 +23,7 @@ impl Client {
         if tab.by_program {
             spec.tags.insert(Tab::TAG.to_owned(), Tab::PROGRAM.to_owned());
         }
+        let start = Start { variables: Some(self.terminal_variables()), ..start };
         let tab = Tab { only_existing: mistake.is_some(), ..tab };
         match self.ask_about(&Request::OpenTab { tab, spec: Box::new(spec), start }).await {
             Err(fault) if fault.kind == FaultKind::Invalid => Err(mistake.unwrap_or(fault)),

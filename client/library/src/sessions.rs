@@ -1,10 +1,12 @@
 //! Listing, making and changing sessions.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
 use persist_config::Config;
 use persist_editor::Install;
+use persist_model::Variables;
 use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
 use persist_model::{Context, FaultKind, OsText, Record, Result, SessionName, Size, Spec, Survivors};
@@ -111,6 +113,13 @@ impl Client {
         named.chain(editor).map(|(name, target)| (name.to_owned(), target.into())).collect()
     }
 
+    /// What describes this process's terminal and login, for a session's shell to follow.
+    pub fn terminal_variables(&self) -> Variables {
+        let mut variables = inherit::terminal_variables();
+        variables.0.extend(Install::of_this_terminal().map(|editor| (EDITOR_VAR.into(), editor.root.into())));
+        variables
+    }
+
     /// Returns when the program is running, or with the reason that it cannot.
     pub async fn create(&self, name: SessionName, spec: Spec, boot: bool, start: Start) -> Result<Summary> {
         self.prepare().await?;
@@ -134,7 +143,11 @@ impl Client {
         request: fn(Target, Start) -> Request,
     ) -> Result<Summary> {
         self.prepare().await?;
-        let start = Start { secrets: inherit::secrets(&record.spec.launch), ..start };
+        // A job that is started in the background keeps what it was recorded with.
+        let has_terminal =
+            start.attaching || (record.spec.launch.plain_shell && std::io::stdin().is_terminal());
+        let variables = has_terminal.then(|| self.terminal_variables());
+        let start = Start { secrets: inherit::secrets(&record.spec.launch), variables, ..start };
         let started = self.await_stop(record, request(record.id.into(), start)).await?;
         let Record { name, spec, .. } = &started.record;
         let missing: Vec<String> = spec.launch.missing_secrets().map(ToString::to_string).collect();

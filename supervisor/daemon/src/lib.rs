@@ -10,6 +10,7 @@ mod adoption;
 mod backend;
 mod event_log;
 mod executable;
+mod heartbeat;
 mod holder;
 mod inbox;
 mod logs;

@@ -52,6 +52,7 @@ pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
         );
         let reason = tokio::select! {
             reason = accept(&services, &handler, &guard, socket, &executable) => reason,
+            never = services.heartbeat.run(&services.registry) => never,
             _ = terminate.recv() => "it was terminated",
             () = handler.yielded() => "it was asked to yield",
         };
@@ -92,6 +93,7 @@ async fn accept<'a>(
                 // The client has been told nothing yet, so it will ask again, and reach the new binary.
                 upgrade_if_replaced(services, executable).await;
                 handler.serve(connection);
+                services.heartbeat.hurry();
             }
             () = &mut disk_space => {
                 executable.reexec();

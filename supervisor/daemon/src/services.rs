@@ -7,6 +7,7 @@ use persist_system::Paths;
 use tokio_util::task::TaskTracker;
 
 use crate::backend::Backend;
+use crate::heartbeat::Heartbeat;
 use crate::registry::Registry;
 use crate::store::Store;
 
@@ -14,6 +15,7 @@ pub struct Services {
     pub paths: Paths,
     pub backend: Backend,
     pub registry: Rc<Registry>,
+    pub heartbeat: Heartbeat,
     /// The work that would be lost if the supervisor exited or re-executed now.
     pub busy: TaskTracker,
 }
@@ -22,7 +24,13 @@ impl Services {
     pub async fn open(paths: &Paths, launcher: Launcher) -> Result<Rc<Self>> {
         let (store, backend) = tokio::join!(Store::open(paths, launcher), Backend::new(paths, launcher));
         let registry = Registry::new(store?);
-        Ok(Rc::new(Self { paths: paths.clone(), backend, registry, busy: closed_tracker() }))
+        Ok(Rc::new(Self {
+            paths: paths.clone(),
+            backend,
+            registry,
+            heartbeat: Heartbeat::new(paths),
+            busy: closed_tracker(),
+        }))
     }
 }
 

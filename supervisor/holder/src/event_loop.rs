@@ -8,7 +8,7 @@ use nix::sys::signal::Signal;
 use persist_model::holder::{Control, Response};
 use persist_model::supervisor::Assignment;
 use persist_model::{Context, Launcher, OsText, Record, Result, SessionName, Size};
-use persist_session::{ClientId, Effect, HostState, Input, Recovered, Session, Snapshot};
+use persist_session::{ClientId, Effect, Exports, HostState, Input, Recovered, Session, Snapshot};
 use persist_system::{Paths, block_on, memory};
 use persist_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::channel::Channel;
 use crate::client::Client;
 use crate::connections::Connections;
+use crate::export_pipe::ExportPipe;
 use crate::finished::Finished;
 use crate::forwarded_sockets::ForwardedSockets;
 use crate::jobs::{Jobs, or_log};
@@ -50,6 +51,8 @@ struct Resources {
     connections: Connections,
     runner: Runner,
     sockets: ForwardedSockets,
+    #[serde(default)]
+    shell: ExportPipe,
 }
 
 pub struct Holder {
@@ -90,7 +93,10 @@ impl Holder {
                 (runner, Recovered { pid, scope, at_prompt })
             })
             .unzip();
+        let earlier = || Exports::continuing(log_files::exports(&paths, &assignment.record));
+        let shell = recovered.as_ref().map(|_| ExportPipe::new(&runtime.session_files(*id), earlier()));
         let own = Resources {
+            shell: shell.unwrap_or_default(),
             launcher,
             connections: Connections::new(Listener::bind(&runtime, socket.path())?, link),
             socket,
@@ -157,6 +163,7 @@ impl Holder {
             let mut set = PollSet::default();
             set.read(Source::Signals, Some(self.signals.as_fd()));
             set.read(Source::Jobs, Some(self.jobs.as_fd()));
+            set.read(Source::Exports, self.own.shell.fd());
             self.own.runner.register(&self.session, &mut set);
             self.own.connections.register(&self.session, &mut set);
             set.until(self.session.next_deadline());
@@ -171,7 +178,7 @@ impl Holder {
             .own
             .runner
             .program()
-            .filter(|_| matches!(input, Input::Request { .. }) || self.session.has_requests());
+            .filter(|_| matches!(input, Input::Request { .. }) || self.session.needs_line_mode());
         program
             .into_iter()
             .for_each(|program| self.session.set_line_buffered(program.pty().is_line_buffered()));
@@ -224,6 +231,7 @@ impl Holder {
         match source {
             Source::Signals => self.signals.take().into_iter().for_each(|signal| self.signalled(signal)),
             Source::Keys(client) => self.read_keys(client),
+            Source::Exports => self.own.shell.read(&mut self.buffer),
             Source::Pty => {
                 let until = clock::instant() + BURST;
                 while self.session.wants_pty_output() && self.read_pty() && clock::instant() < until {
@@ -310,7 +318,7 @@ impl Holder {
 
     fn perform(&mut self, effect: Effect) {
         let (paths, launcher) = (Arc::clone(&self.paths), self.own.launcher);
-        let Resources { connections, runner, sockets, .. } = &mut self.own;
+        let Resources { connections, runner, sockets, shell, .. } = &mut self.own;
         match effect {
             Effect::Reply { client, response } => {
                 if let (Response::Linked { .. }, Some(supervisor)) =
@@ -338,9 +346,20 @@ impl Holder {
                 self.jobs.finish(Input::SupervisorCalled { reachable: false }.into())
             }
             Effect::CallSupervisor { .. } => self.call_supervisor(),
-            Effect::Launch { record, fresh_login } => {
+            Effect::Launch { record, fresh_login, variables, history } => {
+                let exports = shell.exports().saved();
+                *shell = ExportPipe::new(sockets.folder(), Exports::default());
                 runner.launch(
-                    Order { paths, launcher, record, fresh_login, sockets: sockets.clone() },
+                    Order {
+                        paths,
+                        launcher,
+                        record,
+                        fresh_login,
+                        variables,
+                        exports,
+                        history,
+                        sockets: sockets.clone(),
+                    },
                     &mut self.jobs,
                 );
             }
@@ -352,7 +371,8 @@ impl Holder {
             }
             Effect::EndProcesses { timeout } => runner.end_processes(paths, timeout, &mut self.jobs),
             Effect::Probe { usage } => {
-                runner.probe(self.session.record().status.mark_token.is_some(), usage, &mut self.jobs)
+                let is_hooked = self.session.record().status.mark_token.is_some();
+                runner.probe(is_hooked, shell.exports().directory().cloned(), usage, &mut self.jobs)
             }
             Effect::WatchProcesses(pids) => {
                 if runner.watch(&pids) {
@@ -368,16 +388,20 @@ impl Holder {
             Effect::ChangeLimits { client, from, to } => {
                 runner.change_limits(paths, client, [from, to], &mut self.jobs)
             }
-            Effect::ForwardSockets(clients) => {
+            Effect::Forward { sockets: clients, variables } => {
                 sockets.set_clients(clients);
-                let sockets = sockets.clone();
+                let (sockets, record) = (sockets.clone(), self.session.record().clone());
                 self.jobs.start(move |_| {
-                    or_log(sockets.follow());
+                    or_log(sockets.forward(variables, &record));
                     Input::SocketsForwarded.into()
                 });
             }
             Effect::WriteLog(write) => {
-                std::mem::take(&mut self.log).start(paths, self.session.record().id, *write, &mut self.jobs)
+                if write.wipes {
+                    shell.exports().forget();
+                }
+                let (id, exports) = (self.session.record().id, shell.exports().saved());
+                std::mem::take(&mut self.log).start(paths, id, *write, exports, &mut self.jobs)
             }
             Effect::Notify(notice) if launcher == Launcher::Systemd => {
                 self.notifier.push(Message::Notice(notice))
@@ -416,8 +440,10 @@ impl Holder {
                 let kills = self.own.runner.count_oom_kills(Some(oom_kills), false);
                 self.feed_all(kills.into_iter().chain([Input::Probed(probe)]));
             }
-            Finished::Listener(listener) => {
-                listener.into_iter().for_each(|listener| self.own.connections.replace_listener(listener))
+            Finished::Listener(None) => {}
+            Finished::Listener(Some(listener)) => {
+                self.own.connections.replace_listener(listener);
+                self.own.shell.reopen(self.own.sockets.folder());
             }
             Finished::Upgrade(upgrade) => self.upgrade = upgrade,
             Finished::Log(log, outcome) => {

@@ -4,17 +4,19 @@
 //! link follows the newest client whose socket is alive.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use persist_model::holder::{EDITOR_VAR, LINKED_VARS, OfferedSockets};
-use persist_model::{Launch, OsText, Result};
+use persist_model::{Context, Launch, OsText, Record, Result, Variables};
 use persist_system::private_dir;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
+
+use crate::terminal_file;
 
 /// These describe one login, and mean nothing to a later run of the session.
 const LOGIN_VARS: &[&str] = &[
@@ -53,12 +55,16 @@ impl ForwardedSockets {
         self.clients = clients;
     }
 
-    /// Makes the launch's variables name the links.
-    pub fn redirect(&self, launch: &mut Launch) {
-        if let Some(install) = launch.var(EDITOR_VAR).filter(|install| install.path().is_absolute()).cloned()
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Makes the variables name the links.
+    pub fn redirect(&self, variables: &mut BTreeMap<OsText, OsText>) {
+        if let Some(install) = variables.get(&EDITOR_VAR.into()).filter(|it| it.path().is_absolute()).cloned()
         {
             let link = self.folder.path().join(EDITOR_VAR);
-            for value in launch.env.values_mut() {
+            for value in variables.values_mut() {
                 let moved = |path: PathBuf| {
                     path.strip_prefix(install.path()).map(|below| link.join(below)).unwrap_or(path)
                 };
@@ -68,10 +74,21 @@ impl ForwardedSockets {
             }
         }
         for name in LINKED_VARS {
-            if launch.var(name).is_some() {
-                launch.set_var(name, self.folder.path().join(name));
-            }
+            variables.entry(name.into()).and_modify(|value| *value = self.folder.path().join(name).into());
         }
+    }
+
+    /// Moves the links, and offers a shell with hooks the `variables` of the terminal in use.
+    pub fn forward(&self, variables: Option<Variables>, record: &Record) -> Result<()> {
+        self.follow()?;
+        let (Some(mut variables), Some(nonce), Some(_)) =
+            (variables, record.editor_nonce(), &record.status.mark_token)
+        else {
+            return Ok(());
+        };
+        self.redirect(&mut variables.0);
+        terminal_file::write(self.folder(), &variables, &record.spec.launch, &nonce)
+            .context("cannot tell the shell of its terminal")
     }
 
     /// Points each link at the first live target that is offered. Fails only if their folder cannot be made.

@@ -1,43 +1,78 @@
 //! Getting persist's hooks into bash, zsh and fish without touching the user's start-up files.
 //!
 //! The hooks, in `shell/`, print `OSC 6973` marks around each command, which terminals ignore. If the launch has
-//! `PERSIST_SHELL_AFTER`, they source that file last: that is how an editor's own integration gets in.
+//! `PERSIST_SHELL_AFTER`, they source that file after the user's own.
 
+use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use persist_model::{Launch, OsText};
+use persist_system::process::{DAEMON, Process};
 
 /// Names the hooks for the shell that is to read them.
 const HOOKS_VAR: &str = "PERSIST_HOOKS";
 
-/// Changes `launch` so that the shell reads the hooks from `folder`, and returns the token that signs their marks.
-/// Changes nothing if it is not an interactive shell that we know.
-pub fn install(launch: &mut Launch, folder: &Path) -> io::Result<Option<String>> {
-    let options: Option<Vec<String>> =
-        launch.command.iter().skip(1).map(|word| Some(word.to_str()?.to_owned())).collect();
-    let Some(options) = options else { return Ok(None) };
-    let options: Vec<&str> = options.iter().map(String::as_str).collect();
-    let files = Files { folder, token: format!("{:016x}", fastrand::u64(..)) };
-    let is_hooked = match launch.program().as_str() {
-        "bash" => bash(launch, &options, &files)?,
-        "zsh" => zsh(launch, &options, &files)?,
-        "fish" => fish(launch, &options, &files)?,
-        _ => false,
-    };
-    Ok(is_hooked.then_some(files.token))
+/// All are written, since any shell may `exec` another.
+const FILES: [(&str, Dialect, &str); 4] = [
+    ("hooks.bash", Dialect::Sh, include_str!("../shell/hooks.bash")),
+    (".zshenv", Dialect::Sh, include_str!("../shell/hooks.zsh")),
+    ("functions.zsh", Dialect::Sh, include_str!("../shell/functions.zsh")),
+    ("hooks.fish", Dialect::Fish, include_str!("../shell/hooks.fish")),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// bash and zsh.
+    Sh,
+    Fish,
 }
 
-struct Files<'a> {
-    folder: &'a Path,
-    /// It goes into the file and not the environment, which the shell's commands would inherit.
-    token: String,
+impl Dialect {
+    pub fn choose<T>(self, sh: T, fish: T) -> T {
+        if self == Self::Sh { sh } else { fish }
+    }
+
+    /// One word that stands for exactly these bytes.
+    pub fn quote(self, text: &OsStr) -> Vec<u8> {
+        let escaped = text.as_bytes().iter().flat_map(|byte| match (self, byte) {
+            (Self::Sh, b'\'') => &br#"'"'"'"#[..],
+            (Self::Fish, b'\'') => br"\'",
+            (Self::Fish, b'\\') => br"\\",
+            _ => std::slice::from_ref(byte),
+        });
+        b"'".iter().chain(escaped).chain(b"'").copied().collect()
+    }
 }
 
-impl Files<'_> {
-    fn write(&self, name: &str, hooks: &str) -> io::Result<PathBuf> {
-        let path = self.folder.join(name);
-        std::fs::write(&path, hooks.replace("@TOKEN@", &self.token)).map(|()| path)
+/// Writes the hooks to `folder`, and returns the token that signs their marks. That goes into the files and not the
+/// environment, which the shell's commands would inherit.
+pub fn write(folder: &Path) -> io::Result<String> {
+    let token = format!("{:016x}", fastrand::u64(..));
+    let daemon = persist_system::daemon::installed().unwrap_or_default();
+    for (name, dialect, template) in FILES {
+        let fill = |piece: &str| match piece {
+            "TOKEN" => token.clone().into_bytes(),
+            "FOLDER" => dialect.quote(folder.as_os_str()),
+            "DAEMON" => dialect.quote(daemon.as_os_str()),
+            text => text.into(),
+        };
+        std::fs::write(folder.join(name), template.split("@@").flat_map(fill).collect::<Vec<_>>())?;
+    }
+    Ok(token)
+}
+
+/// Changes `launch` so that the shell reads the hooks from `folder`. Changes nothing, and returns `None`, if it is not an
+/// interactive shell that we know.
+pub fn divert(launch: &mut Launch, folder: &Path) -> Option<Dialect> {
+    let words = launch.command.clone();
+    let options: Vec<&str> = words.iter().skip(1).map(|word| word.to_str()).collect::<Option<_>>()?;
+    match launch.program().as_str() {
+        "bash" => bash(launch, &options, folder).then_some(Dialect::Sh),
+        "zsh" => zsh(launch, &options, folder).then_some(Dialect::Sh),
+        "fish" => fish(launch, &options, folder).then_some(Dialect::Fish),
+        _ => None,
     }
 }
 
@@ -54,7 +89,9 @@ pub fn is_replaced(pid: u32) -> bool {
         let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         memchr::memmem::find(&environment, b"/hooks.fish\0").is_some()
     };
-    lacks_name("environ") || (is_fish() && lacks_name("cmdline"))
+    let is_on_its_way = || Process::find(pid).is_some_and(|process| process.name == DAEMON);
+    // The process may become or stop being `persistd exec-shell` while we look.
+    !is_on_its_way() && (lacks_name("environ") || (is_fish() && lacks_name("cmdline"))) && !is_on_its_way()
 }
 
 /// Whether `option` is a cluster such as `-il`, of only the given letters.
@@ -65,7 +102,7 @@ fn cluster(option: &str, letters: &str) -> bool {
 }
 
 /// Points `variable` at the hooks, which put the user's own value back.
-fn divert(launch: &mut Launch, variable: &str, to: &Path) {
+fn point(launch: &mut Launch, variable: &str, to: &Path) {
     if let Some(saved) = launch.remove_var(variable) {
         launch.set_var("PERSIST_SAVED", saved);
     }
@@ -73,7 +110,7 @@ fn divert(launch: &mut Launch, variable: &str, to: &Path) {
     launch.set_var(HOOKS_VAR, to);
 }
 
-fn bash(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool> {
+fn bash(launch: &mut Launch, options: &[&str], folder: &Path) -> bool {
     let (mut login, mut rc) = (false, None);
     let mut rest = options.iter();
     while let Some(&option) = rest.next() {
@@ -82,11 +119,10 @@ fn bash(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool
             "--norc" | "--noprofile" | "--noediting" => {}
             "--login" => login = true,
             _ if cluster(option, "il") => login |= option.contains('l'),
-            _ => return Ok(false),
+            _ => return false,
         }
     }
-    let hooks = files.write("hooks.bash", include_str!("../shell/hooks.bash"))?;
-    divert(launch, "ENV", &hooks);
+    point(launch, "ENV", &folder.join("hooks.bash"));
     if options.contains(if login { &"--noprofile" } else { &"--norc" }) {
         launch.set_var("PERSIST_NO_RC", "1");
     }
@@ -94,16 +130,15 @@ fn bash(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool
         launch.set_var("PERSIST_RC", rc);
     }
     launch.command.insert(1, "--posix".into());
-    Ok(true)
+    true
 }
 
-fn zsh(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool> {
+fn zsh(launch: &mut Launch, options: &[&str], folder: &Path) -> bool {
     let long = ["--login", "--interactive", "--no-rcs", "--no-globalrcs"];
     if !options.iter().all(|option| long.contains(option) || cluster(option, "ilfd")) {
-        return Ok(false);
+        return false;
     }
-    files.write(".zshenv", include_str!("../shell/hooks.zsh"))?;
-    divert(launch, "ZDOTDIR", files.folder);
+    point(launch, "ZDOTDIR", folder);
     // Told to read no files, zsh would not read ours either. The hooks obey the option in its place.
     launch.command.truncate(1);
     for &option in options {
@@ -113,23 +148,22 @@ fn zsh(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool>
         }
         launch.command.extend((kept != "-").then(|| OsText::from(kept)));
     }
-    Ok(true)
+    true
 }
 
-fn fish(launch: &mut Launch, options: &[&str], files: &Files) -> io::Result<bool> {
+fn fish(launch: &mut Launch, options: &[&str], folder: &Path) -> bool {
     let mut rest = options.iter();
     while let Some(&option) = rest.next() {
         match option {
             "-C" | "--init-command" => _ = rest.next(),
             "--login" | "--interactive" | "--no-config" | "--private" => {}
             _ if cluster(option, "ilNP") => {}
-            _ => return Ok(false),
+            _ => return false,
         }
     }
-    let hooks = files.write("hooks.fish", include_str!("../shell/hooks.fish"))?;
-    launch.set_var(HOOKS_VAR, hooks);
+    launch.set_var(HOOKS_VAR, folder.join("hooks.fish"));
     launch
         .command
         .extend(["--init-command", "source $PERSIST_HOOKS; set -e PERSIST_HOOKS"].map(OsText::from));
-    Ok(true)
+    true
 }

@@ -13,6 +13,8 @@ use crate::clock;
 pub enum Source {
     Signals,
     Keys(ClientId),
+    /// Before the pty, since the hooks report before they mark a prompt.
+    Exports,
     Pty,
     ProgramEnded,
     Watched,

@@ -1,8 +1,11 @@
 //! Asking the kernel what the program is doing. Reading another process's /proc can block, so a job does it.
 
+use std::path::PathBuf;
+
+use persist_model::OsText;
 use persist_session::Probe;
 use persist_system::blocked;
-use persist_system::process::Process;
+use persist_system::process::{self, Process, identity};
 
 use crate::hooks;
 use crate::process_scope::{OomKills, ProcessScope};
@@ -15,7 +18,14 @@ pub struct Findings {
     pub stop: Option<StoppedBy>,
 }
 
-pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> Findings {
+/// `shown` is the directory as the shell spelled it at its last prompt.
+pub fn probe(
+    pty: &Pty,
+    scope: &ProcessScope,
+    is_hooked: bool,
+    shown: Option<OsText>,
+    usage: bool,
+) -> Findings {
     // The input is looked at before the processes and the output after them, so that nothing can slip between.
     let has_input = pty.open_slave().is_ok_and(has_unread);
     let (leader, group, processes) = (scope.leader(), pty.foreground(), scope.processes());
@@ -34,8 +44,8 @@ pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> F
         blocked: !has_input && !readers.is_empty() && !has_unread(pty),
         shell_reads: readers.iter().any(|process| process.pid == leader || process.is_shell()),
         shell_replaced: is_hooked && hooks::is_replaced(leader),
+        cwd: shell.and_then(|process| process.cwd()).map(|real| spell(real, shown, in_front.as_ref())),
         foreground: in_front.map(|process| process.name),
-        cwd: shell.and_then(|process| process.cwd()).map(Into::into),
         others: foreground
             .iter()
             .chain(&background)
@@ -45,4 +55,14 @@ pub fn probe(pty: &Pty, scope: &ProcessScope, is_hooked: bool, usage: bool) -> F
         usage: usage.then(|| scope.usage(&processes)),
     };
     Findings { probe, oom_kills: scope.read_oom_kills(), stop: suspension::find_stop(&processes, leader) }
+}
+
+/// The directory with its links unresolved. After `cd there && make`, only the program in front has that spelling.
+fn spell(real: PathBuf, shown: Option<OsText>, in_front: Option<&Process>) -> OsText {
+    let is_same = |it: &OsText| {
+        it.path() == real
+            || (it.path().is_absolute() && identity(it.path()).is_some_and(|it| Some(it) == identity(&real)))
+    };
+    let inherited = || process::variable(in_front?.pid, "PWD").map(OsText).filter(is_same);
+    shown.filter(is_same).or_else(inherited).unwrap_or_else(|| real.into())
 }

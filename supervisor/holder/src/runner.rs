@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use persist_model::{Context, Exit, Limits, Result, Size, TerminalSettings};
+use persist_model::{Context, Exit, Limits, OsText, Result, Size, TerminalSettings};
 use persist_session::{ClientId, Input, Instant, Launched, Probe, Session};
 use persist_system::cgroup::{Cgroup, OomdWatch};
 use persist_system::{Paths, block_on};
@@ -204,12 +204,12 @@ impl Runner {
         (kills > 0).then_some(Input::OutOfMemory(kills))
     }
 
-    pub fn probe(&self, is_hooked: bool, usage: bool, jobs: &mut Jobs<Finished>) {
+    pub fn probe(&self, is_hooked: bool, shown: Option<OsText>, usage: bool, jobs: &mut Jobs<Finished>) {
         let pty = self.program().and_then(|program| program.pty().try_clone().ok());
         let Some((pty, scope)) = pty.zip(self.scope.clone()) else {
             return jobs.finish(Input::Probed(Probe::default()).into());
         };
-        jobs.start(move |_| Finished::Probe(probe::probe(&pty, &scope, is_hooked, usage)));
+        jobs.start(move |_| Finished::Probe(probe::probe(&pty, &scope, is_hooked, shown, usage)));
     }
 
     /// Returns whether one of them has ended already.

@@ -176,6 +176,9 @@ pub struct Attach {
     pub detach_key: Option<Key>,
     /// What the session's stable links should lead to while this is the newest client.
     pub links: OfferedSockets,
+    /// What describes this terminal and its login, for the session's shell. `None` leaves the shell as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variables: Option<crate::Variables>,
     /// The editor's tab gets this in place of the session's own [`NONCE_VAR`]. It is never stored.
     pub nonce: Option<OsText>,
     /// The terminal's input, output, control and local flags before the client made it raw.

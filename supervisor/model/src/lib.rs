@@ -34,6 +34,8 @@ pub use record::{
 };
 pub use secrets::{Secrets, looks_secret};
 pub use spec::{History, Launch, Limits, Restart, Rlimit, Size, Spec, TerminalSettings};
-pub use terminal_vars::{Variables, follows_terminal, names_outer_terminal};
+pub use terminal_vars::{
+    Variables, editor_script_folders, follows_terminal, is_restorable, names_outer_terminal,
+};
 pub use time::Timestamp;
 pub use unknown::{Message, UnknownName, UnknownValue};

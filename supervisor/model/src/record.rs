@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::holder::NONCE_VAR;
 use crate::{OsText, SessionId, SessionName, Size, Spec, Timestamp, UnknownName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,6 +65,11 @@ impl Record {
         record.spec.launch.drop_unstored_secrets();
         record.status.title.take_if(|_| !self.spec.history.on_disk);
         record
+    }
+
+    /// What the shell signs the marks of an editor's integration with, even if no editor made the session.
+    pub fn editor_nonce(&self) -> Option<OsText> {
+        self.spec.launch.var(NONCE_VAR).cloned().or_else(|| self.status.mark_token.clone().map(OsText::from))
     }
 
     /// The name in the holder's unit. After a rename it is the old one until the next start.

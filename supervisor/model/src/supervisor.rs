@@ -208,6 +208,9 @@ pub struct Start {
     /// A client is about to attach, and should see the program's first bytes live.
     pub attaching: bool,
     pub links: OfferedSockets,
+    /// What describes the caller's terminal and login. It replaces what the recorded launch has, for this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variables: Option<crate::Variables>,
     pub secrets: Secrets,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,32 @@ const OUTER: &str = "
     SUDO_TTY WINDOWPATH SHPOOL_SESSION_NAME ZMX_SESSION ABDUCO_SESSION ABDUCO_SOCKET VIM_TERMINAL INSIDE_EMACS
     PERSIST_RELAYED";
 
+/// These belong to one shell, prompt or agent process, or hold another tool's copy of the environment.
+const FLEETING: &str = "
+    _ PWD SHLVL LINES COLUMNS SHELLOPTS BASHOPTS PS0 PS1 PS2 PROMPT RPROMPT PROMPT_COMMAND TERM
+    SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO DBUS_SESSION_BUS_ADDRESS DIRENV_DIFF DIRENV_DIR DIRENV_FILE DIRENV_WATCHES
+    __* _OLD_* PERSIST_* VSCODE_* STARSHIP_SESSION_KEY STARSHIP_SHELL ATUIN_HISTORY_ID ATUIN_SESSION";
+
+/// Where VS Code has its shell integration, below its install folder. The second is where older versions have it.
+const EDITOR_SCRIPTS: [&str; 2] =
+    ["out/vs/workbench/contrib/terminal/common/scripts", "out/vs/workbench/contrib/terminal/browser/media"];
+
+/// The folders in which an editor that is installed at `root` may have its shell integration.
+pub fn editor_script_folders(root: &Path) -> [PathBuf; 2] {
+    EDITOR_SCRIPTS.map(|folder| root.join(folder))
+}
+
+/// Whether every shell can assign to a variable of this name.
+pub fn is_shell_name(name: &OsStr) -> bool {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    matches!(name.as_encoded_bytes(), all @ [first, ..] if !first.is_ascii_digit() && all.iter().all(is_word))
+}
+
+/// Whether a value that the user exported still means something in a later run.
+pub fn is_restorable(name: &OsStr) -> bool {
+    is_shell_name(name) && !is_listed(FLEETING, name) && !names_outer_terminal(name)
+}
+
 fn is_listed(list: &str, name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     list.split_whitespace()
@@ -36,7 +63,7 @@ fn is_listed(list: &str, name: &OsStr) -> bool {
 
 /// Whether a session's shell takes this variable from the attached terminal.
 pub fn follows_terminal(name: &OsStr) -> bool {
-    is_listed(FOLLOWED, name)
+    is_listed(FOLLOWED, name) && is_shell_name(name)
 }
 
 /// Whether no value that a client has for this variable can be true inside a session.
@@ -47,6 +74,13 @@ pub fn names_outer_terminal(name: &OsStr) -> bool {
 /// Environment variables, whose values not even debug output shows.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variables(pub BTreeMap<OsText, OsText>);
+
+impl Variables {
+    /// Those of `environment` that follow the terminal.
+    pub fn followed(environment: impl IntoIterator<Item = (OsText, OsText)>) -> Self {
+        Self(environment.into_iter().filter(|(name, _)| follows_terminal(name)).collect())
+    }
+}
 
 impl fmt::Debug for Variables {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use persist_model::holder::{
     Control, FinalReport, OfferedSockets, Receipt, Report, Request, Response, Usage,
 };
-use persist_model::{Exit, Limits, NamedProcess, OsText, Record, Result, Size, Survivors};
+use persist_model::{Exit, Limits, NamedProcess, OsText, Record, Result, Size, Survivors, Variables};
 use serde::{Deserialize, Serialize};
 
 use crate::LogWrite;
@@ -100,6 +100,10 @@ pub enum Effect {
     Launch {
         record: Box<Record>,
         fresh_login: bool,
+        /// Those of the terminal that the run is for, if there is one.
+        variables: Option<Variables>,
+        /// The shell's commands in earlier runs.
+        history: Vec<String>,
     },
     Resize(Size),
     ClosePty,
@@ -118,8 +122,11 @@ pub enum Effect {
         from: Limits,
         to: Limits,
     },
-    /// Point the session's links at the sockets of these clients, which come newest first.
-    ForwardSockets(Vec<OfferedSockets>),
+    /// Point the session's links at the sockets of these clients, which come newest first, and offer the shell these variables.
+    Forward {
+        sockets: Vec<OfferedSockets>,
+        variables: Option<Variables>,
+    },
     WriteLog(Box<LogWrite>),
     Notify(Notice),
     /// A burst is over, so freed memory can go back to the system.

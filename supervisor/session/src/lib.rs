@@ -25,4 +25,5 @@ pub use io::{ClientId, Effect, HostState, Input, Launched, Notice, Probe};
 pub use logger::LogWrite;
 pub use runs::Recovered;
 pub use session::{Restored, Session, Snapshot};
+pub use shell::exports::{Export, Exports, SavedExports};
 pub use time::{Instant, Now};

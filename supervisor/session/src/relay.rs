@@ -3,7 +3,9 @@
 use persist_model::holder::{
     Attach, Destination, DetachReason, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text,
 };
-use persist_model::{Checkpoint, CommandRecord, EventKind, FaultKind, History, OsText, Result, Size};
+use persist_model::{
+    Checkpoint, CommandRecord, EventKind, FaultKind, History, OsText, Result, Size, Variables,
+};
 use persist_screen::{Format, Limits, Repaint, Terminal, notice};
 use persist_transcript::{Query, command_in};
 use serde::{Deserialize, Serialize};
@@ -72,7 +74,8 @@ impl Relay {
         // An editor's sockets come and go under a tab that stays, as at a reload.
         let is_tab =
             self.viewers.options(client).is_some_and(|options| options.links.contains_key(EDITOR_VAR));
-        if is_tab && keys.typed.ends_with(b"\r") {
+        let has_moved = !keys.typed.is_empty() && self.viewers.count() > 1 && self.follow_terminal();
+        if has_moved || (is_tab && keys.typed.ends_with(b"\r")) {
             self.forward_sockets(now);
         }
         self.console.type_in(&keys.bytes, &keys.typed, now);
@@ -215,18 +218,36 @@ impl Relay {
 
     /// Input waits a moment for this, so that the next command finds the links right.
     fn forward_sockets(&mut self, now: Instant) {
+        self.follow_terminal();
         if self.sockets.request() {
             self.console.input().pause(now);
         }
     }
 
-    /// The sockets to forward now, if it is time to.
-    pub fn poll_sockets(&mut self) -> Option<Vec<OfferedSockets>> {
-        self.sockets.poll_begin().then(|| self.viewers.sockets())
+    /// Returns whether the terminal in use has other variables than the shell was last given.
+    fn follow_terminal(&mut self) -> bool {
+        let is_new =
+            self.viewers.variables().is_some_and(|variables| self.sockets.set_variables(Some(variables)));
+        if is_new {
+            self.console.nudge().note_new_terminal();
+        }
+        is_new
+    }
+
+    /// The variables for a run that begins now: those of the terminal in use, or else the `starter`'s.
+    pub fn variables_for_run(&mut self, starter: Option<Variables>) -> Option<Variables> {
+        self.sockets.set_variables(self.viewers.variables().or(starter));
+        self.sockets.variables().cloned()
+    }
+
+    /// The sockets and variables to forward now, if it is time to.
+    pub fn poll_sockets(&mut self) -> Option<(Vec<OfferedSockets>, Option<Variables>)> {
+        self.sockets.poll_begin().then(|| (self.viewers.sockets(), self.sockets.variables().cloned()))
     }
 
     pub fn sockets_forwarded(&mut self) {
         if self.sockets.finish() {
+            self.console.nudge().note_written();
             self.console.input().resume();
         }
     }

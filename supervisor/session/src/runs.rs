@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use persist_model::holder::DetachReason;
 use persist_model::supervisor::{Cause, Start};
-use persist_model::{Fault, Record, Result, Spec, State};
+use persist_model::{Fault, Record, Result, Spec, State, Variables};
 use serde::{Deserialize, Serialize};
 
 use crate::console::ProbeNumber;
@@ -62,6 +62,9 @@ pub struct Runs {
     awaited: Option<(Awaited, Instant)>,
     is_kill: bool,
     fresh_login: bool,
+    /// Those of the terminal that asked for the first launch.
+    #[serde(skip)]
+    starter: Option<Variables>,
     tab_arrival: Option<Instant>,
     /// Why the latest launch failed.
     failure: Option<Fault>,
@@ -83,7 +86,10 @@ impl Runs {
     ) -> Self {
         let (lifecycle, actions) =
             Lifecycle::begin(cause, recovered.is_some(), start.attaching, cx.now.instant);
+        let is_fresh = record.status.runs == 0 || start.launch.is_some();
+        let own = is_fresh.then(|| Variables::followed(record.spec.launch.env.clone()));
         let mut runs = Self {
+            starter: own.or(start.variables.clone()).filter(|_| recovered.is_none()),
             status: StatusKeeper::new(record),
             lifecycle,
             awaited: None,
@@ -240,7 +246,9 @@ impl Runs {
                 Action::Launch { first } => {
                     self.status.count_launch(first);
                     let (record, fresh_login) = (Box::new(self.record().clone()), self.fresh_login);
-                    cx.effects.push_back(Effect::Launch { record, fresh_login });
+                    let variables = cx.relay.variables_for_run(self.starter.take());
+                    let history = cx.relay.console().shell().history();
+                    cx.effects.push_back(Effect::Launch { record, fresh_login, variables, history });
                 }
                 Action::Inspect => {
                     let probe = cx.relay.console_mut().probes().request(cx.now.instant);

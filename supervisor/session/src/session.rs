@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use persist_model::holder::{Control, Live, NONCE_VAR, Report, Request, Response};
+use persist_model::holder::{Control, Live, Report, Request, Response};
 use persist_model::supervisor::{Cause, Start};
 use persist_model::{Checkpoint, EventKind, FaultKind, NamedProcess, Record, Result, SessionName, Spec};
 use persist_transcript::{Transcript, apply_limits};
@@ -119,7 +119,7 @@ impl Session {
         self.guarded(now, |session| session.apply(input, now));
     }
 
-    /// Whether the kernel collects the pty's input into lines. Only requests need to know.
+    /// Whether the kernel collects the pty's input into lines.
     pub fn set_line_buffered(&mut self, line_buffered: bool) {
         self.relay.console_mut().set_line_buffered(line_buffered);
     }
@@ -157,8 +157,9 @@ impl Session {
         self.relay.console().queued_input().has_room()
     }
 
-    pub fn has_requests(&self) -> bool {
-        !self.requests.is_empty()
+    /// Whether [`Self::set_line_buffered`] matters to the next input, even if that is no request.
+    pub fn needs_line_mode(&self) -> bool {
+        !self.requests.is_empty() || self.relay.console().has_pending_nudge()
     }
 
     pub fn can_upgrade(&self) -> bool {
@@ -296,7 +297,9 @@ impl Session {
         }
         self.effects
             .extend(self.relay.console_mut().poll_probe(now.instant).map(|usage| Effect::Probe { usage }));
-        self.effects.extend(self.relay.poll_sockets().map(Effect::ForwardSockets));
+        self.effects.extend(
+            self.relay.poll_sockets().map(|(sockets, variables)| Effect::Forward { sockets, variables }),
+        );
         if !self.runs.is_discarded() {
             let Record { spec, status, .. } = self.runs.record();
             let has_ended = self.has_started() && !status.state.is_live();
@@ -339,8 +342,8 @@ impl Session {
         let since = self.relay.console_mut().probes().upcoming();
         let pending = match request {
             Request::Attach(options) => {
-                let nonce = self.runs.record().spec.launch.var(NONCE_VAR);
-                self.relay.attach(client, pid.unwrap_or(0), options, nonce, now.instant)?;
+                let nonce = self.record().editor_nonce();
+                self.relay.attach(client, pid.unwrap_or(0), options, nonce.as_ref(), now.instant)?;
                 // The command that started the program was typed at this terminal.
                 if self.awaits_viewer() {
                     self.relay.set_typed_at(Some(client));

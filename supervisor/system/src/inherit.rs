@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use persist_model::holder::{NONCE_VAR, SHELL_AFTER_VAR};
-use persist_model::{Launch, OsText, Rlimit, Secrets, looks_secret, names_outer_terminal};
+use persist_model::{Launch, OsText, Rlimit, Secrets, Variables, looks_secret, names_outer_terminal};
 use rustix::fs::{Access, Mode};
 use rustix::process::{self, Resource};
 
@@ -98,10 +98,7 @@ fn describe(command: Vec<OsText>, cwd: &Path, mut env: Environment) -> Launch {
         terminal: tty::own_settings(),
         ..Launch::default()
     };
-    // A caller with no terminal, such as cron or an agent, still makes a session that has one.
-    if launch.var("TERM").is_none_or(|term| term.is_empty() || **term == *"dumb") {
-        launch.set_var("TERM", "xterm-256color");
-    }
+    ensure_term(&mut launch.env);
     launch
 }
 
@@ -128,6 +125,20 @@ pub fn secrets(of: &Launch) -> Secrets {
         found.extend(login::var(name).map(|value| (name.clone(), value.into())));
     }
     Secrets(found)
+}
+
+/// A caller with no terminal, such as cron or an agent, still makes a session that has one.
+fn ensure_term(env: &mut Environment) {
+    if env.get(&"TERM".into()).is_none_or(|term| term.is_empty() || **term == *"dumb") {
+        env.insert("TERM".into(), "xterm-256color".into());
+    }
+}
+
+/// What describes this process's terminal and login.
+pub fn terminal_variables() -> Variables {
+    let mut variables = Variables::followed(environment());
+    ensure_term(&mut variables.0);
+    variables
 }
 
 /// Takes on a launch's umask and limits, as far as our own hard limits allow.

@@ -230,6 +230,11 @@ pub fn marked(entry: &str) -> Vec<u32> {
     numbered("/proc").filter(has_mark).collect()
 }
 
+/// The value that a process was started with.
+pub fn variable(pid: u32, name: &str) -> Option<std::ffi::OsString> {
+    open(pid).ok()?.environ().ok()?.remove(OsStr::new(name))
+}
+
 /// The sum over `processes`, with their resident memory.
 pub fn usage(processes: &[Process]) -> Usage {
     processes.iter().fold(Usage::default(), |sum, Process { usage, .. }| Usage {

@@ -33,9 +33,9 @@ pub fn relabel_as_stopped(report: &mut Report) {
     }
 }
 
-/// For a session whose holder went without a last report.
-pub fn mark_interrupted(status: &mut Status) {
-    end(status, State::Interrupted, HOLDER_LOST, status.last_activity);
+/// For a session whose holder went without a last report, and was last known to be `alive` then.
+pub fn mark_interrupted(status: &mut Status, alive: Timestamp) {
+    end(status, State::Interrupted, HOLDER_LOST, status.last_activity.max(alive));
 }
 
 /// For a session whose holder had to be killed.

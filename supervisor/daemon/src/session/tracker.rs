@@ -353,7 +353,8 @@ impl Tracker {
     fn mark_holder_lost(&mut self) {
         if self.slot.is_live() {
             tracing::warn!("{}: interrupted: its holder is gone", self.slot.name());
-            self.slot.update(|record| rules::mark_interrupted(&mut record.status));
+            let alive = self.services.heartbeat.last_known_alive();
+            self.slot.update(|record| rules::mark_interrupted(&mut record.status, alive));
             self.slot.log(EventKind::Interrupted);
             drop(self.services.registry.commit());
         }

@@ -3,12 +3,14 @@
 mod activity;
 mod clearing;
 mod input_queue;
+mod nudge;
 mod probes;
 
 use activity::Activity;
 pub use activity::QUIET;
 use clearing::Clearing;
 use input_queue::InputQueue;
+use nudge::Nudge;
 use persist_history::TextPosition;
 use persist_model::{CommandRecord, EventKind, WaitReason};
 use persist_screen::{Cursor, Effect, Format, Select, Terminal};
@@ -16,7 +18,7 @@ pub use probes::{ProbeNumber, Probes};
 use serde::{Deserialize, Serialize};
 
 use crate::Probe;
-use crate::shell::line_editor::EditorState;
+use crate::shell::line_editor::{ASK, EditorState};
 use crate::shell::{CTRL_C, Mark, Phase, Shell};
 use crate::time::{Instant, Now, earliest};
 
@@ -48,6 +50,8 @@ pub struct Console {
     prompt: Option<(String, u64)>,
     /// What the line editor has said that it holds, while `run` is typing.
     editor_answers: Option<Vec<(EditorState, String)>>,
+    #[serde(default)]
+    nudge: Nudge,
     changes: Changes,
 }
 
@@ -65,6 +69,7 @@ impl Console {
             edits: 0,
             prompt: None,
             editor_answers: None,
+            nudge: Nudge::default(),
             changes: Changes::default(),
         }
     }
@@ -148,6 +153,7 @@ impl Console {
                 return;
             }
             Mark::Prompt { .. } => {
+                self.nudge.note_prompt();
                 self.edits += 1;
                 self.prompt = Some((at.to_string(), self.edits));
             }
@@ -170,6 +176,10 @@ impl Console {
         self.probes.invalidate();
         if typed.is_empty() {
             return self.input.push(bytes);
+        }
+        let at_prompt = self.shell.phase() == Phase::Prompt && self.editor_answers.is_none();
+        if self.nudge.poll(typed, at_prompt && !self.line_buffered) {
+            self.input.push(&[ASK]);
         }
         self.input.push_typed(bytes);
         self.clearing.note_input(typed, now);
@@ -345,6 +355,14 @@ impl Console {
 
     pub fn queued_input(&self) -> &InputQueue {
         &self.input
+    }
+
+    pub fn nudge(&mut self) -> &mut Nudge {
+        &mut self.nudge
+    }
+
+    pub fn has_pending_nudge(&self) -> bool {
+        self.nudge.is_pending() && self.shell.phase() == Phase::Prompt
     }
 
     pub fn probes(&mut self) -> &mut Probes {

@@ -161,7 +161,9 @@ impl Run {
     }
 
     fn begin_typing(&mut self, cx: &mut Context) -> Result<()> {
-        let (program, has_editor) = (cx.record.spec.launch.program(), !cx.console.is_line_buffered());
+        let program =
+            cx.console.shell().program().map_or_else(|| cx.record.spec.launch.program(), str::to_owned);
+        let has_editor = !cx.console.is_line_buffered();
         let pastes = has_editor && (program == "zsh" || cx.terminal.modes().bracketed_paste);
         // fish drops a pasted tab, and would run another line than the one that was given.
         let pastable = if program == "fish" { "\n" } else { "\n\t" };

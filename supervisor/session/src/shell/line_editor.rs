@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::CTRL_C;
 
 /// Ctrl-^, which no shell binds. It is a single byte, so a half-read key sequence that swallows it leaves no rest.
-const ASK: u8 = 0x1e;
+pub const ASK: u8 = 0x1e;
 const BACKSPACE: u8 = 0x7f;
 /// Enough to get through the longest chain of prefixes, such as a count, an operator and a motion in vi.
 const MAX_QUESTIONS: u8 = 6;

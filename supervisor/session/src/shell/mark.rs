@@ -10,6 +10,8 @@ use super::line_editor::EditorState;
 
 #[derive(Debug, PartialEq)]
 pub enum Mark {
+    /// The hooks have been loaded into the shell of this name.
+    Shell(String),
     /// The directory of the `Start` that comes next. It is sent percent-encoded, since it may have any bytes.
     Directory(OsText),
     Start {
@@ -45,6 +47,7 @@ impl Mark {
                 let path = OsString::from_vec(percent_decode_str(value).collect());
                 Some(OsText(path)).filter(|path| path.path().is_absolute()).map(Self::Directory)
             }
+            "shell" => Some(Self::Shell(value.to_owned())),
             "continuation" => Some(Self::Continuation),
             "editor" => {
                 let (state, value) = value.split_once(';')?;

@@ -1,5 +1,6 @@
 //! What the session's shell is doing, told from its marks.
 
+pub mod exports;
 pub mod line_editor;
 mod mark;
 pub mod quoting;
@@ -37,6 +38,9 @@ pub struct Shell {
     /// What the latest mark gave as the directory, if it was that kind of mark.
     #[serde(default)]
     directory: Option<OsText>,
+    /// The shell that the hooks are in, which `exec` can change.
+    #[serde(default)]
+    program: Option<String>,
     records: VecDeque<CommandRecord>,
     /// Records from this number on have changed since the last checkpoint.
     changed_from: Option<u64>,
@@ -50,6 +54,16 @@ impl Shell {
 
     pub fn phase(&self) -> Phase {
         self.phase
+    }
+
+    pub fn program(&self) -> Option<&str> {
+        self.program.as_deref()
+    }
+
+    /// The lines that a later run offers on Up. One that may have been cut is left out, since it is another command.
+    pub fn history(&self) -> Vec<String> {
+        let lines = self.records.iter().filter_map(|record| record.line.clone());
+        lines.filter(|line| line.len() < MAX_LINE).collect()
     }
 
     pub fn parse_mark(&self, payload: &str) -> Option<Mark> {
@@ -94,6 +108,7 @@ impl Shell {
         match (mark, self.phase) {
             (Mark::Continuation, Phase::Prompt) => self.phase = Phase::Continuation,
             (_, Phase::Unhooked) | (Mark::Continuation | Mark::Editor { .. }, _) => {}
+            (Mark::Shell(program), _) => self.program = Some(program),
             (Mark::Directory(directory), _) => self.directory = Some(directory),
             // bash marks each command of a pasted block, and zsh marks an end before every prompt.
             (Mark::Start { .. }, Phase::Running) | (Mark::End { .. }, Phase::Starting | Phase::Prompt) => {}
@@ -144,7 +159,7 @@ impl Shell {
     /// Follows a shell whose hooks sign with `token`, from `phase` on. With no token there are no hooks.
     pub fn follow(&mut self, token: Option<String>, phase: Phase) {
         self.phase = if token.is_some() { phase } else { Phase::Unhooked };
-        self.token = token;
+        (self.token, self.program) = (token, None);
     }
 
     /// The shell is waiting for the rest of a submitted line, which the caller is about to interrupt.

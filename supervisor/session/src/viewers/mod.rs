@@ -9,8 +9,8 @@ mod viewer;
 use std::collections::BTreeMap;
 
 pub use keyboard::{Action, Keys};
-use persist_model::Size;
 use persist_model::holder::{Attach, DetachReason, OfferedSockets};
+use persist_model::{Size, Variables};
 use persist_screen::{Effect, Terminal};
 use serde::{Deserialize, Serialize};
 pub use viewer::Viewer;
@@ -84,6 +84,17 @@ impl Viewers {
     pub fn sockets(&self) -> Vec<OfferedSockets> {
         let options = self.all.values().rev().map(Viewer::options);
         options.filter(|options| !options.read_only).map(|options| options.links.clone()).collect()
+    }
+
+    /// The variables of the writer who last attached, typed or resized. It may use another writer's ssh agent.
+    pub fn variables(&self) -> Option<Variables> {
+        let mut offers =
+            self.writers.iter().rev().filter_map(|writer| self.options(*writer)?.variables.as_ref());
+        let (mut variables, agent) = (offers.next()?.clone(), "SSH_AUTH_SOCK".into());
+        if let Some(socket) = offers.find_map(|other| other.0.get(&agent)) {
+            variables.0.entry(agent).or_insert_with(|| socket.clone());
+        }
+        Some(variables)
     }
 
     /// The size of the writer who last attached, typed or resized.

@@ -182,7 +182,7 @@ impl World {
             }
             Effect::Probe { .. } => answer(Input::Probed(self.probe.clone())),
             Effect::AskHost => answer(Input::Host(self.host)),
-            Effect::ForwardSockets(_) => answer(Input::SocketsForwarded),
+            Effect::Forward { .. } => answer(Input::SocketsForwarded),
             Effect::Exit(_) => self.has_exited = true,
             _ => {}
         }

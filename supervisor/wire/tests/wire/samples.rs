@@ -62,6 +62,10 @@ fn fault() -> Fault {
     FaultKind::Busy.because(text())
 }
 
+fn variables() -> persist_model::Variables {
+    persist_model::Variables([("TERM".into(), "foot".into())].into())
+}
+
 fn links() -> OfferedSockets {
     [(text(), "/socket".into())].into()
 }
@@ -221,6 +225,7 @@ fn start() -> Start {
         size: Some(SIZE),
         attaching: true,
         links: links(),
+        variables: Some(variables()),
         secrets: Secrets([("KEY".into(), "b".into())].into()),
     }
 }
@@ -293,6 +298,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
         follow_size: true,
         detach_key: Some(KEY),
         links: links(),
+        variables: Some(variables()),
         nonce: Some("nonce".into()),
         cooked: Some([1, 2, 3, 4]),
         painted_until: Some(5),
