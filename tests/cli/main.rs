@@ -1,9 +1,11 @@
 //! The real binaries, end to end, with the direct launcher. Each test has an instance of its own.
 
 mod access;
+mod agent_clis;
+mod agent_setup;
+mod agent_states;
 mod attach;
 mod broken_upgrades;
-mod codex;
 mod commands;
 mod config;
 mod deleted_sockets;

@@ -18,7 +18,7 @@ fn top_puts_the_waiting_first_previews_attaches_and_comes_back() {
     let instance = two_sessions();
     let mut top = instance.terminal("top");
     top.wait_text("the preview", |text| text.contains("Which colour?") && text.contains("> quiz"));
-    assert_contains!(top.text(), "running (waiting)", "MEMORY");
+    assert_contains!(top.text(), "running (blocked)", "MEMORY");
     top.send("\r");
     instance.wait_until("quiz", |status| status["clients"] == 1);
     top.enter("green");

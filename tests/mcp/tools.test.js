@@ -56,7 +56,7 @@ function instance(t) {
 test("every tool is described, with schemas", async (t) => {
   const { tools } = await instance(t).connect();
   const names = tools.map(({ name }) => name).sort();
-  assert.deepEqual(names, "commands create events keys kill list read run search send status wait".split(" "));
+  assert.deepEqual(names, "answer commands conversation create events keys kill list read run search send status wait".split(" "));
   for (const tool of tools) {
     assert.ok(tool.description.length > 40, tool.name);
     assert.equal(tool.outputSchema.type, "object", tool.name);
@@ -94,6 +94,16 @@ test("an agent answers a question and sees the end in the events", async (t) => 
   const { events } = await call("events", { since });
   assert.equal(events.find(({ type }) => type === "input_sent").by, "mcp");
   assert.equal(events.at(-1).type, "exited");
+});
+
+test("an agent waits for a state and answers only the question that it saw", async (t) => {
+  const { call } = await instance(t).connect();
+  await call("create", { name: "quiz", command: "printf 'Sure? [y/N] '; read it; echo got $it" });
+  const { agent } = await call("wait", { name: "quiz", until: "state", states: ["blocked", "done"] });
+  await assert.rejects(call("answer", { name: "quiz", yes: false, question: "q0" }), /no longer asks/);
+  await call("answer", { name: "quiz", yes: true, question: agent.question });
+  assert.equal((await call("wait", { name: "quiz", until: "match", pattern: "got \\w" })).match, "got y");
+  await assert.rejects(call("conversation", { name: "quiz" }), /no conversation/);
 });
 
 test("a cancelled run is never typed", async (t) => {
@@ -186,7 +196,7 @@ test("--read-only removes the tools that write", async (t) => {
   const { persist, connect } = instance(t);
   persist("ours", "new", "kept");
   const { tools, call, names } = await connect("--read-only");
-  assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "events", "list", "read", "search", "status", "wait"]);
+  assert.deepEqual(tools.map(({ name }) => name).sort(), ["commands", "conversation", "events", "list", "read", "search", "status", "wait"]);
   await assert.rejects(call("kill", { name: "kept" }));
   assert.deepEqual(await names(), ["kept"]);
 });
@@ -195,7 +205,7 @@ test("arguments have plain types, and the tools that run things say so", async (
   const { tools, call } = await instance(t).connect();
   for (const { name, inputSchema, annotations } of tools) {
     assert.doesNotMatch(JSON.stringify(inputSchema), /"null"|[:,[]null|"type":\[/, name);
-    const writes = ["create", "keys", "kill", "run", "send"].includes(name);
+    const writes = ["answer", "create", "keys", "kill", "run", "send"].includes(name);
     assert.deepEqual([annotations.readOnlyHint, annotations.destructiveHint === true], [!writes, writes], name);
   }
   await call("create", { name: "größe-1.0", cwd: null });

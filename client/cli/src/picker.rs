@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use persist_client::Client;
+use persist_client::info::SessionInfo;
 use persist_model::{Context, FaultKind, Result, SessionName};
 
 use crate::console::Signals;
@@ -25,6 +26,6 @@ pub async fn pick(client: &Client, selected: Option<&SessionName>) -> Result<Opt
 pub async fn pick_over(client: &Client, current: &SessionName) -> Result<Option<SessionName>> {
     let others =
         client.list(false).await?.sessions.into_iter().filter(|other| other.name != current.as_str());
-    let first = others.min_by_key(|other| other.waiting.is_none()).and_then(|other| other.name.parse().ok());
+    let first = others.min_by_key(SessionInfo::attention).and_then(|other| other.name.parse().ok());
     Ok(pick(client, first.as_ref()).await?.filter(|chosen| chosen != current))
 }

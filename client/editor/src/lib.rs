@@ -10,5 +10,6 @@ pub mod tab;
 mod window;
 
 pub use install::Install;
+pub use search_path::{on_path, own_program};
 pub use settings::{ProfileState, SettingsFile, survey};
 pub use window::{Extensions, Window};

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use persist_model::holder::{Text, Waiting};
 use persist_model::supervisor::Summary;
-use persist_model::{CommandRecord, Event, EventKind, Record, SessionName, State, Status};
+use persist_model::{Agent, AgentState, CommandRecord, Event, EventKind, Record, SessionName, State, Status};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 
 /// A session. Times are RFC 3339, in UTC.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +39,10 @@ pub struct SessionInfo {
     pub reason: Option<String>,
     /// Set while the program wants input.
     pub waiting: Option<WaitingInfo>,
+    /// The agent that is running, or a script that reports its state or asks a question.
+    pub agent: Option<AgentInfo>,
+    /// The ids of the agents' conversations that have run in it, oldest first.
+    pub conversations: Vec<String>,
     /// The command that the session's shell is running.
     pub active_command: Option<CommandInfo>,
     pub last_command: Option<CommandInfo>,
@@ -111,6 +116,62 @@ pub struct WaitingInfo {
     pub since: String,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AgentInfo {
+    pub name: String,
+    /// idle, working, blocked, done, error or unknown.
+    #[schemars(with = "String")]
+    pub state: AgentState,
+    /// Why it is blocked: permission, question or auth.
+    pub kind: Option<String>,
+    pub message: Option<String>,
+    /// The id of the question that is showing. It is new for each question, and null just after any input.
+    pub question: Option<String>,
+    /// `answer` can say yes or no to that question.
+    pub answerable: bool,
+    /// In percent.
+    pub progress: Option<u8>,
+    /// Null unless it is known for certain.
+    pub conversation: Option<String>,
+    /// When the state began.
+    pub since: String,
+    /// Where the state came from: osc7501, report, title, screen, prompt or process.
+    pub source: String,
+    /// Somebody has attached or typed since the state began.
+    pub seen: bool,
+}
+
+impl AgentInfo {
+    /// Of a session that has ended, only an outcome is still true.
+    pub(crate) fn of(status: &Status) -> Option<Self> {
+        let is_true = |agent: &&Agent| {
+            status.state == State::Running || status.state == State::Exited && agent.state.is_outcome()
+        };
+        status.agent.as_deref().filter(is_true).cloned().map(Into::into)
+    }
+}
+
+impl From<Agent> for AgentInfo {
+    fn from(agent: Agent) -> Self {
+        let Agent {
+            name,
+            state,
+            kind,
+            message,
+            question,
+            answerable,
+            progress,
+            conversation,
+            since,
+            source,
+            seen,
+        } = agent;
+        let since = since.to_string();
+        Self { name, state, kind, message, question, answerable, progress, conversation, since, source, seen }
+    }
+}
+
 /// A command of the session's shell.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CommandInfo {
@@ -177,6 +238,7 @@ pub struct WaitInfo {
     /// Some of the output to be searched was already gone.
     pub gap: bool,
     pub waiting: Option<WaitingInfo>,
+    pub agent: Option<AgentInfo>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -189,7 +251,14 @@ pub struct EventInfo {
     /// `type`, and the fields of that type.
     #[serde(flatten)]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    #[serde(serialize_with = "public_event")]
     pub what: EventKind,
+}
+
+/// An event has its agent in the same shape as a session has.
+fn public_event<S: Serializer>(what: &EventKind, to: S) -> Result<S::Ok, S::Error> {
+    let EventKind::Agent { agent } = what else { return what.serialize(to) };
+    json!({ "type": "agent", "agent": agent.clone().map(|agent| AgentInfo::from(*agent)) }).serialize(to)
 }
 
 impl From<Summary> for SessionInfo {
@@ -204,6 +273,8 @@ impl From<Summary> for SessionInfo {
             name: name.to_string(),
             id: id.to_string(),
             state: status.state,
+            agent: AgentInfo::of(&status),
+            conversations: status.conversations.into_iter().map(|conversation| conversation.id).collect(),
             pid: status.pid,
             clients: live.clients.len(),
             client_pids: live.clients,
@@ -339,6 +410,7 @@ impl WaitInfo {
             matched: None,
             gap: false,
             waiting: None,
+            agent: AgentInfo::of(status),
         }
     }
 }

@@ -5,10 +5,13 @@
 //!
 //! Front ends depend on this crate and on `persist-model`, and on nothing lower.
 
+pub mod agent_setup;
+pub mod agents;
 mod attach;
 mod attention;
 mod client;
 mod commands;
+pub mod conversation;
 mod drive;
 pub mod editor;
 mod events;

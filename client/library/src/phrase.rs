@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use persist_model::State;
+use persist_model::{AgentState, State};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::info::SessionInfo;
@@ -57,7 +57,15 @@ pub fn size(bytes: u64) -> String {
 /// A session's state, with what most needs saying about it.
 pub fn state(session: &SessionInfo) -> (String, Tone) {
     let (detail, tone) = match (session.state, session.exit_code) {
-        (State::Running, _) if session.waiting.is_some() => (Some("waiting".to_owned()), Tone::Urgent),
+        (State::Running, _) if let Some(agent) = &session.agent => {
+            let tone = match (agent.state, agent.seen) {
+                (AgentState::Error, _) => Tone::Bad,
+                (AgentState::Blocked, _) | (AgentState::Done, false) => Tone::Urgent,
+                _ => Tone::Good,
+            };
+            (Some(agent.state.to_string()), tone)
+        }
+        (State::Running, _) if session.asks_for_attention() => (Some("waiting".to_owned()), Tone::Urgent),
         (State::Running, _) => (None, Tone::Good),
         (State::Restarting, _) => (Some(format!("#{}", session.restarts + 1)), Tone::Notable),
         (State::Exited, Some(code)) => {

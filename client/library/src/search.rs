@@ -12,8 +12,8 @@ use serde::Serialize;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::Client;
 use crate::info::CommandInfo;
+use crate::{Client, conversation};
 
 /// One frozen holder must not hold up a search of all sessions.
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -35,8 +35,10 @@ pub struct MatchInfo {
     /// When it was printed. Null for a line from before persist kept times.
     pub time: Option<String>,
     pub text: String,
-    /// A read from here begins with this line.
-    pub cursor: String,
+    /// A read from here begins with this line. Null for a line of a conversation.
+    pub cursor: Option<String>,
+    /// The agent's conversation that it is in, if it is from a transcript.
+    pub conversation: Option<String>,
     /// The shell command that printed it, if that is known.
     pub command: Option<CommandInfo>,
     /// The lines of context.
@@ -45,14 +47,15 @@ pub struct MatchInfo {
 }
 
 impl MatchInfo {
-    pub fn new(record: &Record, Found { line, cursor, command, before, after }: Found) -> Self {
+    pub fn new(record: &Record, Found { line, cursor, conversation, command, before, after }: Found) -> Self {
         let texts = |lines: Vec<NumberedLine>| lines.into_iter().map(|line| line.text).collect();
         Self {
             session: record.name.to_string(),
             session_id: record.id.to_string(),
             time: line.time.map(|time| time.to_string()),
             text: line.text,
-            cursor: cursor.to_string(),
+            cursor: cursor.map(|cursor| cursor.to_string()),
+            conversation: conversation.map(str::to_owned),
             command: command.cloned().map(Into::into),
             before: texts(before),
             after: texts(after),
@@ -98,8 +101,14 @@ impl Client {
                 }
             };
             let search = search.clone();
-            let work =
-                move || (search.run(&mut transcript, log.as_ref(), &mut |it| sink.take(&record, it)), sink);
+            let work = move || {
+                let mut take = |found: Found| sink.take(&record, found);
+                let mut all = || {
+                    let has_gap = search.run(&mut transcript, log.as_ref(), &mut take)?;
+                    conversation::search(&record, &search, &mut take).map_continue(|()| has_gap)
+                };
+                (all(), sink)
+            };
             let flow;
             (flow, sink) = spawn_blocking(work).await.context("the search failed")?;
             match flow {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use persist_model::holder::{Request, Response, Select, Until};
-use persist_model::{FaultKind, Record, Result};
+use persist_model::{AgentState, FaultKind, Record, Result};
 use regex::{Regex, RegexBuilder};
 
 use crate::client::Reached;
-use crate::info::WaitInfo;
+use crate::info::{AgentInfo, WaitInfo};
 use crate::{Client, Format};
 
 /// How much earlier text a match may begin in.
@@ -20,6 +20,7 @@ pub enum Condition {
     Idle(Duration),
     Prompt,
     Input,
+    State(Vec<AgentState>),
 }
 
 impl Condition {
@@ -59,6 +60,7 @@ impl Client {
                 Condition::Idle(quiet) => Until::Idle { quiet },
                 Condition::Prompt => Until::Prompt,
                 Condition::Input => Until::Input,
+                Condition::State(states) => Until::State { states },
             };
             if let Some(cursor) = since {
                 self.await_text(record, cursor).await?;
@@ -72,8 +74,12 @@ impl Client {
     }
 
     async fn await_holder(&self, record: &Record, until: Until) -> Result<WaitInfo> {
-        match self.ask_holder(record, &Request::Wait { until }).await? {
-            Reached::Ended(record) if until == Until::Exit => {
+        let has_ended_so = |record: &Record| match (&until, AgentInfo::of(&record.status)) {
+            (Until::State { states }, Some(agent)) => states.contains(&agent.state),
+            _ => until == Until::Exit,
+        };
+        match self.ask_holder(record, &Request::Wait { until: until.clone() }).await? {
+            Reached::Ended(record) if has_ended_so(&record) => {
                 let end = self.read(&record, Select::Last { lines: 1 }, Format::default()).await?;
                 Ok(WaitInfo::new(&record.status, end.cursor))
             }

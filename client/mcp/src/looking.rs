@@ -1,5 +1,6 @@
 //! The tools that change nothing.
 
+use persist_client::conversation::{self, ConversationInfo};
 use persist_client::info::{ReadInfo, SessionInfo};
 use persist_client::search::{Options, Pattern, Searched};
 use persist_client::{Condition, DEFAULT_LINES};
@@ -18,7 +19,7 @@ const MAX_COMMANDS: usize = 1000;
 
 #[tool_router(router = looking, vis = "pub(crate)")]
 impl Server {
-    /// List the terminal sessions: their states, what each is running, and which are waiting for input.
+    /// List the terminal sessions: their states, what each is running, and what each agent is doing.
     #[tool(annotations(read_only_hint = true))]
     async fn list(&self, call: Call) -> Result<Json<Listed>, String> {
         answer(call, async {
@@ -59,6 +60,21 @@ impl Server {
             };
             let format = shapes::format(read.ansi, read.max_bytes);
             Ok(self.client.read(&self.find(&read.name).await?, select, format).await?.into())
+        };
+        answer(call, work).await
+    }
+
+    /// Read what the Claude Code or Codex in a session and its user have said. A full-screen agent leaves none of that
+    /// for `read`.
+    #[tool(annotations(read_only_hint = true))]
+    async fn conversation(
+        &self,
+        Parameters(ask): Parameters<shapes::Conversation>,
+        call: Call,
+    ) -> Result<Json<ConversationInfo>, String> {
+        let work = async {
+            let found = conversation::find(&self.find(&ask.name).await?, ask.id.as_deref())?;
+            conversation::read(found, ask.max_bytes.unwrap_or(shapes::DEFAULT_MAX_BYTES))
         };
         answer(call, work).await
     }
@@ -157,5 +173,11 @@ fn condition(wait: &shapes::Wait) -> Result<Condition> {
         (Until::Idle, _) => Condition::Idle(shapes::seconds(wait.idle_seconds.unwrap_or(2.0))?),
         (Until::Prompt, _) => Condition::Prompt,
         (Until::Input, _) => Condition::Input,
+        (Until::State, _) if wait.states.is_empty() => {
+            return Err(FaultKind::Invalid.because("give `states`"));
+        }
+        (Until::State, _) => {
+            Condition::State(wait.states.iter().map(|state| state.parse()).collect::<Result<_>>()?)
+        }
     })
 }

@@ -76,6 +76,28 @@ pub struct Send {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct Answer {
+    /// The session's name.
+    pub name: String,
+    /// True allows this one thing, and false refuses it.
+    pub yes: bool,
+    /// `agent.question` from the status that you read. If another question is showing by now, this fails.
+    pub question: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Conversation {
+    /// The session's name.
+    pub name: String,
+    /// One of the session's `conversations`. By default the latest.
+    pub id: Option<String>,
+    /// The most text to return, from the end. By default 32768.
+    pub max_bytes: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Keys {
     /// The session's name.
     pub name: String,
@@ -126,10 +148,14 @@ pub struct Wait {
     /// The session's name.
     pub name: String,
     /// exit: its command ends. match: its output matches `pattern`, as it may have already. idle: it is quiet for
-    /// `idle_seconds`. prompt: its shell is at a prompt. input: it is blocked on the terminal, or wants attention.
+    /// `idle_seconds`. prompt: its shell is at a prompt. input: its agent has stopped working, or another program
+    /// is blocked on the terminal or wants attention. state: its agent is in one of `states`.
     pub until: Until,
     /// A regular expression, for `match`. ^ and $ match at each line.
     pub pattern: Option<String>,
+    /// For `state`: any of idle, working, blocked, done and error. A state from before your `send` does not count.
+    #[serde(default)]
+    pub states: Vec<String>,
     /// For `idle`. By default 2.
     pub idle_seconds: Option<f64>,
     /// Count only output after this cursor.
@@ -147,6 +173,7 @@ pub enum Until {
     Idle,
     Prompt,
     Input,
+    State,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -56,7 +56,7 @@ impl Server {
         answer(call, work).await
     }
 
-    /// Type literal text into a session, as when answering a program's question.
+    /// Type literal text into a session, such as a prompt for an agent.
     #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
     async fn send(
         &self,
@@ -65,6 +65,18 @@ impl Server {
     ) -> Result<Json<Sent>, String> {
         let work =
             async { self.client.send_text(&self.find(&send.name).await?, send.text, send.enter).await };
+        answer(call, async { Ok(Sent { cursor: work.await? }) }).await
+    }
+
+    /// Say yes or no to the question that a session's `agent` is blocked on: an agent's permission dialog, or a y/n
+    /// prompt. Nothing is typed unless that question is showing.
+    #[tool(annotations(read_only_hint = false, destructive_hint = true, open_world_hint = true))]
+    async fn answer(
+        &self,
+        Parameters(say): Parameters<shapes::Answer>,
+        call: Call,
+    ) -> Result<Json<Sent>, String> {
+        let work = async { self.client.answer(&self.find(&say.name).await?, say.yes, say.question).await };
         answer(call, async { Ok(Sent { cursor: work.await? }) }).await
     }
 

@@ -1,6 +1,7 @@
 //! The settings that users write: `config.toml`, and the syntax that it shares with project files and options.
 
 mod config;
+pub mod json_file;
 pub mod quantity;
 pub mod toml_file;
 

@@ -1,8 +1,8 @@
-//! Reading the files that users write, with errors that give file, line and cause.
+//! Reading the files that users write, with errors that give file, line and cause, and changing them.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use persist_model::{Context, Fault, FaultKind, Result};
@@ -33,4 +33,21 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 pub fn fault_at(path: &Path, text: &str, offset: usize, cause: impl Display) -> Fault {
     let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     FaultKind::Invalid.because(format!("{}:{line}: {cause}", path.display()))
+}
+
+/// Whole or not at all. A link to the file, as dotfile managers make, stays a link, and the file keeps its mode.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Ok(old) = fs::metadata(&path) {
+        if old.permissions().readonly() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(&path).map(drop)?)
 }

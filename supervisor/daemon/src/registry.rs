@@ -371,12 +371,12 @@ impl Slot {
     }
 
     /// Takes the facts that a busy program changes every second. They are stored with the session's next other change.
-    fn note_volatile(&self, Status { last_activity, title, foreground, .. }: &Status) {
+    fn note_volatile(&self, Status { last_activity, title, foreground, agent, .. }: &Status) {
         self.entry.send_modify(|Entry { record, .. }| {
             let before = record.for_disk();
             let known = &mut record.status;
-            (known.last_activity, known.title, known.foreground) =
-                (*last_activity, title.clone(), foreground.clone());
+            (known.last_activity, known.title, known.foreground, known.agent) =
+                (*last_activity, title.clone(), foreground.clone(), agent.clone());
             self.is_behind.update(|is_behind| is_behind || record.for_disk() != before);
         });
     }

@@ -370,9 +370,9 @@ impl Holder {
                 runner.close_pty().into_iter().for_each(|message| self.notifier.push(message))
             }
             Effect::EndProcesses { timeout } => runner.end_processes(paths, timeout, &mut self.jobs),
-            Effect::Probe { usage } => {
+            Effect::Probe { usage, errand } => {
                 let is_hooked = self.session.record().status.mark_token.is_some();
-                runner.probe(is_hooked, shell.exports().directory().cloned(), usage, &mut self.jobs)
+                runner.probe(is_hooked, shell.exports().directory().cloned(), usage, errand, &mut self.jobs)
             }
             Effect::WatchProcesses(pids) => {
                 if runner.watch(&pids) {

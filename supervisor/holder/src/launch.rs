@@ -8,14 +8,14 @@ use jiff::tz::TimeZone;
 use persist_model::holder::{EDITOR_VAR, NONCE_VAR, SHELL_AFTER_VAR};
 use persist_model::{Launch, Launcher, OsText, Record, Result, Variables, follows_terminal};
 use persist_session::{Launched, SavedExports};
-use persist_system::{Paths, SESSION_ID_VAR, SESSION_VAR, block_on};
+use persist_system::{Paths, SESSION_ID_VAR, SESSION_VAR, UnitFiles, block_on};
 
 use crate::exec_helper::PendingExec;
 use crate::forwarded_sockets::{self, ForwardedSockets};
 use crate::hooks::{self, Dialect};
 use crate::process_scope::ProcessScope;
 use crate::restore_script::Restoration;
-use crate::{log_files, terminal_file};
+use crate::{agents, log_files, terminal_file};
 
 pub struct Order {
     pub paths: Arc<Paths>,
@@ -33,19 +33,25 @@ pub struct Order {
 impl Order {
     /// Has `helper` become the session's program.
     pub fn launch(&self, helper: PendingExec) -> Result<(Launched, ProcessScope)> {
-        let (launch, mark_token) = self.prepare();
+        let mut launch = self.choose_command();
+        let at_boot = || UnitFiles::usual(&self.paths).is_declared(&self.record.name);
+        let resumption = agents::resume(&self.record, &mut launch, at_boot);
+        let (launch, mark_token) = self.prepare(launch);
         let pid = helper.pid();
         let scope = block_on(ProcessScope::create(&self.paths, self.launcher, &self.record, pid))?;
         helper.run(&launch)?;
         // Finding the zone takes time and memory, and a first run prints no time.
         let time_zone = if self.record.status.runs > 0 { TimeZone::system() } else { TimeZone::UTC };
         let (program, unit) = (launch.program(), scope.unit().map(str::to_owned));
-        Ok((Launched { pid, scope: unit, cwd: launch.cwd, program, mark_token, time_zone }, scope))
+        Ok((
+            Launched { pid, scope: unit, cwd: launch.cwd, program, mark_token, time_zone, resumption },
+            scope,
+        ))
     }
 
-    /// What to launch this time, and its hooks' token if it is a shell that gets them.
-    fn prepare(&self) -> (Launch, Option<String>) {
-        let Record { id, name, spec, status, .. } = &*self.record;
+    /// What to launch this time, and where.
+    fn choose_command(&self) -> Launch {
+        let Record { spec, status, .. } = &*self.record;
         let mut launch = spec.launch.clone();
         if status.runs > 0 {
             if !self.fresh_login && self.variables.is_none() {
@@ -58,6 +64,12 @@ impl Order {
                 launch.cwd = places.into_iter().find(|place| place.is_dir()).unwrap_or(Path::new("/")).into();
             }
         }
+        launch
+    }
+
+    /// Completes the environment. Returns the hooks' token too, if it is a shell that gets them.
+    fn prepare(&self, mut launch: Launch) -> (Launch, Option<String>) {
+        let Record { id, name, .. } = &*self.record;
         launch.set_var("PWD", launch.cwd.clone());
         launch.set_var(SESSION_VAR, name.as_str());
         launch.set_var(SESSION_ID_VAR, id.to_string());

@@ -3,6 +3,7 @@
 //! Every decision is in `persist_session`. This crate is the loop around it (`event_loop`), the descriptors that the
 //! loop polls, and the work that may block, which runs on short-lived threads (`jobs`).
 
+mod agents;
 mod channel;
 mod client;
 mod clock;

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use persist_agents::conversation;
 use persist_model::OsText;
-use persist_session::Probe;
+use persist_session::{AgentErrand, Probe};
 use persist_system::blocked;
 use persist_system::process::{self, Process, identity};
 
-use crate::hooks;
 use crate::process_scope::{OomKills, ProcessScope};
 use crate::pty::{Pty, has_unread};
 use crate::suspension::{self, StoppedBy};
+use crate::{agents, hooks};
 
 pub struct Findings {
     pub probe: Probe,
@@ -25,7 +26,9 @@ pub fn probe(
     is_hooked: bool,
     shown: Option<OsText>,
     usage: bool,
+    errand: &AgentErrand,
 ) -> Findings {
+    errand.flush.iter().for_each(conversation::flush);
     // The input is looked at before the processes and the output after them, so that nothing can slip between.
     let has_input = pty.open_slave().is_ok_and(has_unread);
     let (leader, group, processes) = (scope.leader(), pty.foreground(), scope.processes());
@@ -52,6 +55,9 @@ pub fn probe(
             .map(|process| process.pid)
             .filter(|&pid| pid != leader)
             .collect(),
+        agent: agents::sight(&foreground, errand.turn.as_ref()).map(Box::new),
+        reads_lines: pty.is_line_buffered(),
+        echoes: pty.echoes(),
         usage: usage.then(|| scope.usage(&processes)),
     };
     Findings { probe, oom_kills: scope.read_oom_kills(), stop: suspension::find_stop(&processes, leader) }

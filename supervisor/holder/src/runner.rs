@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use persist_model::{Context, Exit, Limits, OsText, Result, Size, TerminalSettings};
-use persist_session::{ClientId, Input, Instant, Launched, Probe, Session};
+use persist_session::{AgentErrand, ClientId, Input, Instant, Launched, Probe, Session};
 use persist_system::cgroup::{Cgroup, OomdWatch};
 use persist_system::{Paths, block_on};
 use serde::{Deserialize, Serialize};
@@ -204,12 +204,19 @@ impl Runner {
         (kills > 0).then_some(Input::OutOfMemory(kills))
     }
 
-    pub fn probe(&self, is_hooked: bool, shown: Option<OsText>, usage: bool, jobs: &mut Jobs<Finished>) {
+    pub fn probe(
+        &self,
+        is_hooked: bool,
+        shown: Option<OsText>,
+        usage: bool,
+        errand: AgentErrand,
+        jobs: &mut Jobs<Finished>,
+    ) {
         let pty = self.program().and_then(|program| program.pty().try_clone().ok());
         let Some((pty, scope)) = pty.zip(self.scope.clone()) else {
             return jobs.finish(Input::Probed(Probe::default()).into());
         };
-        jobs.start(move |_| Finished::Probe(probe::probe(&pty, &scope, is_hooked, shown, usage)));
+        jobs.start(move |_| Finished::Probe(probe::probe(&pty, &scope, is_hooked, shown, usage, &errand)));
     }
 
     /// Returns whether one of them has ended already.

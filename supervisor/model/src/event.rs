@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionId, SessionName, Timestamp, UnknownName, UnknownValue};
+use crate::{Agent, SessionId, SessionName, Timestamp, UnknownName, UnknownValue};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -51,6 +51,10 @@ pub enum EventKind {
     },
     /// No longer waiting for input.
     Resumed,
+    /// An agent has come or gone, or its state, question or conversation is another. It has no message.
+    Agent {
+        agent: Option<Box<Agent>>,
+    },
     InputSent {
         by: String,
         pid: Option<u32>,

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Checkpoint, CommandRecord, EventKind, Fault, FaultKind, Key, Message, NamedProcess, OsText, Record,
-    SessionId, SessionName, Size, Spec, Status, Timestamp, WaitReason,
+    AgentReport, AgentState, Checkpoint, CommandRecord, EventKind, Fault, FaultKind, Key, Message,
+    NamedProcess, OsText, Record, SessionId, SessionName, Size, Spec, Status, Timestamp, WaitReason,
 };
 
 /// The most text that one `Send` may carry.
@@ -62,6 +62,13 @@ pub enum Request {
     Wait {
         until: Until,
     },
+    /// Answers the question that is showing, if it has this id or none is given. The response is `Sent`.
+    Answer {
+        yes: bool,
+        question: Option<String>,
+        by: String,
+    },
+    Report(AgentReport),
     /// Holds until a client attaches, types or resizes.
     Resize {
         size: Size,
@@ -326,7 +333,7 @@ pub enum IfBusy {
     Refuse,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Until {
     Exit,
@@ -335,6 +342,10 @@ pub enum Until {
     },
     Prompt,
     Input,
+    /// The agent is in one of these states, and has been heard from since the last `Send` or `Answer`.
+    State {
+        states: Vec<AgentState>,
+    },
     /// Anything printed since the read that gave this generation.
     Output {
         generation: u64,

@@ -7,6 +7,7 @@
 //! - In what is stored, it is kept as it came: see [`UnknownName`] and [`UnknownValue`].
 //! - Where the reader must go on (`Cause`, `DetachReason`, `FaultKind`), it is the variant that assumes least.
 
+mod agent;
 mod checkpoint;
 mod event;
 mod fault;
@@ -22,6 +23,7 @@ mod terminal_vars;
 mod time;
 mod unknown;
 
+pub use agent::{Agent, AgentReport, AgentRun, AgentState, Conversation, Origin, ProgramStatus};
 pub use checkpoint::{Block, CUT_SHORT, Checkpoint, CommandRecord};
 pub use event::{Event, EventKind, WaitReason};
 pub use fault::{Context, Fault, FaultKind, Result};

@@ -5,7 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::holder::NONCE_VAR;
-use crate::{OsText, SessionId, SessionName, Size, Spec, Timestamp, UnknownName};
+use crate::{
+    Agent, AgentRun, Conversation, Origin, OsText, SessionId, SessionName, Size, Spec, Timestamp, UnknownName,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -58,12 +60,15 @@ impl Record {
         }
     }
 
-    /// The record as it may be written to disk. A title is output, which `--no-history` keeps off it,
+    /// The record as it may be written to disk. `--no-history` keeps output and typed lines off it,
     /// and inherited secrets stay in memory.
     pub fn for_disk(&self) -> Self {
         let mut record = self.clone();
         record.spec.launch.drop_unstored_secrets();
-        record.status.title.take_if(|_| !self.spec.history.on_disk);
+        if !self.spec.history.on_disk {
+            record.status.forget_text();
+            record.status.agent_run.take_if(|run| matches!(run.origin, Origin::Typed { .. }));
+        }
         record
     }
 
@@ -144,6 +149,22 @@ pub struct Status {
     pub mark_token: Option<String>,
     /// What the last stop left running.
     pub survivors: Survivors,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Box<Agent>>,
+    /// The agent to bring back at the next launch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_run: Option<Box<AgentRun>>,
+    /// Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conversations: Vec<Conversation>,
+}
+
+impl Status {
+    /// Forgets all that a program printed, or that leads to it.
+    pub fn forget_text(&mut self) {
+        (self.title, self.conversations) = (None, Vec::new());
+        self.agent.iter_mut().for_each(|agent| agent.message = None);
+    }
 }
 
 impl Serialize for Status {

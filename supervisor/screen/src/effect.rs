@@ -15,6 +15,8 @@ pub enum Effect {
         /// Our answer, empty if we have none.
         reply: Vec<u8>,
     },
+    /// Our answer to a query that is ours to answer, whatever terminal is attached.
+    Answer(&'static [u8]),
     /// The bell, or a notification with its text.
     Attention(Option<String>),
     /// One of persist's own shell marks (OSC 6973), and where in the text it came.

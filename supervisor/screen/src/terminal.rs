@@ -11,7 +11,9 @@ use crate::emulator::Emulator;
 use crate::flood::Flood;
 use crate::parser::{Parser, Token};
 use crate::screen::{SavedCursor, Screen};
-use crate::{Cursor, Effect, Limits, Modes, Repaint, RestoreError, Select, Size, Text, Viewport, notice};
+use crate::{
+    Cursor, Effect, Limits, Modes, Repaint, RestoreError, Select, Size, StatusRecords, Text, Viewport, notice,
+};
 
 /// Lines that are printed within this many milliseconds share a time.
 const TIME_STEP: u64 = 10;
@@ -135,6 +137,11 @@ impl Terminal {
 
     pub fn title(&self) -> Option<&str> {
         self.emulator.window.title.as_deref().filter(|title| !title.is_empty())
+    }
+
+    /// What programs have said that they are doing.
+    pub fn status(&mut self) -> &mut StatusRecords {
+        &mut self.emulator.window.status
     }
 
     /// The column and row of the cursor, from 0.

@@ -1,9 +1,11 @@
-//! What a program says about its window: title, directory, colours, and properties for the editor.
+//! What a program says about its window: title, status, directory, colours, and properties for the editor.
 
 use std::collections::BTreeMap;
 
 use persist_history::params::push_osc;
 use serde::{Deserialize, Serialize};
+
+use crate::StatusRecords;
 
 const MAX_TITLE: usize = 4096;
 const MAX_TITLE_DEPTH: usize = 10;
@@ -25,6 +27,7 @@ pub struct Window {
     colors: BTreeMap<usize, String>,
     /// The last value of each OSC 633;P.
     properties: BTreeMap<String, String>,
+    pub status: StatusRecords,
 }
 
 impl Window {
@@ -36,6 +39,7 @@ impl Window {
     pub fn forget_titles(&mut self) {
         (self.title, self.last_title_set) = (None, None);
         self.title_stack.fill(None);
+        self.status.forget_text();
     }
 
     pub fn push_title(&mut self) {
@@ -92,12 +96,13 @@ impl Window {
         old.write(&mut before);
         self.write(&mut after);
         if before != after {
-            old.write_undo(out);
+            old.write_undo_of_looks(out);
             if old.has_base_title() && !self.has_base_title() {
                 push_osc(out, &["2;"]);
             }
             out.extend(after);
         }
+        self.status.write_change(&old.status, out);
     }
 
     /// Whether a title remains once the whole stack is popped.
@@ -133,6 +138,11 @@ impl Window {
     }
 
     pub fn write_undo(&self, out: &mut Vec<u8>) {
+        self.write_undo_of_looks(out);
+        self.status.write_undo(out);
+    }
+
+    fn write_undo_of_looks(&self, out: &mut Vec<u8>) {
         out.extend(b"\x1b[23;0t".repeat(self.title_stack.len()));
         for &index in self.colors.keys() {
             push_osc(out, &[if index < FOREGROUND { "10" } else { "1" }, &color_command(index)]);

@@ -3,17 +3,23 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use persist_agents::Sighting;
 use persist_model::holder::{
     Control, FinalReport, OfferedSockets, Receipt, Report, Request, Response, Usage,
 };
 use persist_model::{Exit, Limits, NamedProcess, OsText, Record, Result, Size, Survivors, Variables};
 use serde::{Deserialize, Serialize};
 
-use crate::LogWrite;
+use crate::{AgentErrand, LogWrite};
 
 /// A connection to the holder. The holder never uses a number twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClientId(pub u64);
+
+impl ClientId {
+    /// The owner of a request that the session makes of itself.
+    pub(crate) const NOBODY: Self = Self(u64::MAX);
+}
 
 /// It has no `Debug`, so that keystrokes and output cannot reach a log.
 pub enum Input<'a> {
@@ -113,6 +119,7 @@ pub enum Effect {
     },
     Probe {
         usage: bool,
+        errand: AgentErrand,
     },
     /// Replaces the processes that are watched.
     WatchProcesses(Vec<u32>),
@@ -153,6 +160,15 @@ pub struct Launched {
     pub mark_token: Option<String>,
     /// For the line that is printed between two runs.
     pub time_zone: TimeZone,
+    pub resumption: Option<Resumption>,
+}
+
+/// What is done about the agent that the last run had.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Resumption {
+    pub notice: String,
+    /// The line for the shell, and whether to enter it, or only to type it.
+    pub line: Option<(String, bool)>,
 }
 
 /// What the kernel says of the program at one moment.
@@ -169,6 +185,13 @@ pub struct Probe {
     /// The processes besides the program itself, those in the foreground first.
     pub others: Vec<u32>,
     pub usage: Option<Usage>,
+    #[serde(default)]
+    pub agent: Option<Box<Sighting>>,
+    /// The kernel collects the pty's input into lines.
+    #[serde(default)]
+    pub reads_lines: bool,
+    #[serde(default)]
+    pub echoes: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -21,7 +21,8 @@ mod status;
 mod time;
 mod viewers;
 
-pub use io::{ClientId, Effect, HostState, Input, Launched, Notice, Probe};
+pub use console::AgentErrand;
+pub use io::{ClientId, Effect, HostState, Input, Launched, Notice, Probe, Resumption};
 pub use logger::LogWrite;
 pub use runs::Recovered;
 pub use session::{Restored, Session, Snapshot};

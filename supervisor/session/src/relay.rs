@@ -115,6 +115,7 @@ impl Relay {
         let size = self.size();
         let paint = || self.terminal.paint(Repaint { wipe: redraw, painted_until, max_lines });
         self.viewers.repaint(|viewer, _| viewer == client, paint, size, now);
+        self.console.agent_mut().note_seen();
         self.console.raise(EventKind::Attached { clients: self.viewers.count() as u32 });
         self.forward_sockets(now);
         Ok(())
@@ -263,7 +264,9 @@ impl Relay {
     }
 
     /// Skips slow viewers ahead, and answers the queries that none has.
-    pub fn advance(&mut self, now: Instant) {
+    pub fn advance(&mut self, now: Now) {
+        self.console.advance_agent(&mut self.terminal, now);
+        let now = now.instant;
         self.viewers
             .with_overdue_input(now)
             .into_iter()

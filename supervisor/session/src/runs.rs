@@ -15,7 +15,7 @@ use crate::reports::{Reports, Ticket};
 use crate::shell::Phase;
 use crate::status::{StatusKeeper, UNSTARTED};
 use crate::time::{Instant, Now, earliest};
-use crate::{Effect, Launched, Notice, Probe};
+use crate::{Effect, Launched, Notice, Probe, Resumption};
 
 /// How long the editor tab that asked for a shell has to attach to it.
 const TAB_ARRIVAL: Duration = Duration::from_secs(30);
@@ -69,6 +69,9 @@ pub struct Runs {
     /// Why the latest launch failed.
     failure: Option<Fault>,
     forget: bool,
+    /// What brings back the agent that the shell was running, and whether to enter it.
+    #[serde(default)]
+    resume_line: Option<(String, bool)>,
     /// Those that are not yet carried out, so that a panic in one does not lose the rest.
     #[serde(skip)]
     actions: VecDeque<Action>,
@@ -98,6 +101,7 @@ impl Runs {
             tab_arrival: Some(cx.now.instant + TAB_ARRIVAL),
             failure: None,
             forget: false,
+            resume_line: None,
             actions: VecDeque::new(),
             closing: None,
         };
@@ -150,6 +154,10 @@ impl Runs {
         earliest([self.lifecycle.deadline(), self.awaited.map(|(_, until)| until), tab_arrival])
     }
 
+    pub fn take_resume_line(&mut self) -> Option<(String, bool)> {
+        self.resume_line.take()
+    }
+
     pub fn request_stop(&mut self, restarting: bool, is_kill: bool, cx: &mut Parts) {
         self.is_kill |= is_kill;
         self.end_processes(cx);
@@ -172,6 +180,10 @@ impl Runs {
             let banner = self.status.restart_banner(first, command, &launched.time_zone, cx.now.wall);
             self.cut_command_short(cx);
             cx.relay.announce(&banner, cx.now);
+            if let Some(Resumption { notice, line }) = launched.resumption.clone() {
+                cx.relay.announce(&notice, cx.now);
+                self.resume_line = line;
+            }
             self.status.set_run_start(cx.relay.terminal().end().to_string());
         }
         cx.relay.console_mut().begin_run(launched.mark_token.clone(), Phase::Starting, cx.now.instant);
@@ -275,6 +287,7 @@ impl Runs {
                 }
                 Action::AskHost => cx.effects.push_back(Effect::AskHost),
                 Action::ReportExit { delay } => {
+                    self.note_own_exit(cx);
                     self.status.begin_back_off();
                     self.status.set_run_start(cx.relay.terminal().end().to_string());
                     cx.relay.console_mut().raise(self.status.exit_event());
@@ -287,6 +300,9 @@ impl Runs {
                 }
                 Action::ReportEnd { state, forget } => {
                     self.forget = forget;
+                    if state == State::Exited {
+                        self.note_own_exit(cx);
+                    }
                     cx.relay.console_mut().raise(self.status.conclude(state, cx.now.wall));
                     self.await_receipt(cx);
                 }
@@ -300,6 +316,11 @@ impl Runs {
                 }
             }
         }
+    }
+
+    fn note_own_exit(&mut self, cx: &mut Parts) {
+        let status = self.record().status.exit.and_then(|exit| exit.status());
+        cx.relay.console_mut().agent_mut().resumable().note_exit(status);
     }
 
     fn note_failure(&mut self, cx: &mut Parts) -> String {

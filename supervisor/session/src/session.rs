@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use persist_model::holder::{Control, Live, Report, Request, Response};
+use persist_model::holder::{self, Control, IfBusy, Live, Report, Request, Response};
 use persist_model::supervisor::{Cause, Start};
 use persist_model::{Checkpoint, EventKind, FaultKind, NamedProcess, Record, Result, SessionName, Spec};
 use persist_transcript::{Transcript, apply_limits};
@@ -15,8 +15,9 @@ use crate::lifecycle::{Event, StopReason};
 use crate::logger::Logger;
 use crate::relay::Relay;
 use crate::reports::{Contents, Reports, Tick};
-use crate::requests::{Answer, Context, Pending, Requests, Run, Send, Wait};
+use crate::requests::{Answer, Context, Pending, Requests, Run, Send, Wait, YesOrNo};
 use crate::runs::{Closing, PROBE_TIMEOUT, Parts, RECEIPT_TIMEOUT, Recovered, Runs};
+use crate::shell::Phase;
 use crate::status::UNSTARTED;
 use crate::time::{Instant, Now, earliest};
 use crate::{ClientId, Effect, Input, Notice, checkpoint};
@@ -70,7 +71,7 @@ impl Session {
         let Transcript { mut terminal, commands } = transcript.for_holder(&record);
         terminal.begin_epoch(now.wall.0);
         let logger = Logger::new(logged, &terminal);
-        let mut relay = Relay::new(terminal, Console::new(commands, now.instant), now);
+        let mut relay = Relay::new(terminal, Console::new(&record, commands, now.instant), now);
         relay.resize(start.size, now.instant);
         let (mut reports, mut effects) = (Reports::new(link, record.last_event), VecDeque::new());
         let parts = &mut Parts { now, relay: &mut relay, reports: &mut reports, effects: &mut effects };
@@ -285,7 +286,8 @@ impl Session {
             Some(Closing::Dismiss(why)) => self.replies.extend(self.relay.dismiss_all(&why)),
             None => {}
         }
-        self.relay.advance(now.instant);
+        self.relay.advance(now);
+        self.type_resume_line(now);
         self.poll_requests(now);
         self.take_changes(now);
         if let Some(tick) = self.reports.poll_tick(now.instant) {
@@ -295,8 +297,10 @@ impl Session {
                 self.effects.push_back(Effect::ReleaseMemory);
             }
         }
-        self.effects
-            .extend(self.relay.console_mut().poll_probe(now.instant).map(|usage| Effect::Probe { usage }));
+        if let Some(usage) = self.relay.console_mut().poll_probe(now.instant) {
+            let errand = self.relay.console_mut().agent_mut().take_errand();
+            self.effects.push_back(Effect::Probe { usage, errand });
+        }
         self.effects.extend(
             self.relay.poll_sockets().map(|(sockets, variables)| Effect::Forward { sockets, variables }),
         );
@@ -320,6 +324,29 @@ impl Session {
             self.effects
                 .push_back(Effect::Exit(failure.map_or(Ok(()), |fault| Err(fault.kind.because(UNSTARTED)))));
         }
+    }
+
+    /// Only a first prompt that nobody has typed at gets the line.
+    fn type_resume_line(&mut self, now: Now) {
+        let console = self.relay.console_mut();
+        if console.shell().phase() == Phase::Starting {
+            return;
+        }
+        let is_free = console.shell().phase() == Phase::Prompt && !console.is_mid_line();
+        let (since, event) =
+            (console.probes().upcoming(), EventKind::InputSent { by: "resume".to_owned(), pid: None });
+        let pending = match self.runs.take_resume_line().filter(|_| is_free) {
+            Some((line, true)) => Pending::Run(Run::new(None, line, IfBusy::Wait, event, since, now.instant)),
+            Some((text, false)) => Pending::Send(Send::new(
+                vec![holder::Input::Text { text }],
+                Duration::ZERO,
+                None,
+                event,
+                since,
+            )),
+            None => return,
+        };
+        self.requests.add(ClientId::NOBODY, pending);
     }
 
     fn with_runs<T>(&mut self, now: Now, work: impl FnOnce(&mut Runs, &mut Parts) -> T) -> T {
@@ -408,6 +435,19 @@ impl Session {
                     now.instant,
                 ))
             }
+            Request::Answer { yes, question, by } => Pending::Answer(YesOrNo::new(
+                yes,
+                question,
+                EventKind::InputSent { by, pid },
+                since,
+                now.instant,
+            )),
+            Request::Report(report) => {
+                let (console, terminal) = self.relay.program();
+                console.agent_mut().report(report, terminal, now);
+                console.probes().request(now.instant);
+                return Ok(Some(Response::Done));
+            }
             Request::Wait { until } => {
                 Pending::Wait(Wait::new(until, since, self.runs.lifecycle().reported_exits()))
             }
@@ -428,7 +468,7 @@ impl Session {
             Request::Clear => {
                 self.relay.clear(now.instant);
                 self.logger.wipe(self.relay.terminal());
-                self.runs.status().set_title(None);
+                self.runs.status().forget_text();
                 self.reports.require_full_checkpoint();
                 Pending::Cleared { ticket: self.reports.save(), until: now.instant + CLEAR_TIMEOUT }
             }
@@ -500,6 +540,15 @@ impl Session {
     /// Brings the status and the reports up to date with what has happened on the path of the bytes.
     fn take_changes(&mut self, now: Now) {
         let (changes, size) = (self.relay.console_mut().take_changes(), self.relay.size());
+        if self.relay.console_mut().agent_mut().take_changed() {
+            let watch = self.relay.console().agent();
+            let is_news = watch.agent() != self.record().status.agent.as_deref();
+            if self.runs.status().set_agent(watch.agent(), watch.run()) {
+                self.reports.report();
+            } else if is_news {
+                self.reports.note_activity(now.instant);
+            }
+        }
         let is_resized = size != self.record().status.size;
         if is_resized {
             self.runs.status().set_size(size);

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use persist_model::{EventKind, Exit, Record, SessionName, Size, Spec, State, Survivors, Timestamp};
+use persist_model::{
+    Agent, AgentRun, EventKind, Exit, Record, SessionName, Size, Spec, State, Survivors, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Instant, Now};
@@ -14,6 +16,7 @@ pub const UNSTARTED: &str = "the command could not be started";
 /// The kernel counts a kill at once, but its victim ends only when all of its memory has been freed.
 const DYING: Duration = Duration::from_secs(10);
 const SIGKILL: i32 = 9;
+const MAX_CONVERSATIONS: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub struct StatusKeeper {
@@ -41,6 +44,26 @@ impl StatusKeeper {
 
     pub fn set_title(&mut self, title: Option<&str>) {
         self.record.status.title = title.map(str::to_owned);
+    }
+
+    pub fn forget_text(&mut self) {
+        self.record.status.forget_text();
+    }
+
+    /// Returns whether there is another agent or conversation to bring back, which must be stored at once.
+    pub fn set_agent(&mut self, agent: Option<&Agent>, run: Option<&AgentRun>) -> bool {
+        let status = &mut self.record.status;
+        status.agent = agent.cloned().map(Box::new);
+        if status.agent_run.as_deref() == run {
+            return false;
+        }
+        if let Some(current) = run.and_then(AgentRun::current) {
+            status.conversations.retain(|known| *known != current);
+            status.conversations.push(current);
+            status.conversations.drain(..status.conversations.len().saturating_sub(MAX_CONVERSATIONS));
+        }
+        status.agent_run = run.cloned().map(Box::new);
+        true
     }
 
     pub fn set_clients(&mut self, count: u32, now: Timestamp) {
@@ -174,7 +197,9 @@ impl StatusKeeper {
         let status = &self.record.status;
         let doing = match status.state {
             State::Running => {
-                format!("{} in {}", status.foreground.as_deref().unwrap_or("running"), status.cwd)
+                let agent = status.agent.as_ref().map(|agent| format!("{} {}", agent.name, agent.state));
+                let program = agent.as_deref().or(status.foreground.as_deref());
+                format!("{} in {}", program.unwrap_or("running"), status.cwd)
             }
             state => format!("{state}: {}", status.reason.as_deref().unwrap_or_default()),
         };

@@ -1,6 +1,7 @@
 //! Processes, as `/proc` shows them. Any of them may vanish between two looks.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::ops::Range;
@@ -37,6 +38,8 @@ pub struct Process {
     pub stopped: bool,
     /// How long after boot it started.
     pub started: Duration,
+    /// The same in the kernel's ticks, as other programs note it.
+    pub start_ticks: u64,
     /// Where in its memory its command line is.
     pub arguments: Option<Range<u64>>,
     pub(crate) ignored_signals: u64,
@@ -67,6 +70,7 @@ impl Process {
             sleeping: stat.state == 'S',
             stopped: stat.state == 'T',
             started: time(stat.starttime),
+            start_ticks: stat.starttime,
             arguments: stat.arg_start.zip(stat.arg_end).map(|(start, end)| start..end),
             ignored_signals: stat.sigignore,
             caught_signals: stat.sigcatch,
@@ -83,6 +87,17 @@ impl Process {
         let Some(former) = path.as_os_str().as_bytes().strip_suffix(b" (deleted)") else { return Some(path) };
         let is_real = identity(&path).is_some_and(|named| Some(named) == identity(link.as_ref()));
         Some(if is_real { path.clone() } else { OsStr::from_bytes(former).into() })
+    }
+
+    /// `None` unless it is all text.
+    pub fn command_line(&self) -> Option<Vec<String>> {
+        let line = fs::read_to_string(format!("/proc/{}/cmdline", self.pid)).ok()?;
+        Some(line.trim_end_matches('\0').split('\0').map(str::to_owned).collect())
+    }
+
+    /// As it was when the process started.
+    pub fn environment(&self) -> HashMap<OsString, OsString> {
+        open(self.pid).and_then(|process| process.environ()).unwrap_or_default()
     }
 
     pub fn is_shell(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Finds the lines that match a pattern, in a session's log and on its screen.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 
 use persist_history::{Reader, TextPosition, Times, record};
@@ -62,6 +63,7 @@ fn without_trailing_blanks(text: &[u8]) -> Cow<'_, [u8]> {
     if at == 0 { text.into() } else { [&trimmed, &text[at..]].concat().into() }
 }
 
+#[derive(Clone)]
 pub struct NumberedLine {
     pub number: u64,
     pub time: Option<Timestamp>,
@@ -81,8 +83,10 @@ pub struct Search {
 /// A line that matches.
 pub struct Found<'a> {
     pub line: NumberedLine,
-    /// At the start of the line.
-    pub cursor: Cursor,
+    /// At the start of the line, if that is in the session's own text.
+    pub cursor: Option<Cursor>,
+    /// Or else the agent's conversation that it is in.
+    pub conversation: Option<&'a str>,
     /// The command that printed it.
     pub command: Option<&'a CommandRecord>,
     /// The lines around it.
@@ -108,7 +112,8 @@ impl Search {
                 let last = outputs[..outputs.partition_point(|(lines, _)| lines.start <= number)].last();
                 sink(Found {
                     line: NumberedLine { number, time, text },
-                    cursor: reader.cursor_at(number),
+                    cursor: Some(reader.cursor_at(number)),
+                    conversation: None,
                     command: last.filter(|(lines, _)| lines.contains(&number)).map(|&(_, command)| command),
                     before: self.lines(number.saturating_sub(self.context)..number, &reader),
                     after: self.lines(number + 1..(number + 1).saturating_add(self.context), &reader),
@@ -135,6 +140,26 @@ impl Search {
             })?;
             ControlFlow::Continue(in_files < in_memory - reader.history().forgotten().min(in_memory))
         })
+    }
+
+    /// The same for lines from elsewhere.
+    pub fn run_on(
+        &self,
+        lines: impl Iterator<Item = NumberedLine>,
+        sink: &mut dyn FnMut(Found) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let (mut lines, context) = (lines.fuse(), self.context as usize);
+        let (mut before, mut ahead) = (VecDeque::new(), VecDeque::new());
+        loop {
+            ahead.extend(lines.by_ref().take(context + 1 - ahead.len()));
+            let Some(line) = ahead.pop_front() else { return ControlFlow::Continue(()) };
+            if line.time >= self.since && self.pattern.0.is_match(line.text.as_bytes()) {
+                let (line, before, after) = (line.clone(), before.clone().into(), ahead.clone().into());
+                sink(Found { line, cursor: None, conversation: None, command: None, before, after })?;
+            }
+            before.push_back(line);
+            before.drain(..before.len().saturating_sub(context));
+        }
     }
 
     fn may_show(&self, line: u64, reader: &Reader) -> bool {

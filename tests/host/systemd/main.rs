@@ -1,6 +1,7 @@
 //! persist under real systemd, logind and sshd. Each test boots a container of its own.
 
 mod agent;
+mod agent_clis;
 mod boot;
 mod degraded;
 mod doctor;

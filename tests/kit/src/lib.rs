@@ -2,11 +2,13 @@
 //!
 //! - [`Instance`] is a persist of its own in a scratch folder, with the direct launcher.
 //! - [`host`] has real Debian systems, in a container or under qemu, reached over ssh.
+//! - [`agents`] has what the real agent CLIs need to run offline.
 //! - [`Persist`] runs the `persist` command in either place.
 //! - [`Terminal`] is a person's terminal: a pty and an emulator.
 //!
 //! Everything here panics when it fails, showing what it saw, and every wait has a deadline.
 
+pub mod agents;
 pub mod host;
 mod instance;
 mod mark;

@@ -1,6 +1,7 @@
 //! The subcommands. Each returns the process's exit status.
 
 mod adopt;
+mod agent;
 mod attach;
 mod command_list;
 pub mod completions;
@@ -18,6 +19,7 @@ mod run;
 mod search;
 mod send;
 mod setup;
+mod setup_agents;
 mod setup_vscode;
 mod shell;
 mod status;
@@ -96,6 +98,10 @@ pub enum Command {
     Send(send::Send),
     /// Press keys in a session, such as C-c, Up or Enter
     Keys(send::Keys),
+    /// Say yes or no to the question that an agent or a script is asking
+    Answer(agent::Answer),
+    /// Say, from inside a session, what a script is doing
+    Report(agent::Report),
     /// Print a session's text
     Read(read::Read),
     /// Find lines in all that the sessions have printed
@@ -173,6 +179,8 @@ impl Command {
             Self::Adopt(command) => command.run(client, output).await,
             Self::Down => project::down(client, output).await,
             Self::Send(command) => command.run(client, output).await,
+            Self::Answer(command) => command.run(client, output).await,
+            Self::Report(command) => command.run(client).await,
             Self::Keys(command) => command.run(client, output).await,
             Self::Read(command) => command.run(client, output).await,
             Self::Commands(command) => command.run(client, output).await,

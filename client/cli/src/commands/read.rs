@@ -3,10 +3,11 @@
 use std::io::{IsTerminal, Write};
 
 use clap::Args;
+use persist_client::conversation::{self, MessageInfo};
 use persist_client::info::ReadInfo;
 use persist_client::{Client, DEFAULT_LINES, Format};
 use persist_model::holder::{Select, Text};
-use persist_model::{Record, Result};
+use persist_model::{Conversation, Record, Result};
 
 use crate::options::{Existing, TextOptions};
 use crate::output::{self, Output};
@@ -34,6 +35,9 @@ pub struct Read {
     /// What came after a cursor from --json; 0 is the start
     #[arg(long, value_name = "CURSOR")]
     since: Option<String>,
+    /// What an agent and its user said, from the agent's transcript [default: the latest conversation]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["lines", "all", "screen", "command", "since", "follow"])]
+    conversation: Option<Option<String>>,
     /// Go on printing until the session ends
     #[arg(long, short)]
     follow: bool,
@@ -44,6 +48,9 @@ pub struct Read {
 impl Read {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let record = self.session.find(client).await?;
+        if let Some(id) = &self.conversation {
+            return self.print_conversation(conversation::find(&record, id.as_deref())?, output);
+        }
         let select = match (self.command, self.since) {
             (Some(id), since) => Select::Command { id, since },
             (None, Some(cursor)) => Select::Since { cursor },
@@ -69,6 +76,26 @@ impl Read {
                 client.notify("cut at the limit on bytes; raise --max-bytes, or leave it out");
             }
         }
+        Ok(())
+    }
+
+    fn print_conversation(&self, conversation: Conversation, output: Output) -> Result<()> {
+        let messages: Box<dyn Iterator<Item = MessageInfo>> = if self.text.is_bounded(output) {
+            let newest = conversation::read(conversation, self.text.format().max_bytes)?;
+            if output.json {
+                output::json(&newest);
+                return Ok(());
+            }
+            Box::new(newest.messages.into_iter())
+        } else {
+            Box::new(conversation::messages(&conversation)?)
+        };
+        let mut out = Pager::new();
+        for MessageInfo { role, time, text } in messages {
+            let time = time.filter(|_| self.timestamps).map(|time| time + " ").unwrap_or_default();
+            _ = writeln!(out, "{time}{role}: {}\n", text.replace('\n', "\n  "));
+        }
+        out.finish();
         Ok(())
     }
 }

@@ -61,7 +61,7 @@ impl Keys {
     }
 }
 
-fn sent(output: Output, cursor: String) -> Result<()> {
+pub fn sent(output: Output, cursor: String) -> Result<()> {
     output.show(&json!({ "cursor": cursor }), |_| String::new());
     Ok(())
 }

@@ -5,6 +5,7 @@ use persist_client::Client;
 use persist_model::{Launcher, Result};
 use serde_json::json;
 
+use super::setup_agents::SetupAgents;
 use super::setup_vscode::SetupVscode;
 use crate::output::Output;
 
@@ -15,19 +16,23 @@ pub struct Setup {
     #[arg(long)]
     undo: bool,
     #[command(subcommand)]
-    editor: Option<Editor>,
+    part: Option<Part>,
 }
 
 #[derive(Subcommand)]
-enum Editor {
+enum Part {
     /// Make every VS Code terminal on this machine a persistent session
     Vscode(SetupVscode),
+    /// Give the agent CLIs the hooks that tell persist their state and conversation, and persist's MCP server
+    Agents(SetupAgents),
 }
 
 impl Setup {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
-        if let Some(Editor::Vscode(setup)) = self.editor {
-            return setup.run(client, output);
+        match self.part {
+            Some(Part::Vscode(setup)) => return setup.run(client, output),
+            Some(Part::Agents(setup)) => return setup.run(client, output),
+            None => {}
         }
         if self.undo {
             let undone = client.undo_setup().await?;

@@ -45,10 +45,17 @@ fn facts(session: &SessionInfo) -> Vec<(&'static str, Option<String>)> {
     let history = used(lines, Some(format!("{} lines", session.history_limit)));
     let log =
         session.log_size.map_or("not kept on disk".to_owned(), |limit| format!("limit {}", size(limit)));
-    let usage = session.usage;
+    let (usage, agent) = (session.usage, session.agent.as_ref());
     vec![
         ("reason", session.reason.clone()),
-        ("waiting", waiting),
+        (
+            "agent",
+            agent.map(|it| format!("{}, {} ({}, by {})", it.name, it.state, ago(&it.since), it.source)),
+        ),
+        ("message", agent.and_then(|agent| agent.message.clone())),
+        ("question", agent.and_then(|agent| agent.question.clone())),
+        ("conversation", agent.and_then(|agent| agent.conversation.clone())),
+        ("waiting", waiting.filter(|_| agent.is_none())),
         ("label", session.label.clone()),
         ("command", Some(command_line(&session.command))),
         ("resume", session.resume.clone()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgGroup, Args};
 use persist_client::{Client, Condition, quantity};
-use persist_model::{FaultKind, Result, State};
+use persist_model::{AgentState, FaultKind, Result, State};
 
 use crate::options::Existing;
 use crate::output::{self, Output};
@@ -26,7 +26,10 @@ pub struct Wait {
     /// Until the shell is at its prompt
     #[arg(long, group = "until")]
     prompt: bool,
-    /// Until the program is blocked on the terminal, or asks for attention
+    /// Until the agent is in one of these: idle, working, blocked, done, error. A state from before a send does not count
+    #[arg(long, group = "until", value_name = "STATE", value_delimiter = ',')]
+    state: Vec<AgentState>,
+    /// Until an agent stops working, or another program is blocked on the terminal or asks for attention
     #[arg(long, group = "until")]
     input: bool,
     /// Give up after this long, with status 124
@@ -43,6 +46,8 @@ impl Wait {
             Condition::Exit
         } else if self.prompt {
             Condition::Prompt
+        } else if !self.state.is_empty() {
+            Condition::State(self.state)
         } else {
             Condition::Input
         };

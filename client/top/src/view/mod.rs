@@ -100,8 +100,8 @@ fn rule(heading: Vec<Span<'_>>) -> Block<'_> {
 
 /// What the session last said of itself, or else its label.
 fn about(session: &SessionInfo) -> Option<Span<'static>> {
-    let message = session.waiting.as_ref().and_then(|waiting| waiting.message.as_ref());
-    let about = [message, session.title.as_ref(), session.label.as_ref()]
+    let message = session.message();
+    let about = [message, session.title.as_deref(), session.label.as_deref()]
         .into_iter()
         .flatten()
         .find(|it| !it.is_empty());

@@ -440,7 +440,7 @@ impl Owner {
             self.slot.replace_text(saved.unwrap_or_default().without_text());
         }
         self.slot.scrub();
-        self.slot.update(|record| record.status.title = None);
+        self.slot.update(|record| record.status.forget_text());
         self.slot.log(EventKind::Cleared);
         Ok(())
     }

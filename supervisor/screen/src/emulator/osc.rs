@@ -7,6 +7,7 @@ use persist_history::row::Mark;
 
 use super::Emulator;
 use crate::window::{FOREGROUND, color_command};
+use crate::{Effect, program_status};
 
 const MAX_LINK: usize = 4096;
 const MAX_PRIVATE: usize = 8192;
@@ -33,6 +34,11 @@ impl Emulator {
             133 | 633 => self.mark(body, text),
             777 => self.effects.notify(&text.strip_prefix("notify;")?.replacen(';', ": ", 1)),
             6973 if text.len() <= MAX_PRIVATE => self.private_mark(text),
+            7501 if text == "?" => {
+                self.effects.list.push(Effect::Answer(program_status::SUPPORTED));
+                return Some(String::new());
+            }
+            7501 => self.window.status.report(text),
             7691 => self.screen.grid.add_mark(self.screen.x, self.screen.y, Mark::TAB),
             5 | 13..=19 | 21 | 22 | 50 if text.contains('?') => return Some(String::new()),
             1337 if text.starts_with("Report") => return Some(String::new()),
@@ -43,8 +49,13 @@ impl Emulator {
 
     /// A mark of the shell's hooks: `TOKEN;KIND;VALUE`.
     fn private_mark(&mut self, text: &str) {
-        let is_boundary =
-            matches!(text.split(';').nth(1), Some("start" | "guess" | "printed" | "end" | "prompt"));
+        let kind = text.split(';').nth(1);
+        let is_boundary = matches!(kind, Some("start" | "guess" | "printed" | "end" | "prompt"));
+        match kind {
+            Some("start" | "guess") => self.window.status.clear(""),
+            Some("end" | "prompt") => self.window.status.end_command(),
+            _ => {}
+        }
         let mut effects = mem::take(&mut self.effects);
         effects.mark(text, || {
             if is_boundary {
@@ -67,6 +78,9 @@ impl Emulator {
         // VS Code's shell integration reports the environment this way, and that must not be stored.
         if text.starts_with("Env") {
             return;
+        }
+        if text.split(';').next() == Some("A") {
+            self.window.status.end_command();
         }
         if let Some((name, value)) = body.strip_prefix("633;P;").and_then(|pair| pair.split_once('=')) {
             self.window.set_property(name, value);

@@ -116,6 +116,11 @@ impl Activity {
         !matches!(self.look, Look::Due { number: 1, .. } | Look::Probing { number: 1 })
     }
 
+    /// Whether another look is to come, which may find the program waiting.
+    pub fn is_unexamined(&self) -> bool {
+        self.look != Look::Watching
+    }
+
     pub fn deadline(&self) -> Option<Instant> {
         if let Look::Due { at, .. } = self.look { Some(at) } else { None }
     }

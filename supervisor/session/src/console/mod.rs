@@ -1,6 +1,7 @@
 //! The program's side of the session: what is typed at it, what its shell says, and what it is doing.
 
 mod activity;
+mod agent;
 mod clearing;
 mod input_queue;
 mod nudge;
@@ -8,11 +9,14 @@ mod probes;
 
 use activity::Activity;
 pub use activity::QUIET;
+pub use agent::AgentErrand;
+use agent::AgentWatch;
 use clearing::Clearing;
 use input_queue::InputQueue;
 use nudge::Nudge;
+use persist_agents::Dialog;
 use persist_history::TextPosition;
-use persist_model::{CommandRecord, EventKind, WaitReason};
+use persist_model::{CommandRecord, EventKind, Record, WaitReason};
 use persist_screen::{Cursor, Effect, Format, Select, Terminal};
 pub use probes::{ProbeNumber, Probes};
 use serde::{Deserialize, Serialize};
@@ -24,6 +28,7 @@ use crate::time::{Instant, Now, earliest};
 
 /// No prompt with its line is longer.
 const MAX_PROMPT: usize = 16 << 10;
+const FOCUS_IN: &[u8] = b"\x1b[I";
 
 /// What has happened since the session last asked.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,6 +46,11 @@ pub struct Console {
     activity: Activity,
     probes: Probes,
     clearing: Clearing,
+    #[serde(default)]
+    agent: AgentWatch,
+    /// The run is being ended, and what becomes of its processes says nothing of what to bring back.
+    #[serde(default)]
+    is_ending: bool,
     line_buffered: bool,
     /// Something has been typed since the last key that empties the kernel's own line buffer.
     mid_line: bool,
@@ -56,7 +66,7 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new(commands: Vec<CommandRecord>, now: Instant) -> Self {
+    pub fn new(record: &Record, commands: Vec<CommandRecord>, now: Instant) -> Self {
         Self {
             has_program: false,
             shell: Shell::restore(commands),
@@ -64,6 +74,8 @@ impl Console {
             activity: Activity::new(now),
             probes: Probes::default(),
             clearing: Clearing::default(),
+            agent: AgentWatch::new(record),
+            is_ending: false,
             line_buffered: true,
             mid_line: false,
             edits: 0,
@@ -76,6 +88,7 @@ impl Console {
 
     pub fn begin_run(&mut self, mark_token: Option<String>, phase: Phase, now: Instant) {
         (self.has_program, self.mid_line, self.changes.active) = (true, false, true);
+        self.is_ending = false;
         self.shell.follow(mark_token, phase);
         self.activity.begin_run(now);
     }
@@ -83,6 +96,8 @@ impl Console {
     /// Closes the active command, if there is one, because the shell cannot. No later mark counts.
     pub fn unhook(&mut self, status: Option<i32>, terminal: &mut Terminal, now: Now) {
         self.shell.end_run(status, terminal.end().to_string(), now.wall);
+        self.agent.end_run(terminal, now);
+        self.is_ending = true;
     }
 
     /// The shell is at its prompt, so the mark for the end of the active command has been lost.
@@ -124,6 +139,9 @@ impl Console {
             }
             self.collect_events();
         }
+        if !self.is_ending {
+            self.agent.note_output(terminal, now);
+        }
     }
 
     fn mark(&mut self, payload: &str, at: Cursor, terminal: &mut Terminal, now: Now) {
@@ -164,7 +182,11 @@ impl Console {
                 .lines()
                 .any(|row| row.strip_suffix(line.trim_end()).is_some_and(|prompt| prompt.ends_with(' ')))
         };
+        let was_running = self.shell.phase() == Phase::Running;
         self.shell.mark(mark, at.to_string(), now.wall, echoed);
+        if was_running && self.shell.phase() != Phase::Running {
+            self.agent.end_command(terminal, now);
+        }
         self.activity.end_wait(WaitReason::Blocked);
     }
 
@@ -175,6 +197,9 @@ impl Console {
         }
         self.probes.invalidate();
         if typed.is_empty() {
+            if bytes.ends_with(FOCUS_IN) {
+                self.agent.note_seen();
+            }
             return self.input.push(bytes);
         }
         let at_prompt = self.shell.phase() == Phase::Prompt && self.editor_answers.is_none();
@@ -183,6 +208,7 @@ impl Console {
         }
         self.input.push_typed(bytes);
         self.clearing.note_input(typed, now);
+        self.agent.note_input(now);
         self.edits += 1;
         self.mid_line = !matches!(typed, [.., b'\r' | b'\n' | CTRL_C]);
         self.activity.note_input(now);
@@ -255,14 +281,17 @@ impl Console {
         now: Now,
     ) -> Option<Vec<u32>> {
         let (blocked, others) = (probe.blocked && self.input.is_empty(), probe.others.clone());
+        let findings = probe.clone();
         let is_current = self.probes.finish(probe);
         if !self.has_program {
             self.probes.reset();
             return None;
         }
-        if is_current && now.instant.since(self.activity.last()) >= QUIET {
+        let is_quiet = is_current && now.instant.since(self.activity.last()) >= QUIET;
+        self.follow_agent(findings, is_quiet.then_some(blocked), terminal, now);
+        if is_quiet {
             match self.shell.phase() {
-                _ if !blocked => self.activity.end_wait(WaitReason::Blocked),
+                _ if !blocked || self.agent.is_working() => self.activity.end_wait(WaitReason::Blocked),
                 Phase::Submitted if self.shell.active().is_some() => {
                     self.shell.cancel_incomplete(terminal.end().to_string(), now.wall);
                     self.type_in(&[CTRL_C], &[CTRL_C], now.instant);
@@ -274,6 +303,56 @@ impl Console {
             }
         }
         self.activity.looked(is_current && blocked, now.instant).then_some(others)
+    }
+
+    /// `is_blocked` is `None` if the probe says nothing certain of that.
+    fn follow_agent(&mut self, probe: Probe, is_blocked: Option<bool>, terminal: &mut Terminal, now: Now) {
+        let Probe { agent, foreground, reads_lines, echoes, .. } = probe;
+        // A probe that the shell's prompt has overtaken may have seen an agent that has gone.
+        let typed = match self.shell.phase() {
+            _ if self.is_ending => return,
+            Phase::Running => {
+                Some(self.shell.active().and_then(|command| command.line.as_deref()).unwrap_or(""))
+            }
+            Phase::Unhooked => None,
+            _ => return,
+        };
+        self.agent.resumable().sighted(agent.map(|agent| *agent), typed);
+        let prompt = match is_blocked {
+            Some(true) if !terminal.modes().alternate_screen => {
+                let line = terminal.read(Select::Last(1), Format::PLAIN, MAX_PROMPT).text;
+                let takes_line = reads_lines && terminal.cursor_position().0 > 0;
+                Dialog::prompt(&line, takes_line, !echoes)
+            }
+            Some(_) => None,
+            None => self.agent.prompt().cloned(),
+        };
+        if is_blocked == Some(true) && terminal.modes().bracketed_paste {
+            self.agent.note_listening();
+        }
+        self.agent.probed(foreground.as_deref(), prompt, terminal, now);
+        if self.agent.wants_probe() {
+            self.probes.request(now.instant + 2 * QUIET);
+        }
+    }
+
+    /// Reads the screen if that is due, and keeps the wait for input true to the agent's word.
+    pub fn advance_agent(&mut self, terminal: &mut Terminal, now: Now) {
+        if self.agent.take_transition() && self.has_program {
+            self.probes.request(now.instant + QUIET);
+        }
+        self.agent.advance(terminal, now);
+        if self.agent.is_working() {
+            self.activity.end_wait(WaitReason::Blocked);
+        }
+    }
+
+    pub fn agent(&self) -> &AgentWatch {
+        &self.agent
+    }
+
+    pub fn agent_mut(&mut self) -> &mut AgentWatch {
+        &mut self.agent
     }
 
     pub fn note_process_ended(&mut self, now: Instant) {
@@ -296,7 +375,12 @@ impl Console {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        earliest([self.input.deadline(), self.activity.deadline(), self.probes.deadline()])
+        earliest([
+            self.input.deadline(),
+            self.activity.deadline(),
+            self.probes.deadline(),
+            self.agent.deadline(),
+        ])
     }
 
     pub fn raise(&mut self, event: EventKind) {
@@ -306,6 +390,7 @@ impl Console {
 
     fn collect_events(&mut self) {
         self.changes.events.extend(self.activity.take_events().into_iter().chain(self.shell.take_events()));
+        self.changes.events.extend(self.agent.take_event());
     }
 
     pub fn take_changes(&mut self) -> Changes {

@@ -1,10 +1,12 @@
 //! The requests that take time. Each is data that is polled after every input, so cancelling one is dropping it.
 
+mod answer;
 mod context;
 mod run;
 mod send;
 mod wait;
 
+pub use answer::YesOrNo;
 pub use context::Context;
 use persist_model::holder::Response;
 use persist_model::{FaultKind, Result, SessionName, Spec};
@@ -22,6 +24,7 @@ use crate::time::Instant;
 #[derive(Serialize, Deserialize)]
 pub enum Pending {
     Send(Send),
+    Answer(YesOrNo),
     Run(Run),
     Wait(Wait),
     /// If the probe hangs, the answer at `until` is what was known before.
@@ -83,6 +86,7 @@ impl Requests {
         self.pending.retain(|(owner, pending)| match pending {
             _ if *owner != client => true,
             Pending::Send(send) => send.must_finish(),
+            Pending::Answer(answer) => answer.has_begun(),
             Pending::Run(run) => {
                 run.cancel(console, now);
                 false
@@ -145,6 +149,7 @@ impl Pending {
     ) -> Result<Option<Answer>> {
         let response = match self {
             Self::Send(send) => send.poll(cx, turn_is_free, sent)?.map(|cursor| Response::Sent { cursor }),
+            Self::Answer(answer) => answer.poll(cx)?.map(|cursor| Response::Sent { cursor }),
             Self::Run(run) => run.poll(cx, turn_is_free)?.map(Response::Ran),
             Self::Wait(wait) => wait.poll(cx)?.then(|| Response::Happened {
                 status: cx.record.status.clone(),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use persist_model::holder::Input;
-use persist_model::{EventKind, FaultKind, Key, KeyCode, KeyModes, Result};
+use persist_model::{Agent, EventKind, FaultKind, Key, KeyCode, KeyModes, Result};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
@@ -16,6 +16,8 @@ use crate::time::Instant;
 const START_UP: Duration = Duration::from_secs(30);
 /// How long input waits for a program that is not reading.
 const UNREAD: Duration = Duration::from_secs(30);
+/// How long Enter waits for an agent that is never at rest to have taken the text in.
+const DIGESTION: Duration = Duration::from_secs(2);
 /// The pause after a key that would otherwise take the next one with it.
 const BREAK: Duration = Duration::from_millis(100);
 /// How much longer an interrupted shell may take to listen again.
@@ -42,6 +44,10 @@ enum Step {
     Draining {
         until: Instant,
     },
+    /// An agent goes by when it gets round to the text, which on a busy machine is long after it was written.
+    Digesting {
+        until: Instant,
+    },
     Pausing {
         until: Instant,
         after_break: bool,
@@ -62,6 +68,9 @@ pub struct Send {
     since: ProbeNumber,
     /// The end of the text before the input, once typing has begun.
     cursor: Option<String>,
+    /// It is a message: text, and then Enter.
+    #[serde(default)]
+    submits: bool,
 }
 
 impl Send {
@@ -74,6 +83,7 @@ impl Send {
     ) -> Self {
         let has_text = inputs.iter().any(|input| !matches!(input, Input::Key { .. }));
         Self {
+            submits: matches!(&inputs[..], [Input::Text { .. }, Input::Key { key: Key::ENTER }]),
             inputs: inputs.into(),
             has_text,
             enter_delay,
@@ -125,6 +135,13 @@ impl Send {
                     }
                 },
                 Step::Draining { until } if cx.console.input().is_empty() || cx.has_reached(until) => {
+                    Step::Digesting { until: now + DIGESTION }
+                }
+                Step::Digesting { until }
+                    if !cx.console.agent().is_sighted()
+                        || cx.console.poll_listening(self.since, now)
+                        || cx.has_reached(until) =>
+                {
                     Step::Pausing { until: now + self.enter_delay, after_break: false }
                 }
                 Step::Pausing { until, after_break } if cx.has_reached(until) => {
@@ -159,6 +176,7 @@ impl Send {
         if let Some((_, cursor)) = sent.iter().find(|(known, _)| Some(known) == self.id.as_ref()) {
             return Ok(Some(cursor.clone()));
         }
+        self.refuse_at_dialog(cx, false)?;
         let cursor = self.cursor.insert(cx.terminal.end().to_string());
         if let Some(id) = &self.id {
             self.inputs.iter().try_for_each(|input| encode(input, cx).map(drop))?;
@@ -168,8 +186,25 @@ impl Send {
         Ok(None)
     }
 
+    /// An agent's permission dialog drops the text, and takes the Enter for a yes.
+    fn refuse_at_dialog(&self, cx: &Context, is_typed: bool) -> Result<()> {
+        if !self.submits || !cx.console.agent().agent().is_some_and(Agent::asks_permission) {
+            return Ok(());
+        }
+        let (name, outcome) =
+            (&cx.record.name, if is_typed { "Enter was not pressed" } else { "nothing was sent" });
+        Err(FaultKind::Busy.because(format!(
+            "'{name}' is asking for permission, and Enter would give it, so {outcome}; use `persist answer {name} yes|no`, or `persist keys`"
+        )))
+    }
+
     fn type_one(&self, input: &Input, cx: &mut Context) -> Result<Step> {
+        self.refuse_at_dialog(cx, self.inputs.is_empty())?;
         let (bytes, now) = (encode(input, cx)?, cx.now.instant);
+        // A key that only moves about leaves the state as it is, unless it is at a question.
+        if self.has_text || bytes == b"\r" || cx.console.agent().questions().asked().is_some() {
+            cx.console.agent_mut().note_sent();
+        }
         cx.console.type_in(&bytes, &bytes, now);
         // Shells and programs that read lines cannot mistake Enter for part of a paste.
         let may_mistake_enter = cx.console.shell().phase() != Phase::Prompt && !cx.console.is_line_buffered();

@@ -1,12 +1,17 @@
 //! `wait`.
 
+use std::time::Duration;
+
 use persist_model::holder::Until;
-use persist_model::{FaultKind, Result, WaitReason};
+use persist_model::{AgentState, FaultKind, Result, WaitReason};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use crate::console::{ProbeNumber, QUIET};
 use crate::shell::Phase;
+
+/// An agent that has been quiet for this long after some input has begun no turn, as after one of its own commands.
+const NO_TURN: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 pub struct Wait {
@@ -24,7 +29,13 @@ impl Wait {
     pub fn poll(&self, cx: &mut Context) -> Result<bool> {
         let activity = cx.console.activity();
         let (last, reason) = (activity.last(), activity.waiting().map(|waiting| waiting.reason));
+        let (watch, state) = (cx.console.agent(), cx.console.agent().fresh_state());
         Ok(match self.until {
+            Until::State { ref states } => state.is_some_and(|state| states.contains(&state)),
+            Until::Input if watch.is_vocal() => {
+                !watch.is_working() && (state.is_some() || cx.has_reached(last + NO_TURN))
+            }
+            Until::Input if state == Some(AgentState::Blocked) => true,
             Until::Exit => cx.reported_exits > self.reported_exits || cx.is_over,
             Until::Output { generation } => cx.generation != generation,
             Until::Prompt => poll_prompt(cx, self.since)?,

@@ -186,6 +186,9 @@ impl Viewers {
             }
         }
         for effect in effects {
+            if let Effect::Answer(ours) = effect {
+                self.answers.extend(*ours);
+            }
             let Effect::Query { reply, .. } = effect else { continue };
             match responder.and_then(|responder| self.all.get_mut(&responder)) {
                 Some(viewer) => viewer.expect_answer(reply.clone(), now),

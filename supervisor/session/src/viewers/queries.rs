@@ -56,6 +56,10 @@ impl Queries {
 
     /// Whether the program is to get this answer of the terminal's.
     pub fn is_wanted(&mut self, answer: &[u8]) -> bool {
+        // We have told the program already that its status reports are understood.
+        if answer.starts_with(b"\x1b]7501;") {
+            return false;
+        }
         let position = |wanted: &[u8]| {
             self.late.iter().chain(&self.open).position(|query| kind(&query.ours) == kind(wanted))
         };

@@ -160,6 +160,7 @@ impl World {
                 assert!(!self.has_program && self.ending.is_none(), "a second copy was launched");
                 let (cwd, program, mark_token) = ("/".into(), "bash".into(), Some("token".into()));
                 answer(Input::Launched(Ok(Launched {
+                    resumption: None,
                     pid: 7,
                     scope: None,
                     cwd,

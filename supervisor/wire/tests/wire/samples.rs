@@ -131,7 +131,48 @@ fn status() -> Status {
         run_start: Some(text()),
         mark_token: Some(text()),
         survivors: Survivors { spared: vec![process()], unkillable: vec![process()] },
+        agent: Some(agent()),
+        agent_run: Some(Box::new(AgentRun {
+            agent: text(),
+            origin: Origin::Typed { start: text() },
+            options: vec![text()],
+            cwd: "/a".into(),
+            worktree: Some("/b".into()),
+            home: "/c".into(),
+            conversation: Some(text()),
+            prompted: true,
+            used: true,
+        })),
+        conversations: vec![Conversation { agent: text(), id: text(), home: "/c".into() }],
     }
+}
+
+fn agent() -> Box<Agent> {
+    Box::new(Agent {
+        name: text(),
+        state: AgentState::Blocked,
+        kind: Some(text()),
+        message: Some(text()),
+        question: Some(text()),
+        answerable: true,
+        progress: Some(1),
+        conversation: Some(text()),
+        since: TIME,
+        source: text(),
+        seen: true,
+    })
+}
+
+fn agent_report() -> AgentReport {
+    let status = ProgramStatus {
+        state: AgentState::Done,
+        app: Some(text()),
+        kind: Some(text()),
+        progress: Some(1),
+        title: Some(text()),
+        message: Some(text()),
+    };
+    AgentReport { status: Some(status), clear: true, conversation: Some(text()), is_new: true }
 }
 
 fn record() -> Record {
@@ -261,6 +302,8 @@ fn shared() -> Vec<Vec<Sample>> {
         variants!(State: Running, Restarting, Exited, Stopped, Interrupted; Unknown),
         variants!(Launcher: Systemd, Direct; Unknown),
         variants!(Restart: No, OnFailure, Always; Unknown),
+        variants!(AgentState: Idle, Working, Blocked, Done, Error, Silent; Unknown),
+        variants!(Origin: Declared { command: vec!["a".into()] }, Typed { start: text() }; Unknown),
         variants!(WaitReason: Blocked, Attention; Unknown),
         variants!(KeyCode: Char('c'), Cursor('A'), Function('P'), Numbered(2)),
         variants!(FaultKind: NotFound, Exists, Ended, Busy, Timeout, Unsupported, Invalid, Disconnected, Failed),
@@ -276,6 +319,7 @@ fn shared() -> Vec<Vec<Sample>> {
             CommandFinished { id: text(), exit_code: Some(1) },
             WaitingForInput { reason: WaitReason::Blocked },
             Resumed,
+            Agent { agent: Some(agent()) },
             InputSent { by: text(), pid: Some(1) },
             OutOfMemory,
             Exited { exit_code: Some(1), signal: Some(2), reason: text() },
@@ -325,6 +369,8 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Send { input: vec![Input::Key { key: KEY }], by: text(), enter_delay: SECOND, id: Some(text()) },
             Run { id: Some(text()), line: text(), by: text(), if_busy: IfBusy::Refuse },
             Wait { until: Until::Exit },
+            Answer { yes: true, question: Some(text()), by: text() },
+            Report(agent_report()),
             Resize { size: SIZE },
             ClearScrollback,
             Commands,
@@ -361,7 +407,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
         ),
         variants!(Input: Text { text: text() }, Raw { bytes: vec![1] }, Key { key: KEY }),
         variants!(IfBusy: Wait, Refuse),
-        variants!(Until: Exit, Idle { quiet: SECOND }, Prompt, Input, Output { generation: 1 }),
+        variants!(Until: Exit, Idle { quiet: SECOND }, Prompt, Input, State { states: vec![AgentState::Done] }, Output { generation: 1 }),
     ]
 }
 

@@ -2,6 +2,8 @@
 //! controllers and shares this machine's page cache.
 
 use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -18,6 +20,7 @@ const BOOT: &str = r#"
     for cgroup; do echo $$ >"$cgroup/cgroup.procs"; done
     mount -t overlay overlay -o "lowerdir=$image/root,upperdir=$scratch/changes,workdir=$scratch/work" "$scratch/root"
     mount -t tmpfs tmpfs /run
+    [ ! -e "$scratch/shared" ] || mount --bind -o ro "$scratch/shared" "$scratch/root/opt"
     SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 exec systemd-nspawn --directory="$scratch/root" --machine=test-host --boot \
         --register=no --keep-unit --private-network --console=passive --link-journal=no --resolv-conf=off --timezone=off
 "#;
@@ -46,6 +49,22 @@ impl Container {
     /// Boots a fresh bookworm system.
     pub fn boot() -> Self {
         Self::boot_with(Release::Bookworm, "")
+    }
+
+    /// Boots a fresh bookworm system that has a folder of this machine's as /opt.
+    pub fn boot_sharing(folder: &Path) -> Self {
+        let link = format!("ln -s {} ../shared", shell_words::quote(folder.to_str().unwrap()));
+        Self::boot_with(Release::Bookworm, &link)
+    }
+
+    /// Listens on the container's loopback, until it halts.
+    pub fn listen(&self, port: u16) -> TcpListener {
+        let network = File::open(format!("/proc/{}/ns/net", self.init())).unwrap();
+        let bind = move || {
+            rustix::thread::move_into_link_name_space(network.as_fd(), None).unwrap();
+            TcpListener::bind(("127.0.0.1", port)).unwrap()
+        };
+        std::thread::spawn(bind).join().unwrap()
     }
 
     /// Boots a fresh system, after a shell script has changed its files. The script starts in an
