@@ -4,15 +4,26 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
+import { generateClusters } from "./clusters.js";
 import { generate } from "./generate.js";
 import { attachToModel, catchUpWithModel } from "./model.js";
 import { Instance } from "./session.js";
-import { differences, play } from "./xterm.js";
+import * as tmux from "./tmux.js";
+import * as xterm from "./xterm.js";
 
-const USAGE = `usage: node judge.js [--cuts N] [--generated N] [--model | --catch-up] [FOLDER...]
+const JUDGES = {
+  xterm: xterm.play,
+  graphemes: (size, bytes) => xterm.play(size, bytes, "graphemes"),
+  ambiguous: (size, bytes) => xterm.play(size, bytes, "ambiguous"),
+  tmux: tmux.play,
+};
+
+const USAGE = `usage: node judge.js [--cuts N] [--generated N] [--clusters N] [--judge NAME] [--model | --catch-up] [FOLDER...]
   FOLDER         holds recordings named NAME.COLSxROWS.bin
   --cuts N       attach at N evenly spaced offsets (default 1, the middle)
   --generated N  also try N seeded streams of control sequences
+  --clusters N   also try N seeded streams with characters of disputed width
+  --judge NAME   xterm (the default), graphemes, ambiguous, or tmux ($TMUX_JUDGE, or the one on the PATH)
   --model        use the terminal model alone, not real sessions: much faster
   --catch-up     with the model alone, fall behind and catch up instead of attaching
 The binaries are in $PERSIST_BIN_DIR (default target/debug).`;
@@ -29,11 +40,12 @@ function readRecordings(folder) {
 
 /** Describes the first cut at which attaching makes a difference, if there is one. */
 async function firstFault(recording, cutCount, attach) {
-  const { size, bytes } = recording;
-  const cuts = Array.from({ length: cutCount }, (_, i) => Math.floor((bytes.length * (i + 1)) / (cutCount + 1)));
+  const { size, bytes, stops } = recording;
+  const offsets = Array.from({ length: cutCount }, (_, i) => Math.floor((bytes.length * (i + 1)) / (cutCount + 1)));
+  const cuts = offsets.map((offset) => stops?.find((stop) => stop >= offset) ?? offset);
   const expected = play(size, bytes);
   for (const [index, output] of (await attach(recording, cuts)).entries()) {
-    const found = differences(expected, play(size, output));
+    const found = xterm.differences(expected, play(size, output));
     const lines = found.map((it) => `  ${it.aspect}\n    watched:  ${it.expected}\n    attached: ${it.actual}`);
     if (found.length > 0) return [`${found.length} differences at byte ${cuts[index]}`, ...lines.slice(0, 3)].join("\n");
   }
@@ -42,7 +54,8 @@ async function firstFault(recording, cutCount, attach) {
 /** A client that gets only the live bytes, as with a tool that remembers nothing, must not pass. */
 async function proveThatItCanFail() {
   const forgetful = ({ bytes }, cuts) => cuts.map((cut) => bytes.subarray(cut));
-  const losses = ["text", "\x1b[31m", "\x1b[?2004h", "\x1b[2;3r", "\x1b[3g", "\x1b(0", "\x1b]2;title\x07", "\x1b[?1049h"];
+  const modes = ["\x1b[31m", "\x1b[?2004h", "\x1b[2;3r", "\x1b[3g", "\x1b(0", "\x1b]2;title\x07"];
+  const losses = ["text", "\x1b[C", "\x1b[?1049h", ...(values.judge === "tmux" ? [] : modes)];
   for (const lost of losses) {
     const recording = { size: { cols: 20, rows: 5 }, bytes: Buffer.from(lost + "\0".repeat(lost.length)) };
     if (!(await firstFault(recording, 1, forgetful))) throw new Error(`the loss of ${JSON.stringify(lost)} went unseen`);
@@ -56,7 +69,7 @@ async function judge(recordings, cutCount, attach) {
     if (fault) console.log(`${recording.name}: ${fault}`);
     else right++;
   }
-  console.log(`${right} of ${recordings.length} right at ${cutCount} offsets`);
+  console.log(`${right} of ${recordings.length} right at ${cutCount} offsets, in ${values.judge}`);
   return right === recordings.length;
 }
 
@@ -71,15 +84,19 @@ const { values, positionals } = parseArgs({
   options: {
     cuts: { type: "string", default: "1" },
     generated: { type: "string", default: "0" },
+    clusters: { type: "string", default: "0" },
+    judge: { type: "string", default: "xterm" },
     model: { type: "boolean" },
     "catch-up": { type: "boolean" },
   },
 });
 const binaries = resolve(process.env.PERSIST_BIN_DIR ?? fileURLToPath(new URL("../../target/debug", import.meta.url)));
 const cutCount = Number(values.cuts);
-const generated = Array.from({ length: Number(values.generated) }, (_, seed) => generate(seed));
+const play = JUDGES[values.judge];
+const seeded = (count, make) => Array.from({ length: Number(count) }, (_, seed) => make(seed));
+const generated = [...seeded(values.generated, generate), ...seeded(values.clusters, generateClusters)];
 const recordings = [...positionals.flatMap(readRecordings), ...generated];
-if (recordings.length === 0 || !(cutCount >= 1)) {
+if (recordings.length === 0 || !(cutCount >= 1) || !play) {
   console.error(USAGE);
   process.exit(2);
 }

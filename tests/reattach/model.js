@@ -25,9 +25,10 @@ export function attachToModel(binaries, recording, cuts) {
 
 /** For each cut, the bytes that a client would get that falls behind earlier and catches up there. */
 export function catchUpWithModel(binaries, recording, cuts) {
-  const { bytes } = recording;
+  const { bytes, stops } = recording;
   const starts = cuts.map((cut, index) => {
-    const start = Math.max(0, cut - [5, 40, 200, cut >> 1][index % 4]);
+    const offset = Math.max(0, cut - [5, 40, 200, cut >> 1][index % 4]);
+    const start = stops?.find((stop) => stop >= offset) ?? offset;
     // Catching up never erases the scrollback, so a terminal that missed such a sequence rightly differs.
     const erasures = ["\x1b[3J", "\x1bc"].map((it) => [bytes.lastIndexOf(it, cut), it.length]);
     return Math.min(cut, Math.max(start, ...erasures.map(([at, length]) => (at < 0 ? 0 : at + length))));

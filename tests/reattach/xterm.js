@@ -1,19 +1,26 @@
-// The judge: xterm.js, and everything that can be observed of its state.
+// A judge: xterm.js, and everything that can be observed of its state.
+import graphemes from "@xterm/addon-unicode-graphemes";
 import unicode11 from "@xterm/addon-unicode11";
 import headless from "@xterm/headless";
 
 const ATTRIBUTES = ["Bold", "Dim", "Italic", "Underline", "Blink", "Inverse", "Invisible", "Strikethrough", "Overline"];
 
-export function createTerminal({ cols, rows }) {
+/** `widths` is "11", "graphemes", or "ambiguous" for graphemes with wide ambiguous characters. */
+export function createTerminal({ cols, rows }, widths = "11") {
   const terminal = new headless.Terminal({ cols, rows, scrollback: 100_000, allowProposedApi: true, logLevel: "off" });
-  terminal.loadAddon(new unicode11.Unicode11Addon());
-  terminal.unicode.activeVersion = "11";
+  if (widths === "11") {
+    terminal.loadAddon(new unicode11.Unicode11Addon());
+    terminal.unicode.activeVersion = "11";
+  } else {
+    terminal.loadAddon(new graphemes.UnicodeGraphemesAddon());
+    terminal._core.unicodeService._activeProvider.ambiguousCharsAreWide = widths === "ambiguous";
+  }
   return terminal;
 }
 
 /** Plays bytes into a new terminal, and describes the result as a map from each aspect to a string. */
-export function play(size, bytes) {
-  const terminal = createTerminal(size);
+export function play(size, bytes, widths) {
+  const terminal = createTerminal(size, widths);
   const state = new Map();
   terminal.onTitleChange((title) => state.set("title", title));
   terminal.parser.registerOscHandler(7, (url) => Boolean(state.set("directory", url)));

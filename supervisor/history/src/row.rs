@@ -1,9 +1,10 @@
 //! A row of cells as a value, on its way between the grid, the history and a terminal.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::style::{Color, Style};
-use crate::width::width;
+use crate::width::{Doubt, doubt, width};
 
 /// The most bytes of combining characters on one cell.
 const MAX_COMBINING: usize = 96;
@@ -39,6 +40,15 @@ impl Content {
     #[inline]
     pub fn is_wide(&self) -> bool {
         self.first().is_some_and(|ch| width(ch) == 2)
+    }
+
+    #[inline]
+    pub fn doubt(&self) -> Doubt {
+        match self {
+            Self::Char(ch) => doubt(*ch),
+            Self::Cluster(text) => text.chars().map(doubt).max().unwrap_or_default(),
+            Self::Blank | Self::Spacer => Doubt::None,
+        }
     }
 
     /// The columns it takes in a row of `cols`.
@@ -96,7 +106,8 @@ impl Cell {
     }
 }
 
-/// A shell's prompt mark: the body of its OSC, and the column it came at. Or the column at which a tab ended.
+/// A shell's prompt mark: the body of its OSC, and the column it came at. Or the column at which a tab ended,
+/// or the row's script.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
     pub col: usize,
@@ -110,6 +121,32 @@ impl Mark {
     #[inline]
     pub fn is_tab(&self) -> bool {
         self.body == Self::TAB
+    }
+
+    const SCRIPT: &str = "7692;";
+
+    /// Carries the output that drew a row. Its controls are escaped with DEL, which no text has.
+    pub fn of_script(output: &[u8]) -> Self {
+        let escaped = String::from_utf8_lossy(output).replace('\x1b', "\x7f").replace('\x07', "\x7fa");
+        Self { col: 0, body: Self::SCRIPT.to_owned() + &escaped }
+    }
+
+    pub fn is_script(&self) -> bool {
+        Self::is_script_body(&self.body)
+    }
+
+    pub fn is_script_body(body: &str) -> bool {
+        body.starts_with(Self::SCRIPT)
+    }
+
+    pub fn script(&self) -> Option<Vec<u8>> {
+        Some(
+            self.body
+                .strip_prefix(Self::SCRIPT)?
+                .replace("\x7fa", "\x07")
+                .replace('\x7f', "\x1b")
+                .into_bytes(),
+        )
     }
 }
 
@@ -148,9 +185,22 @@ impl Row {
     }
 
     /// The row as a terminal has it.
-    pub fn without_tabs(mut self) -> Self {
-        self.marks.retain(|mark| !mark.is_tab());
+    pub fn without_own_marks(mut self) -> Self {
+        self.marks.retain(|mark| !mark.is_tab() && !mark.is_script());
         self
+    }
+
+    pub fn doubt(&self) -> Doubt {
+        self.doubt_in(0..self.cells.len())
+    }
+
+    pub fn doubt_in(&self, columns: Range<usize>) -> Doubt {
+        let cells = self.cells.iter().take(columns.end).skip(columns.start);
+        cells.map(|cell| cell.content.doubt()).max().unwrap_or_default()
+    }
+
+    pub fn script(&self) -> Option<Vec<u8>> {
+        self.marks.iter().find_map(Mark::script)
     }
 
     pub fn starts_wide(&self) -> bool {

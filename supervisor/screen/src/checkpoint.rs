@@ -7,6 +7,7 @@ use persist_history::{Index, Ledger, RestoreError, Tail, TextPosition, seal, uns
 use serde::{Deserialize, Serialize};
 
 use crate::Size;
+use crate::script::SavedScripts;
 use crate::window::Window;
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub struct State {
     pub frontier: TextPosition,
     #[serde(default)]
     pub relayouts: u64,
+    #[serde(default)]
+    pub scripts: Vec<SavedScripts>,
 }
 
 impl State {

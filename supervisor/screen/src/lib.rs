@@ -16,6 +16,7 @@ mod paint;
 mod parser;
 mod program_status;
 mod screen;
+mod script;
 mod terminal;
 mod text;
 mod window;

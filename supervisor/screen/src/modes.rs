@@ -121,6 +121,12 @@ impl Switches {
         }
     }
 
+    /// These modes, but with those that change how text is printed as they are in `other`.
+    pub fn printing_like(mut self, other: &Self) -> Self {
+        [AUTOWRAP, ORIGIN].into_iter().for_each(|mode| self.set(mode, other.is_on(mode)));
+        Self { insert: other.insert, ..self }
+    }
+
     /// Appends what takes a terminal from `from` to these modes, except origin mode, which moves the cursor.
     pub fn write(&self, from: &Self, out: &mut Vec<u8>) {
         for mode in SWITCHES.into_iter().filter(|&mode| self.is_on(mode) != from.is_on(mode)) {

@@ -16,6 +16,8 @@ pub struct SavedCursor {
     pub y: usize,
     pub style: Style,
     pub charset: Charset,
+    /// See [`Screen::follows_text`].
+    pub follows_text: bool,
 }
 
 pub struct Screen {
@@ -25,6 +27,9 @@ pub struct Screen {
     /// Equal to `cols` while a wrap is pending.
     pub x: usize,
     pub y: usize,
+    /// The cursor came to its column by printing in this row, and by steps from there. In another terminal, that column
+    /// depends on how wide the text is.
+    pub follows_text: bool,
     pub region: Range<usize>,
     pub tabs: Vec<bool>,
     pub saved: SavedCursor,
@@ -40,6 +45,7 @@ impl Screen {
             rows,
             x: 0,
             y: 0,
+            follows_text: false,
             region: 0..rows,
             tabs: default_tabs(cols).collect(),
             saved: SavedCursor::default(),
@@ -49,7 +55,7 @@ impl Screen {
 
     pub fn reset(&mut self) {
         self.erase_rows(0..self.rows, Color::Default, false);
-        (self.x, self.y) = (0, 0);
+        (self.x, self.y, self.follows_text) = (0, 0, false);
         self.region = 0..self.rows;
         self.tabs = default_tabs(self.cols).collect();
         self.saved = SavedCursor::default();
@@ -62,7 +68,7 @@ impl Screen {
         rows.iter().zip(0..self.rows).for_each(|(row, y)| self.grid.put_row(y, row));
         (self.x, self.y) = (x.min(self.cols), y.min(self.rows - 1));
         self.tabs.iter_mut().zip(&old.tabs).for_each(|(tab, old)| *tab = *old);
-        self.keyboard = old.keyboard;
+        (self.keyboard, self.follows_text) = (old.keyboard, old.follows_text);
         let saved_x = if old.saved.x == old.x && old.saved.y == old.y { x } else { old.saved.x };
         let saved_y =
             if old.saved == SavedCursor::default() { 0 } else { (old.saved.y + y).saturating_sub(old.y) };

@@ -310,6 +310,7 @@ impl Terminal {
             frontier,
             ledger: emulator.ledger.clone(),
             relayouts: emulator.relayouts,
+            scripts: emulator.save_scripts(),
         };
         Checkpoint { screen: state.encode(), first_block: u64::MAX, blocks, ..Checkpoint::default() }
     }
@@ -325,13 +326,14 @@ impl Terminal {
     /// It issues the same cursors as the original. If the original may have gone on after the checkpoint,
     /// begin a new epoch before anything else.
     pub fn restore(state: &[u8], blocks: Vec<Block>) -> Result<Self, RestoreError> {
-        let State { size, paint, window, tail, index, sequence, ledger, frontier, relayouts } =
+        let State { size, paint, window, tail, index, sequence, ledger, frontier, relayouts, scripts } =
             State::decode(state)?;
         let mut terminal = Self { checkpoints: sequence, ..Self::new(size, Limits::ZERO, 0) };
         terminal.feed(&paint, &mut Vec::new());
         let emulator = terminal.settle();
         emulator.history = History::restore(LineBuffer::restore(Limits::NONE, tail, blocks), index);
         (emulator.window, emulator.ledger, emulator.relayouts) = (window, ledger, relayouts);
+        emulator.restore_scripts(scripts);
         emulator.assume_read_up_to(frontier);
         Ok(terminal)
     }

@@ -124,6 +124,9 @@ impl Writer {
     fn write(&mut self, row: &Row, end: usize) {
         self.width += end;
         self.rows += 1;
+        if row.marks.first().is_some_and(Mark::is_script) {
+            (self.needs_width, self.width) = (true, self.width + record::FITS_NOWHERE);
+        }
         row.visit(end, |_, run| match run {
             Run::Mark(Mark::TAB) => self.bytes.push(record::TAB),
             Run::Mark(body) => push_osc(&mut self.bytes, &[body]),

@@ -8,6 +8,7 @@
 //! | `CSI n X CSI n C` | the same, in the current background |
 //! | `NUL` | a tab, which passed over the blank cells just before it. It is not painted |
 //! | `CSI K` | the current background to the end of the row |
+//! | `OSC 7692` | first of all, if it has one: the row's script. The record then fits nowhere |
 //! | `SOH n` | last of all, if it has blanks or backgrounds: it paints itself in n columns or more |
 //!
 //! It ends with CR LF. A very long line is cut into records, of which all but the last end with LF alone.
@@ -18,6 +19,8 @@ use crate::params::{Csi, Params, push_number};
 use crate::style::{Color, Style};
 
 pub const NEEDS_WIDTH: u8 = 0x01;
+/// A width that no screen has, for a record that must never be copied to a terminal.
+pub const FITS_NOWHERE: usize = 10_000;
 pub const TAB: u8 = 0x00;
 /// Stands in the log for a line that was printed again after a clear. It has no text, and ends no line.
 pub const REPEAT: &[u8] = &[NEEDS_WIDTH, b'\n'];

@@ -59,7 +59,10 @@ impl Emulator {
             b'e' => self.move_by(0, count.cast_signed()),
             b'G' | b'`' => self.move_to(count - 1, self.screen.y),
             b'd' => self.move_to(self.screen.x, count - 1),
-            b'I' | b'Z' => self.screen.tab(count, action == b'I'),
+            b'I' | b'Z' => {
+                self.screen.tab(count, action == b'I');
+                self.screen.follows_text = false;
+            }
             _ => self.move_to(params.count(1) - 1, count - 1),
         }
         if matches!(action, b'H' | b'f') {
@@ -67,7 +70,7 @@ impl Emulator {
             self.note_addressed();
         }
         if matches!(action, b'E' | b'F') {
-            self.screen.x = 0;
+            self.carriage_return();
         }
     }
 
@@ -83,8 +86,7 @@ impl Emulator {
         }
         self.before_change();
         match action {
-            b'@' => self.shift_characters(count, Grid::insert),
-            b'P' => self.shift_characters(count, Grid::delete),
+            b'@' | b'P' => self.shift_characters(count, action == b'@'),
             b'L' | b'M' => self.shift_lines(count, action == b'L'),
             b'S' => self.delete_rows(region, count),
             b'T' => self.screen.grid.scroll_down(region, count, Color::Default),

@@ -14,6 +14,9 @@ impl Emulator {
     pub(super) fn erase_in_line(&mut self, which: usize, selective: bool) {
         self.before_change();
         self.confine_row();
+        if which <= 2 {
+            self.record_edit(which, b'K');
+        }
         let screen = &mut self.screen;
         let columns = match which {
             0 => screen.x..screen.cols,
@@ -79,12 +82,15 @@ impl Emulator {
 
     pub(super) fn erase_characters(&mut self, count: usize) {
         self.confine_cursor();
+        self.record_edit(count, b'X');
         let screen = &mut self.screen;
         screen.grid.erase(screen.x..screen.x + count, screen.y, self.pen.background);
     }
 
-    pub(super) fn shift_characters(&mut self, count: usize, shift: Shift) {
+    pub(super) fn shift_characters(&mut self, count: usize, insert: bool) {
         self.confine_cursor();
+        self.record_edit(count, if insert { b'@' } else { b'P' });
+        let shift: Shift = if insert { Grid::insert } else { Grid::delete };
         shift(&mut self.screen.grid, self.screen.x, self.screen.y, count, self.pen.background);
     }
 
@@ -108,7 +114,7 @@ impl Emulator {
             } else {
                 self.delete_rows(rows, count);
             }
-            self.screen.x = 0;
+            self.carriage_return();
         }
     }
 

@@ -9,6 +9,7 @@ mod osc;
 mod print;
 mod query;
 mod resize;
+mod scripts;
 
 use persist_history::Ledger;
 use persist_history::style::Style;
@@ -138,7 +139,7 @@ impl Emulator {
             0x08 => self.backspace(),
             b'\t' => self.tab(),
             b'\n' | 0x0b | 0x0c => self.line_feed(),
-            b'\r' => self.screen.x = 0,
+            b'\r' => self.carriage_return(),
             0x0e => self.charsets.shift_in(1),
             0x0f => self.charsets.shift_in(0),
             0x84 | 0x85 | 0x88 => self.escape(&[byte - 0x40]),
@@ -146,9 +147,16 @@ impl Emulator {
         }
     }
 
+    fn carriage_return(&mut self) {
+        (self.screen.x, self.screen.follows_text) = (0, false);
+    }
+
     fn tab(&mut self) {
         let from = self.screen.x;
         self.screen.tab(1, true);
+        // Only a tab that the cells keep is painted as one. Any other counts as a jump to its column.
+        self.screen.follows_text &=
+            self.saved_primary.is_none() && self.screen.grid.script(self.screen.y).is_none();
         if self.saved_primary.is_none() {
             self.screen.grid.add_tab(from..self.screen.x, self.screen.y);
         }
@@ -160,7 +168,7 @@ impl Emulator {
             [b'8'] => self.restore_cursor(),
             [b'D'] => self.index(),
             [b'E'] => {
-                self.screen.x = 0;
+                self.carriage_return();
                 self.index();
             }
             [b'H'] => self.screen.set_tab(true),
@@ -187,7 +195,14 @@ impl Emulator {
     fn save_cursor(&mut self) {
         let screen = &mut self.screen;
         let x = screen.x.min(screen.cols - 1);
-        screen.saved = SavedCursor { x, y: screen.y, style: self.pen.clone(), charset: self.charsets.active };
+        let follows_text = screen.follows_text && x > 0;
+        screen.saved = SavedCursor {
+            x,
+            y: screen.y,
+            style: self.pen.clone(),
+            charset: self.charsets.active,
+            follows_text,
+        };
         screen.saved.style.link = None;
     }
 
@@ -197,6 +212,10 @@ impl Emulator {
         self.pen.restore(&saved.style);
         self.charsets.active = saved.charset;
         self.confine_cursor();
+        self.screen.follows_text = saved.follows_text;
+        if saved.follows_text {
+            self.screen.return_to_text();
+        }
     }
 
     fn enter_alternate_screen(&mut self) {

@@ -2,7 +2,7 @@
 
 use persist_history::row::Content;
 use persist_history::style::Color;
-use persist_history::width::width;
+use persist_history::width::{Doubt, doubt, width};
 
 use super::Emulator;
 use crate::modes::{AUTOWRAP, ORIGIN, REVERSE_WRAP};
@@ -21,6 +21,9 @@ impl Emulator {
                 text = &text[text.len() - 1..];
             }
             let (head, rest) = text.split_at(text.len().min(self.screen.cols - self.screen.x));
+            if let Some(script) = self.screen.script_for_edit(Doubt::None) {
+                script.print_ascii(head, &self.pen);
+            }
             let x = self.make_room(head.len());
             self.screen.grid.write(x, self.screen.y, head, &self.pen);
             text = rest;
@@ -33,6 +36,15 @@ impl Emulator {
         } else if self.just_printed {
             let (x, mut cell) = self.screen.cell_before_cursor();
             cell.content.combine(ch);
+            if let Some(script) = self.screen.grid.script(self.screen.y) {
+                script.combine(ch);
+            } else if doubt(ch) == Doubt::Disputed && !self.screen.grid.is_disputed(self.screen.y) {
+                let columns = self.screen.x - x;
+                self.screen
+                    .script_at(x)
+                    .into_iter()
+                    .for_each(|script| script.print(&cell.content, &cell.style, columns));
+            }
             self.screen.grid.put(x, self.screen.y, cell.content, &cell.style);
         } else if self.screen.x < self.screen.cols {
             self.print(Content::Char(ch));
@@ -57,6 +69,9 @@ impl Emulator {
             self.just_printed = false;
             return;
         }
+        if let Some(script) = self.screen.script_for_edit(content.doubt()) {
+            script.print(&content, &self.pen, columns);
+        }
         let x = self.make_room(columns);
         self.screen.grid.put(x, self.screen.y, content, &self.pen);
     }
@@ -68,7 +83,7 @@ impl Emulator {
             self.screen.grid.insert(x, self.screen.y, columns, self.pen.background);
         }
         self.screen.x += columns;
-        self.just_printed = true;
+        (self.just_printed, self.screen.follows_text) = (true, true);
         x
     }
 
@@ -81,6 +96,7 @@ impl Emulator {
         }
         screen.grid.erase(screen.x..screen.cols, screen.y, self.pen.background);
         screen.x = 0;
+        *screen.grid.script(screen.y) = None;
         self.next_row();
         self.screen.grid.set_wrapped(self.screen.y, true);
         true
@@ -89,6 +105,7 @@ impl Emulator {
     /// Moves down, scrolling at the end of the region.
     pub fn next_row(&mut self) {
         let screen = &mut self.screen;
+        screen.follows_text = false;
         if screen.y + 1 != screen.region.end {
             screen.y = (screen.y + 1).min(screen.rows - 1);
         } else if screen.region.start == 0 && self.saved_primary.is_none() {
@@ -131,6 +148,7 @@ impl Emulator {
     pub(super) fn reverse_index(&mut self) {
         self.confine_cursor();
         let screen = &mut self.screen;
+        screen.follows_text = false;
         if screen.y == screen.region.start {
             screen.grid.scroll_down(screen.region.clone(), 1, self.pen.background);
         } else {
@@ -177,7 +195,7 @@ impl Emulator {
     }
 
     pub(super) fn move_to(&mut self, x: usize, y: usize) {
-        (self.screen.x, self.screen.y) = (x, y + self.origin());
+        (self.screen.x, self.screen.y, self.screen.follows_text) = (x, y + self.origin(), false);
         self.confine_cursor();
     }
 
@@ -185,6 +203,7 @@ impl Emulator {
     pub(super) fn move_by(&mut self, right: isize, down: isize) {
         self.confine_cursor();
         let y = (self.screen.y + self.origin()).saturating_add_signed(down);
+        self.screen.follows_text &= y == self.screen.y && self.screen.x.cast_signed() + right >= 0;
         (self.screen.x, self.screen.y) = (self.screen.x.saturating_add_signed(right), y);
         self.confine_cursor();
     }

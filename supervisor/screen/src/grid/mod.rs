@@ -14,12 +14,14 @@ use std::ops::Range;
 
 use persist_history::row::{Cell, Content, Mark, Row};
 use persist_history::style::{Color, Style};
+use persist_history::width::Doubt;
 
 use style_table::StyleTable;
 use vt::{Glyph, Slot, Vt};
 pub use vt::{new_vt100, vt100_stand_in};
 
 use crate::Size;
+use crate::script::Script;
 
 const MAX_MARKS: usize = 32;
 const MAX_TABS: usize = 256;
@@ -33,6 +35,9 @@ struct RowMeta {
     /// The cells from here on are plain blanks.
     used: usize,
     may_have_wide: bool,
+    /// It has had a character of disputed width since it was last blank.
+    is_disputed: bool,
+    script: Option<Box<Script>>,
     /// The cells from here on are left over from before the cursor was sent back up. They show, but are not text.
     leftovers: Option<usize>,
     /// The cells that have changed, by column.
@@ -81,7 +86,36 @@ impl Grid {
         let meta = &self.meta[y];
         let mut cells: Vec<_> = (0..end).map(|x| self.cell(x, y)).collect();
         while cells.pop_if(|cell| *cell == Cell::default()).is_some() {}
-        Row { cells, wrapped: meta.wrapped, marks: meta.marks.clone() }
+        let script = meta.script.as_ref().filter(|_| !meta.wrapped && !self.is_wrapped(y + 1));
+        let marks = script
+            .map(|script| Mark::of_script(script.bytes()))
+            .into_iter()
+            .chain(meta.marks.iter().cloned());
+        Row { cells, wrapped: meta.wrapped, marks: marks.collect() }
+    }
+
+    #[inline]
+    pub fn is_disputed(&self, y: usize) -> bool {
+        self.meta[y].is_disputed
+    }
+
+    pub fn script(&mut self, y: usize) -> &mut Option<Box<Script>> {
+        &mut self.meta[y].script
+    }
+
+    pub fn restore_script(&mut self, y: usize, bytes: Vec<u8>) {
+        self.meta[y].script = Script::verified(bytes, &self.row(y), self.cols).map(Box::new);
+        self.meta[y].is_disputed |= self.meta[y].script.is_some();
+    }
+
+    pub fn is_blank_from(&self, x: usize, y: usize) -> bool {
+        (x..self.meta[y].used).all(|x| self.cell(x, y) == Cell::default())
+    }
+
+    /// Whether the row's text, or a tab after it, ends at `x`.
+    pub fn ends_at(&self, x: usize, y: usize) -> bool {
+        let meta = &self.meta[y];
+        x == meta.used || x > meta.used && meta.marks.iter().any(|mark| mark.is_tab() && mark.col == x)
     }
 
     /// Whether the row shows any character but spaces.
@@ -134,7 +168,7 @@ impl Grid {
     /// Whether the row is known to be as on a new screen.
     pub fn is_untouched(&self, y: usize) -> bool {
         let meta = &self.meta[y];
-        meta.used == 0 && !meta.wrapped && meta.marks.is_empty()
+        meta.used == 0 && !meta.is_disputed && !meta.wrapped && meta.marks.is_empty()
     }
 
     pub fn is_wrapped(&self, y: usize) -> bool {
@@ -182,6 +216,7 @@ impl Grid {
     /// Writes one character or cluster that fits in the row.
     pub fn put(&mut self, x: usize, y: usize, content: Content, style: &Style) {
         let columns = content.columns(self.cols);
+        self.meta[y].is_disputed |= content.doubt() == Doubt::Disputed;
         let (ch, content) = match vt100_stand_in(&content, columns) {
             Some(stand_in) => (stand_in, content),
             None => (content.first().unwrap_or(' '), Content::Blank),
@@ -200,12 +235,20 @@ impl Grid {
                 _ => self.put(x, y, cell.content.clone(), &cell.style),
             }
         }
-        row.marks.iter().for_each(|mark| self.add_mark(mark.col.min(self.cols), y, &mark.body));
+        for mark in &row.marks {
+            match mark.script() {
+                Some(bytes) => self.restore_script(y, bytes),
+                None => self.add_mark(mark.col.min(self.cols), y, &mark.body),
+            }
+        }
         self.meta[y].wrapped = row.wrapped;
     }
 
     pub fn erase(&mut self, columns: Range<usize>, y: usize, background: Color) {
         self.drop_tabs_after(columns.start, y);
+        if columns.start == 0 && columns.end >= self.cols {
+            (self.meta[y].is_disputed, self.meta[y].script) = (false, None);
+        }
         let used = self.meta[y].used;
         let end = columns.end.min(if background == Color::Default { used } else { self.cols });
         if columns.start >= end {

@@ -11,13 +11,14 @@ use persist_history::params::push_csi;
 use persist_history::style::Style;
 use persist_history::{Layout, LineBuffer, record};
 
-use painter::Painter;
+pub use painter::script_of;
+use painter::{Painter, Reader};
 pub use release::RESET;
 pub use viewport::Viewport;
 
 use crate::charset::{Charset, Charsets};
 use crate::emulator::Emulator;
-use crate::modes::{ORIGIN, Switches, write_private};
+use crate::modes::{AUTOWRAP, ORIGIN, Switches, write_private};
 use crate::screen::{SavedCursor, Screen};
 use crate::window::Window;
 
@@ -62,6 +63,7 @@ impl Emulator {
             // The marks that set these may be gone.
             self.window.write_properties(out);
         }
+        let baseline = self.set_modes_early(Baseline::default(), out);
         let mut painter = Painter::new(&self.screen, out);
         let mut layout = Layout::new(cols);
         mark_skipped(from.map_or(0, |from| self.scrollback().first().saturating_sub(from)), &mut painter);
@@ -72,12 +74,12 @@ impl Emulator {
         if from > Some(self.scrollback().end()) {
             painter.skip_rows(self.joiner.rows());
         }
-        self.paint_live(layout, painter, &Baseline::default());
+        self.paint_live(layout, painter, &baseline);
     }
 
     /// Paints all but the history on a new emulator.
     pub fn paint_checkpoint(&self, out: &mut Vec<u8>) {
-        let painter = Painter::new(&self.screen, out).for_checkpoint();
+        let painter = Painter::new(&self.screen, out).read_by(Reader::Checkpoint);
         self.paint_live(Layout::new(self.screen.cols), painter, &Baseline::default());
     }
 
@@ -111,26 +113,37 @@ impl Emulator {
         self.scrollback().end() + (self.top_line() - self.history.end())
     }
 
+    /// Sets the modes that do not disturb painting. One of them decides how wide a cluster is.
+    fn set_modes_early(&self, baseline: Baseline, out: &mut Vec<u8>) -> Baseline {
+        let switches = self.switches.printing_like(&baseline.switches);
+        switches.write(&baseline.switches, out);
+        Baseline { switches, ..baseline }
+    }
+
     fn paint_live(&self, layout: Layout, mut painter: Painter, baseline: &Baseline) {
         self.joiner.replay(layout, &mut |row| painter.row(&row));
         self.paint_screens(painter, baseline);
     }
 
+    /// What it can, it sets before the text. The cursor can then stay where the last text has left it.
     fn paint_screens(&self, mut painter: Painter, baseline: &Baseline) {
-        let primary = self.primary();
-        painter.screen(primary);
+        let (primary, wraps) = (self.primary(), self.switches.is_on(AUTOWRAP));
+        self.window.write_change(&baseline.window, painter.out);
+        primary.keyboard.write(painter.out);
+        painter.screen(primary, wraps || self.saved_primary.is_some());
         let must_save = |saved: &SavedCursor, is_stale| is_stale || *saved != SavedCursor::default();
         if self.saved_primary.is_none()
             && must_save(&self.alternate_saved, baseline.has_alternate_saved_cursor)
         {
             write_private(47, true, painter.out);
-            save_cursor(&self.alternate_saved, b"\x1b7", &mut painter);
+            save_cursor(&self.alternate_saved, None, b"\x1b7", &mut painter);
             write_private(47, false, painter.out);
         }
         paint_settings(primary, &mut painter);
         if self.saved_primary.is_some() {
             enter_alternate_screen(primary, &mut painter);
-            painter.screen(&self.screen);
+            self.screen.keyboard.write(painter.out);
+            painter.screen(&self.screen, wraps);
             paint_settings(&self.screen, &mut painter);
         }
         let is_stale = if self.saved_primary.is_some() {
@@ -139,9 +152,8 @@ impl Emulator {
             baseline.has_saved_cursor
         };
         if must_save(&self.screen.saved, is_stale) {
-            save_cursor(&self.screen.saved, b"\x1b7", &mut painter);
+            save_cursor(&self.screen.saved, Some(&self.screen), b"\x1b7", &mut painter);
         }
-        self.window.write_change(&baseline.window, painter.out);
         self.paint_cursor(&mut painter, &baseline.switches);
     }
 
@@ -154,12 +166,22 @@ impl Emulator {
         }
         let charsets = self.paint_restored_charset(painter);
         let (x, cell) = screen.cell_before_cursor();
-        if self.just_printed {
-            painter.go_to(x, screen.y);
-        } else if screen.x == screen.cols {
-            painter.make_wrap_pending(x, screen.y, &screen.grid.row(screen.y));
-        } else {
-            painter.go_to(screen.x, screen.y);
+        let follows_text =
+            screen.follows_text && !self.switches.is_on(ORIGIN) && charsets.1 == Charsets::default();
+        let is_set_up = self.switches == *switches && charsets.0 == charsets.1;
+        let go_to_text = |painter: &mut Painter, x, must_print| {
+            follows_text && painter.go_to_text(screen, (x, screen.y), must_print)
+        };
+        if self.just_printed && is_set_up && go_to_text(painter, screen.x, true) {
+            return painter.set_pen(&self.pen);
+        }
+        let target = if self.just_printed { x } else { screen.x };
+        if !go_to_text(painter, target, false) {
+            if target == screen.cols {
+                painter.make_wrap_pending(x, screen.y, &screen.grid.row(screen.y));
+            } else {
+                painter.go_to(target, screen.y);
+            }
         }
         charsets.0.write(&charsets.1, painter.out);
         self.switches.write(switches, painter.out);
@@ -210,13 +232,17 @@ fn paint_records(mut records: &[u8], layout: &mut Layout, painter: &mut Painter)
         if !layout.is_open() && !painter.is_skipping() {
             let marker = memchr::memchr(record::NEEDS_WIDTH, records);
             let Some(marker) = marker else { return painter.lines(records) };
-            if record::needed_width(&records[marker + 1..]) <= painter.cols {
+            let start = memchr::memrchr(b'\n', &records[..marker]).map_or(0, |end| end + 1);
+            // Where a tab ends can depend on the width of what is before it.
+            let before_tab = memchr::memrchr(record::TAB, &records[start..marker]).unwrap_or(0);
+            if record::needed_width(&records[marker + 1..]) <= painter.cols
+                && records[start..][..before_tab].is_ascii()
+            {
                 painter.lines(&records[..marker]);
                 let end = memchr::memchr(b'\r', &records[marker..]).map_or(records.len(), |end| marker + end);
                 records = &records[end..];
                 continue;
             }
-            let start = memchr::memrchr(b'\n', &records[..marker]).map_or(0, |end| end + 1);
             painter.lines(&records[..start]);
             records = &records[start..];
         }
@@ -231,23 +257,26 @@ fn paint_settings(screen: &Screen, painter: &mut Painter) {
         painter.set_tabs(screen.tabs.iter().copied());
     }
     painter.set_region(screen);
-    screen.keyboard.write(painter.out);
 }
 
 fn enter_alternate_screen(primary: &Screen, painter: &mut Painter) {
     if (primary.x, primary.y) == (primary.saved.x, primary.saved.y) {
-        save_cursor(&primary.saved, b"\x1b[?1049h", painter);
+        save_cursor(&primary.saved, Some(primary), b"\x1b[?1049h", painter);
     } else {
-        save_cursor(&primary.saved, b"\x1b7", painter);
+        save_cursor(&primary.saved, Some(primary), b"\x1b7", painter);
         painter.go_to(primary.x, primary.y);
         write_private(1047, true, painter.out);
     }
     painter.start_over();
 }
 
-/// Makes `sequence`, which saves the cursor, save this one.
-fn save_cursor(saved: &SavedCursor, sequence: &[u8], painter: &mut Painter) {
-    painter.go_to(saved.x, saved.y);
+/// Makes `sequence`, which saves the cursor, save this one. `screen` is what the terminal shows, if anything.
+fn save_cursor(saved: &SavedCursor, screen: Option<&Screen>, sequence: &[u8], painter: &mut Painter) {
+    if !screen
+        .is_some_and(|screen| saved.follows_text && painter.go_to_text(screen, (saved.x, saved.y), false))
+    {
+        painter.go_to(saved.x, saved.y);
+    }
     painter.set_pen(&saved.style);
     if !saved.charset.is_ascii() {
         saved.charset.designate(0, painter.out);

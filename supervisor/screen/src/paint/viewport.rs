@@ -5,16 +5,17 @@ use std::ops::ControlFlow;
 use persist_history::params::push_csi;
 use persist_history::row::Row;
 use persist_history::style::Style;
+use persist_history::width::Doubt;
 use persist_history::{Joiner, Layout, record};
 use serde::{Deserialize, Serialize};
 
-use super::painter::{Painter, move_vertically};
+use super::painter::{Painter, Reader, move_vertically};
 use super::{Baseline, diff, mark_skipped, paint_records, save_cursor};
 use crate::charset::Charsets;
 use crate::emulator::Emulator;
 use crate::modes::{AUTOWRAP, ORIGIN, write_private};
 use crate::parser::Parser;
-use crate::screen::{SavedCursor, default_tabs};
+use crate::screen::{SavedCursor, Screen, default_tabs};
 use crate::{Limits, Size};
 
 /// What a viewer's terminal showed when it stopped getting live output.
@@ -64,7 +65,10 @@ impl Emulator {
 
     fn screens_painted(&self) -> Vec<u8> {
         let mut paint = Vec::new();
-        self.paint_screens(Painter::new(&self.screen, &mut paint), &Baseline::default());
+        self.paint_screens(
+            Painter::new(&self.screen, &mut paint).read_by(Reader::Model),
+            &Baseline::default(),
+        );
         paint
     }
 
@@ -85,9 +89,10 @@ impl Emulator {
             return None;
         }
         let wanted = self.screens_painted();
-        let attempt = |paint_cells: &dyn Fn(&Emulator, &mut Painter)| {
+        let attempt = |by_column: bool, paint_cells: &dyn Fn(&Emulator, &mut Painter)| {
             let mut viewer = Viewer::new(shown);
-            if viewer.model.saved_primary.is_some() != self.saved_primary.is_some() {
+            let has_switched = viewer.model.saved_primary.is_some() != self.saved_primary.is_some();
+            if has_switched || by_column && has_doubtful_change(&viewer.model.screen, &self.screen) {
                 return None;
             }
             viewer.send(|model, out| {
@@ -98,11 +103,11 @@ impl Emulator {
             let same_top = viewer.model.primary().grid.is_wrapped(0) == self.primary().grid.is_wrapped(0);
             (same_top && viewer.model.screens_painted() == wanted).then_some(viewer.sent)
         };
-        attempt(&|model, painter| diff::paint(&model.screen, &self.screen, painter)).or_else(|| {
+        attempt(true, &|model, painter| diff::paint(&model.screen, &self.screen, painter)).or_else(|| {
             self.saved_primary.as_ref()?;
-            attempt(&|_, painter| {
+            attempt(false, &|_, painter| {
                 painter.start_over();
-                painter.screen(&self.screen);
+                painter.screen(&self.screen, self.switches.is_on(AUTOWRAP));
             })
         })
     }
@@ -117,11 +122,13 @@ impl Emulator {
             old.keyboard.write_undo(painter.out);
             new.keyboard.write(painter.out);
         }
-        if old.saved != new.saved {
-            save_cursor(&new.saved, b"\x1b7", painter);
+        if (SavedCursor { follows_text: new.saved.follows_text, ..old.saved.clone() }) != new.saved {
+            save_cursor(&new.saved, Some(new), b"\x1b7", painter);
         }
         self.window.write_change(&model.window, painter.out);
-        self.paint_cursor(painter, &model.switches);
+        let switches = self.switches.printing_like(&model.switches);
+        switches.write(&model.switches, painter.out);
+        self.paint_cursor(painter, &switches);
     }
 
     /// Erases from the first line that differs, and paints everything from there on.
@@ -138,7 +145,23 @@ impl Emulator {
         let same_layout = self.has_layout_of(shown);
         let mut restart = self.find_restart(shown, &rows, cursor_row, &live);
         let y = model.screen.y;
-        if same_layout || restart.row > y {
+        let from_budget = self.scrollback().start_of_newest(max_bytes);
+        // How many rows the cursor's line has taken in the terminal is not known, so there is no going up to its start.
+        let is_adrift = same_layout
+            && !shown.in_character
+            && restart.row <= y
+            && rows[restart.row + 1..=y].iter().all(|row| row.wrapped)
+            && rows[restart.row..=y].iter().any(|row| row.doubt() != Doubt::None)
+            && rows[y + 1..].iter().all(|row| *row == Row::default())
+            && model.screen.x == rows[y].cells.len();
+        let is_continued = is_adrift
+            && from_budget <= restart.line
+            && self.has_only_grown(shown, &restart, &rows[restart.row..=y], &live);
+        if is_adrift && from_budget > restart.line {
+            out.extend_from_slice(b"\r\n");
+        } else if is_continued {
+            // The painter goes on from the cursor.
+        } else if same_layout || restart.row > y {
             move_vertically(y, restart.row, &mut out);
         } else {
             // The viewer may or may not have reflowed its rows. Going up by the smaller count can repeat
@@ -152,11 +175,20 @@ impl Emulator {
             (restart.line, restart.continues) = (restart.line.min(self.top_of_scrollback()), false);
         }
 
-        let from = restart.line.max(self.scrollback().start_of_newest(max_bytes));
+        let from = restart.line.max(from_budget);
         let skipped = from - restart.line;
         // Erasing from the first column would detach the row from the one above it.
         let keeps_wrap = restart.continues && skipped == 0;
-        out.extend_from_slice(if keeps_wrap { b"\r\x1b[X\x1b[C\x1b[J\r" } else { b"\r\x1b[K\x1b[J" });
+        if !is_continued {
+            out.extend_from_slice(if keeps_wrap { b"\r\x1b[X\x1b[C\x1b[J\r" } else { b"\r\x1b[K\x1b[J" });
+        }
+        let baseline = Baseline {
+            switches: model.switches,
+            has_saved_cursor: model.screen.saved != SavedCursor::default(),
+            has_alternate_saved_cursor: model.alternate_saved != SavedCursor::default(),
+            window: model.window,
+        };
+        let baseline = self.set_modes_early(baseline, &mut out);
         let mut painter = Painter::new(&self.screen, &mut out);
         if skipped > 0 {
             // The marks that set these may be among the skipped lines.
@@ -169,17 +201,15 @@ impl Emulator {
             let kept = record::split(&live).take(from.saturating_sub(self.scrollback().end()) as usize);
             painter.skip_rows(kept.map(|record| Layout::rows(record, primary.cols).len()).sum());
         }
+        if is_continued {
+            painter.skip_rows(y - restart.row);
+            painter.continue_row(rows[y].clone());
+        }
         let mut layout = Layout::new(primary.cols);
         let _ = self.scrollback().visit(from, |_, records| {
             paint_records(records, &mut layout, &mut painter);
             ControlFlow::Continue(())
         });
-        let baseline = Baseline {
-            switches: model.switches,
-            has_saved_cursor: model.screen.saved != SavedCursor::default(),
-            has_alternate_saved_cursor: model.alternate_saved != SavedCursor::default(),
-            window: model.window,
-        };
         self.paint_live(layout, painter, &baseline);
         out
     }
@@ -201,7 +231,7 @@ impl Emulator {
             if let Some(record) = self.record(restart.line, live) {
                 let new = Layout::rows(&record, cols);
                 restart.continues = above > 0 && (new.len() > above || record::is_continued(&record));
-                let contents = |row: Row| Row { wrapped: false, ..row.without_tabs() };
+                let contents = |row: Row| Row { wrapped: false, ..row.without_own_marks() };
                 has_changed = !new.into_iter().skip(above).map(contents).eq(old.into_iter().map(contents));
             }
             if has_changed || end > cursor_row || restart.line >= last_line {
@@ -211,12 +241,33 @@ impl Emulator {
         }
     }
 
+    /// Whether today's line begins with the viewer's `old` rows of it, and has no edits in it.
+    fn has_only_grown(&self, shown: &Viewport, restart: &Restart, old: &[Row], live: &[u8]) -> bool {
+        let (Some(record), Some((last, full))) = (self.record(restart.line, live), old.split_last()) else {
+            return false;
+        };
+        let new = Layout::rows(&record, shown.size.cols.into());
+        let new =
+            new.get(if restart.line == shown.line { shown.rows_above } else { 0 }..).unwrap_or_default();
+        new.get(full.len()).is_some_and(|row| row.cells.starts_with(&last.cells) && row.script().is_none())
+            && full.iter().zip(new).all(|(old, new)| old.cells == new.cells)
+    }
+
     fn record(&self, line: u64, live: &[u8]) -> Option<Vec<u8>> {
         match line.checked_sub(self.scrollback().end()) {
             Some(index) => record::split(live).nth(index as usize).map(<[u8]>::to_vec),
             None => self.scrollback().record(line),
         }
     }
+}
+
+/// Whether a line that differs has text whose columns are the terminal's choice.
+fn has_doubtful_change(old: &Screen, new: &Screen) -> bool {
+    let mut doubt = Doubt::None;
+    old.rows(0..old.rows).zip(new.rows(0..new.rows)).any(|(old, new)| {
+        doubt = old.doubt().max(new.doubt()).max(if new.wrapped { doubt } else { Doubt::None });
+        doubt != Doubt::None && old.cells != new.cells
+    })
 }
 
 impl Viewport {

@@ -113,7 +113,7 @@ fn in_vt100_every_line_is_shown_once_or_counted_as_skipped() {
 #[test]
 fn a_small_change_takes_few_bytes_and_sets_no_mode_again() {
     for screen_switch in ["", "\x1b[?1049h"] {
-        let full = format!("{screen_switch}\x1b[?1004h❤\u{fe0f}{}", "\x1b[33msome text ".repeat(190));
+        let full = format!("{screen_switch}\x1b[?1004h❤\u{fe0f}\r\n{}", "\x1b[33msome text ".repeat(180));
         let (mut session, mut viewer) = (terminal(80, 24, &full), terminal(80, 24, &full));
         let counting: String = (0..1000).map(|count| format!("\x1b[10;20H\x1b[1m{count}")).collect();
         let bytes = miss(&mut session, counting, 0);
