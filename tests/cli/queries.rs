@@ -109,3 +109,22 @@ fn a_query_is_answered_when_the_terminal_goes_away_first() {
 
     assert_eq!(persist.wait_file("answer"), "\x1b[5;7");
 }
+
+#[test]
+fn a_detached_session_answers_as_its_last_terminal_did_even_after_a_restart() {
+    let persist = instance();
+    let ask = r#"printf '\e]11;?\a\e[c'; IFS= read -rd c answers; echo "$answers" >>answers; printf asked"#;
+    persist.start("job", &format!("stty raw -echo; printf ready; {AWAIT_GO}; {ask}; sleep 600"));
+    let mut terminal = attach(&persist, "");
+    let background = "\x1b]11;rgb:fdfd/f6f6/e3e3\x1b\\";
+    terminal.send(background);
+    go(&persist);
+    terminal.wait_for("asked");
+    terminal.detach();
+    std::fs::remove_file(persist.home().join("answers")).unwrap();
+
+    persist.ok("restart job");
+
+    let identity = Terminal::IDENTITY.trim_end_matches('c');
+    assert_eq!(persist.wait_file("answers"), format!("{background}{identity}"));
+}

@@ -124,3 +124,12 @@ fn clearing_the_terminal_clears_the_history_too() {
     assert_eq!(persist.wait_output("job", "fresh").trim(), "fresh");
     assert_eq!(persist.terminal("attach job").wait_for("fresh"), "fresh");
 }
+
+#[test]
+fn a_program_that_shows_an_image_is_asked_to_redraw() {
+    let persist = instance();
+    persist.start("job", r"draw() { printf '\ePq#0~~\e\\'; }; trap draw WINCH; draw; echo ready; while :; do read -t 0.05; done");
+    persist.wait_output("job", "ready");
+
+    persist.terminal("attach job").wait_raw("\x1bPq#0~~\x1b\\");
+}

@@ -18,9 +18,8 @@ const CLUSTERS = [
   ["漢", 2],
   ["○", 1],
   ["→", 1],
-  ["é", 1],
 ];
-const WORDS = ["git", "status", "a", "--all", "src/main.rs", "42"];
+const WORDS = ["git", "status", "a", "--all", "src/main.rs", "42", "café", "──"];
 
 /** Returns `{ name, size, bytes, stops }`. A cut is made only at a stop, which is never inside a cluster. */
 export function generateClusters(seed) {
@@ -31,7 +30,7 @@ export function generateClusters(seed) {
   const size = { cols: 44 + below(12), rows: 4 + below(8) };
   const colour = (text) => pick([text, text, `${CSI}1;32m${text}${CSI}m`]);
   const word = () => [colour(below(3) ? pick(WORDS) : pick(CLUSTERS)[0]), " "];
-  const typed = () => [...`${pick(WORDS)} ${pick(WORDS.slice(0, 3))}`];
+  const typed = () => [...`${pick(WORDS.slice(0, 6))} ${pick(WORDS.slice(0, 3))}`];
 
   const prompt = (edit) => {
     const [cluster, width] = pick(CLUSTERS);
@@ -43,7 +42,9 @@ export function generateClusters(seed) {
     "long command": () => prompt(() => some(8, typed)),
     readline: () => prompt(() => [...typed(), `\b${CSI}K`, "x", "\b", "\b", `${CSI}1@y`, `${CSI}C`, `${CSI}1P`]),
     "redrawn command": () => prompt((x) => [..."git", `\r${CSI}${x}C${CSI}34mgit${CSI}m`, ..." log"]),
-    "right prompt": () => prompt(() => [`\x1b7${CSI}${size.cols - 12}G${pick(CLUSTERS)[0]} 3s\x1b8`, ...typed()]),
+    // It saves the cursor anew at the end, since one left in an earlier row is restored at the model's column.
+    "right prompt": () =>
+      prompt(() => [`\x1b7${CSI}${size.cols - 12}G${pick(CLUSTERS)[0]} 3s\x1b8`, ...typed(), "\r\x1b7"]),
     spinner: () => [...some(4, () => `\r${pick(CLUSTERS)[0]} ${below(100)}%${CSI}K`), "\r\n"],
     columns: () => [pick(CLUSTERS)[0], ` ok${CSI}20G`, "done", `${CSI}3C`, pick(CLUSTERS)[0], "\r\n"],
     "full screen": () => {

@@ -36,12 +36,15 @@ export function generate(seed, length = 80) {
   const modes = wide ? MODES : [...MODES, 7, 7, 7];
   const text = () => pick(wide && !below(4) ? WIDE : WORDS);
 
+  // When the start of a line is deleted from the top of the screen, xterm.js joins its rest to the scrollback's last line.
+  const edit = (action) => `${CSI}${count()}${action}${"MS".includes(action) ? `\x1b7${CSI}H${CSI}K\x1b8` : ""}`;
+
   const common = [text, text, () => text().repeat(1 + below(6)), () => "\r\n", () => `${text()}\r\n`, sgr];
   const kinds = [
     () => pick(["\r", "\n", "\b", "\b", "\t", "\v", "\x07", "\x0e", "\x0f", "\x18", "\x84", "\x85"]),
     () => `${CSI}${count()}${pick([..."ABCDEFGIZ`ade"])}`,
     () => `${pick([CSI, "\x9b"])}${below(size.rows + 2)};${below(size.cols + 2)}${pick("Hf")}`,
-    () => `${CSI}${count()}${pick([..."@LMPSTX", " @", " A", "'}", "'~"])}`,
+    () => edit(pick([..."@LMPSTX", " @", " A", "'}", "'~"])),
     () => `${pick(wide ? "a─漢" : "a─")}${CSI}${count()}b`,
     () => `${CSI}${pick(["", "", "?"])}${pick(["J", "K", "K", "1K", "2K", "2J"])}`,
     () => `${CSI}${below(size.rows)};${below(size.rows + 2)}r`,

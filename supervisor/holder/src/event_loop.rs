@@ -364,6 +364,7 @@ impl Holder {
                 );
             }
             Effect::Resize(size) => self.resize(size),
+            Effect::AskRedraw => runner.program().into_iter().for_each(|program| program.pty().ask_redraw()),
             Effect::ClosePty => {
                 self.meter = UsageMeter::default();
                 self.notifier.set_usage(None);

@@ -8,6 +8,7 @@ use persist_model::{Context, Result, Size, TerminalSettings};
 use persist_system::tty;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
+use rustix::process::{Signal, kill_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +66,15 @@ impl Pty {
         let size = Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel, ws_ypixel };
         if let Err(error) = termios::tcsetwinsize(self, size) {
             tracing::debug!("cannot resize the pty: {error}");
+        }
+    }
+
+    /// The kernel sends SIGWINCH only if the size changes.
+    pub fn ask_redraw(&self) {
+        if let Err(error) =
+            termios::tcgetpgrp(self).and_then(|group| kill_process_group(group, Signal::WINCH))
+        {
+            tracing::debug!("cannot ask the program to redraw: {error}");
         }
     }
 

@@ -7,6 +7,7 @@ use persist_history::{Index, Ledger, RestoreError, Tail, TextPosition, seal, uns
 use serde::{Deserialize, Serialize};
 
 use crate::Size;
+use crate::profile::Profile;
 use crate::script::SavedScripts;
 use crate::window::Window;
 
@@ -30,6 +31,11 @@ pub struct State {
     pub relayouts: u64,
     #[serde(default)]
     pub scripts: Vec<SavedScripts>,
+    #[serde(default)]
+    pub profile: Profile,
+    /// Of the screen on show.
+    #[serde(default)]
+    pub has_images: bool,
 }
 
 impl State {

@@ -14,6 +14,7 @@ mod grid;
 mod modes;
 mod paint;
 mod parser;
+mod profile;
 mod program_status;
 mod screen;
 mod script;

@@ -23,6 +23,8 @@ pub enum Token<'a> {
     Osc(&'a str),
     Dcs(&'a str),
     Apc(&'a str),
+    /// The start of a sequence that was too long to keep, without its ESC.
+    Overlong(&'a [u8]),
 }
 
 /// Where the last sequence lay in the current input. `start` is `None` if it began in an earlier one.
@@ -47,6 +49,7 @@ enum Step {
     Continue,
     Token(Token<'static>),
     Finished,
+    Overlong,
 }
 
 #[derive(Default)]
@@ -128,6 +131,7 @@ impl Parser {
             match step {
                 Step::Continue => {}
                 Step::Token(token) => return Some((token, self.span)),
+                Step::Overlong => return Some((Token::Overlong(&self.finished), self.span)),
                 Step::Finished => return Some((token(&self.finished), self.span)),
             }
         }
@@ -216,21 +220,20 @@ impl Parser {
     }
 
     fn collect(&mut self, bytes: &[u8]) {
-        self.overflowed |= self.sequence.len() + bytes.len() > MAX_SEQUENCE;
-        if !self.overflowed {
-            self.sequence.extend_from_slice(bytes);
-        }
+        let room = MAX_SEQUENCE - self.sequence.len();
+        self.overflowed |= bytes.len() > room;
+        self.sequence.extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 
     fn finish(&mut self, end: usize) -> Step {
         self.state = State::Ground;
         self.span = Span { start: self.start, end };
         mem::swap(&mut self.sequence, &mut self.finished);
-        if self.overflowed { Step::Token(Token::Control(0)) } else { Step::Finished }
+        if self.overflowed { Step::Overlong } else { Step::Finished }
     }
 }
 
-fn token(sequence: &[u8]) -> Token<'_> {
+pub fn token(sequence: &[u8]) -> Token<'_> {
     let text = |bytes| str::from_utf8(bytes).unwrap_or_default();
     match sequence {
         [b'[', body @ ..] => Csi::parse(body).map_or(Token::Control(0), Token::Csi),

@@ -34,6 +34,8 @@ pub struct Screen {
     pub tabs: Vec<bool>,
     pub saved: SavedCursor,
     pub keyboard: Keyboard,
+    /// The program that is running has put an image on it.
+    pub has_images: bool,
 }
 
 impl Screen {
@@ -50,6 +52,7 @@ impl Screen {
             tabs: default_tabs(cols).collect(),
             saved: SavedCursor::default(),
             keyboard: Keyboard::default(),
+            has_images: false,
         }
     }
 
@@ -68,7 +71,8 @@ impl Screen {
         rows.iter().zip(0..self.rows).for_each(|(row, y)| self.grid.put_row(y, row));
         (self.x, self.y) = (x.min(self.cols), y.min(self.rows - 1));
         self.tabs.iter_mut().zip(&old.tabs).for_each(|(tab, old)| *tab = *old);
-        (self.keyboard, self.follows_text) = (old.keyboard, old.follows_text);
+        (self.keyboard, self.follows_text, self.has_images) =
+            (old.keyboard, old.follows_text, old.has_images);
         let saved_x = if old.saved.x == old.x && old.saved.y == old.y { x } else { old.saved.x };
         let saved_y =
             if old.saved == SavedCursor::default() { 0 } else { (old.saved.y + y).saturating_sub(old.y) };

@@ -34,6 +34,8 @@ pub struct Script {
 #[serde(default)]
 pub struct SavedScripts {
     pub rows: Vec<(usize, serde_bytes::ByteBuf)>,
+    /// Of the row that has just scrolled off.
+    pub above: Option<serde_bytes::ByteBuf>,
     /// Of the cursor, and of the saved one.
     pub follows_text: (bool, bool),
 }

@@ -144,6 +144,17 @@ impl Terminal {
         &mut self.emulator.window.status
     }
 
+    /// Whether the program has drawn images, which a repaint lacks.
+    pub fn has_images(&self) -> bool {
+        self.emulator.screen.has_images
+    }
+
+    /// Takes note of one answer from an attached terminal, to give it again when there is none.
+    pub fn note_answer(&mut self, answer: &[u8]) {
+        let Emulator { profile, window, .. } = &mut self.emulator;
+        profile.note(answer, |color| window.has_set_color(color));
+    }
+
     /// The column and row of the cursor, from 0.
     pub fn cursor_position(&mut self) -> (u16, u16) {
         let screen = &self.settle().screen;
@@ -218,6 +229,7 @@ impl Terminal {
         self.feed(&release, &mut Vec::new());
         let emulator = self.settle();
         (emulator.screen.saved, emulator.alternate_saved) = (SavedCursor::default(), SavedCursor::default());
+        emulator.screen.has_images = false;
     }
 
     /// The place just after the last text printed.
@@ -311,6 +323,8 @@ impl Terminal {
             ledger: emulator.ledger.clone(),
             relayouts: emulator.relayouts,
             scripts: emulator.save_scripts(),
+            profile: emulator.profile.clone(),
+            has_images: emulator.screen.has_images,
         };
         Checkpoint { screen: state.encode(), first_block: u64::MAX, blocks, ..Checkpoint::default() }
     }
@@ -326,13 +340,26 @@ impl Terminal {
     /// It issues the same cursors as the original. If the original may have gone on after the checkpoint,
     /// begin a new epoch before anything else.
     pub fn restore(state: &[u8], blocks: Vec<Block>) -> Result<Self, RestoreError> {
-        let State { size, paint, window, tail, index, sequence, ledger, frontier, relayouts, scripts } =
-            State::decode(state)?;
+        let State {
+            size,
+            paint,
+            window,
+            tail,
+            index,
+            sequence,
+            ledger,
+            frontier,
+            relayouts,
+            scripts,
+            profile,
+            has_images,
+        } = State::decode(state)?;
         let mut terminal = Self { checkpoints: sequence, ..Self::new(size, Limits::ZERO, 0) };
         terminal.feed(&paint, &mut Vec::new());
         let emulator = terminal.settle();
         emulator.history = History::restore(LineBuffer::restore(Limits::NONE, tail, blocks), index);
         (emulator.window, emulator.ledger, emulator.relayouts) = (window, ledger, relayouts);
+        (emulator.profile, emulator.screen.has_images) = (profile, has_images);
         emulator.restore_scripts(scripts);
         emulator.assume_read_up_to(frontier);
         Ok(terminal)

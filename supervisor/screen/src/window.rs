@@ -77,6 +77,11 @@ impl Window {
         self.colors.retain(|&index, _| !which(index));
     }
 
+    /// `command` is as [`color_command`] gives it.
+    pub fn has_set_color(&self, command: &str) -> bool {
+        self.colors.keys().any(|&index| color_command(index) == command)
+    }
+
     /// The colour as a program set it, or else as xterm has it with light text on black.
     pub fn color(&self, index: usize) -> String {
         if let Some(spec) = self.colors.get(&index).filter(|spec| spec.starts_with("rgb:")) {

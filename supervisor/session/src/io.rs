@@ -112,6 +112,8 @@ pub enum Effect {
         history: Vec<String>,
     },
     Resize(Size),
+    /// Send the foreground program SIGWINCH.
+    AskRedraw,
     ClosePty,
     /// While that is under way, this only changes the timeout.
     EndProcesses {

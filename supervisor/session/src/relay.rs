@@ -66,7 +66,7 @@ impl Relay {
     }
 
     pub fn viewer_input(&mut self, client: ClientId, bytes: &[u8], now: Instant) {
-        let keys = self.viewers.read(client, bytes, now);
+        let keys = self.viewers.read(client, bytes, &mut self.terminal, now);
         if !keys.typed.is_empty() {
             self.console.note_keystroke(now);
             self.resize(self.viewers.size(), now);

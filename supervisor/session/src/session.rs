@@ -370,7 +370,10 @@ impl Session {
         let pending = match request {
             Request::Attach(options) => {
                 let nonce = self.record().editor_nonce();
+                // The web page shows no images.
+                let wants_images = !options.mute && self.relay.terminal().has_images();
                 self.relay.attach(client, pid.unwrap_or(0), options, nonce.as_ref(), now.instant)?;
+                self.effects.extend(wants_images.then_some(Effect::AskRedraw));
                 // The command that started the program was typed at this terminal.
                 if self.awaits_viewer() {
                     self.relay.set_typed_at(Some(client));

@@ -25,6 +25,17 @@ impl Joiner {
         self.writer.rows + usize::from(self.held.is_some())
     }
 
+    pub fn held_script(&self) -> Option<Vec<u8>> {
+        self.held.as_ref()?.script()
+    }
+
+    pub fn set_held_script(&mut self, script: Option<&[u8]>) {
+        if let Some(held) = &mut self.held {
+            held.marks.retain(|mark| !mark.is_script());
+            held.marks.splice(..0, script.map(Mark::of_script));
+        }
+    }
+
     pub fn push(&mut self, row: Row, cols: usize, sink: &mut impl FnMut(&[u8])) {
         match &self.held {
             Some(held) if row.wrapped => {
@@ -128,7 +139,10 @@ impl Writer {
             (self.needs_width, self.width) = (true, self.width + record::FITS_NOWHERE);
         }
         row.visit(end, |_, run| match run {
-            Run::Mark(Mark::TAB) => self.bytes.push(record::TAB),
+            Run::Mark(Mark::TAB) => {
+                self.needs_width = true;
+                self.bytes.push(record::TAB);
+            }
             Run::Mark(body) => push_osc(&mut self.bytes, &[body]),
             Run::Text(cell) => {
                 self.needs_width |= cell.style.background != Color::Default || cell.content.is_lone_mark();

@@ -6,10 +6,10 @@
 //! |---|---|
 //! | `CSI n C` | n blank cells |
 //! | `CSI n X CSI n C` | the same, in the current background |
-//! | `NUL` | a tab, which passed over the blank cells just before it. It is not painted |
+//! | `NUL` | a tab, which passed over the blank cells just before it |
 //! | `CSI K` | the current background to the end of the row |
 //! | `OSC 7692` | first of all, if it has one: the row's script. The record then fits nowhere |
-//! | `SOH n` | last of all, if it has blanks or backgrounds: it paints itself in n columns or more |
+//! | `SOH n` | last of all, if it has blanks, tabs or backgrounds: it paints itself in n columns or more |
 //!
 //! It ends with CR LF. A very long line is cut into records, of which all but the last end with LF alone.
 

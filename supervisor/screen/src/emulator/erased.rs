@@ -85,7 +85,7 @@ impl Emulator {
         if self.saved_primary.is_some() {
             return;
         }
-        self.redraws.is_due = false;
+        (self.redraws.is_due, self.screen.has_images) = (false, false);
         let (x, y) = (self.screen.x, self.screen.y);
         if self.log_copy_of_screen((self.cursor_line() - self.history.end()) as usize) {
             self.screen.grid.mark_leftovers(x, y);

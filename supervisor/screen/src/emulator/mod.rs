@@ -5,6 +5,7 @@ mod csi;
 mod edit;
 mod erased;
 mod gap;
+mod images;
 mod osc;
 mod print;
 mod query;
@@ -18,7 +19,8 @@ use persist_history::{History, Joiner};
 use crate::charset::{Charset, Charsets};
 use crate::effect::{Effect, Effects};
 use crate::modes::{self, Modes, Switches};
-use crate::parser::{Parser, Span, Token};
+use crate::parser::{self, Parser, Span, Token};
+use crate::profile::Profile;
 use crate::screen::{SavedCursor, Screen};
 use crate::window::Window;
 use crate::{Limits, Size};
@@ -41,6 +43,7 @@ pub struct Emulator {
     just_addressed: bool,
     pub redraws: erased::Redraws,
     pub window: Window,
+    pub profile: Profile,
     /// Holds the rows that have scrolled off until their line is known to be over.
     pub joiner: Joiner,
     pub history: History,
@@ -66,6 +69,7 @@ impl Emulator {
             just_addressed: false,
             redraws: erased::Redraws::default(),
             window: Window::default(),
+            profile: Profile::default(),
             joiner: Joiner::default(),
             history: History::new(limits),
             ledger: Ledger::new(epoch),
@@ -119,9 +123,13 @@ impl Emulator {
             Token::Escape(b"Z") => reply = Some(String::new()),
             Token::Escape(body) => self.escape(body),
             Token::Csi(csi) => reply = self.csi(csi, was_addressed),
+            Token::Osc(_) | Token::Dcs(_) | Token::Apc(_) if images::is_image(&token) => {
+                self.screen.has_images = true
+            }
+            Token::Overlong(start) => self.screen.has_images |= images::is_image(&parser::token(start)),
             Token::Osc(body) => reply = self.osc(body),
             Token::Dcs(body) => reply = self.answer_dcs(body),
-            Token::Apc(body) => reply = query::answer_apc(body),
+            Token::Apc(body) => reply = self.answer_apc(body),
         }
         self.just_printed = false;
         if let Some(reply) = reply {

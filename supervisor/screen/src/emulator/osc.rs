@@ -6,6 +6,7 @@ use std::sync::Arc;
 use persist_history::row::Mark;
 
 use super::Emulator;
+use crate::profile::Topic;
 use crate::window::{FOREGROUND, color_command};
 use crate::{Effect, program_status};
 
@@ -40,6 +41,12 @@ impl Emulator {
             }
             7501 => self.window.status.report(text),
             7691 => self.screen.grid.add_mark(self.screen.x, self.screen.y, Mark::TAB),
+            13..=19 if text == "?" => {
+                return Some(self.profile.answer(Topic::Color(command)).unwrap_or_default());
+            }
+            1337 if text == "ReportCellSize" => {
+                return Some(self.profile.answer(Topic::ItermCellSize).unwrap_or_default());
+            }
             5 | 13..=19 | 21 | 22 | 50 if text.contains('?') => return Some(String::new()),
             1337 if text.starts_with("Report") => return Some(String::new()),
             _ => {}
@@ -99,7 +106,13 @@ impl Emulator {
         let mut reply = None;
         for (index, spec) in requests {
             if spec == "?" {
-                let report = format!("\x1b]{};{}\x1b\\", color_command(index), self.window.color(index));
+                let command = color_command(index);
+                let known = self
+                    .profile
+                    .answer(Topic::Color(&command))
+                    .filter(|_| !self.window.has_set_color(&command));
+                let report =
+                    known.unwrap_or_else(|| format!("\x1b]{command};{}\x1b\\", self.window.color(index)));
                 reply.get_or_insert_with(String::new).push_str(&report);
             } else {
                 self.window.set_color(index, spec);

@@ -1,17 +1,21 @@
-//! Recognises what a terminal may answer, and answers as xterm.js would.
+//! Recognises what a terminal may answer, and answers as the last terminal did, or else as xterm.js would.
 //!
 //! Each function returns `None` for a sequence that is no query, and an empty answer to one we leave open.
 
 use persist_history::params::{Csi, Params};
 use persist_model::Size;
 
-use super::Emulator;
+use super::{Emulator, images};
+use crate::profile::Topic;
 
 impl Emulator {
     pub(super) fn answer_csi(&self, csi: Csi) -> Option<String> {
         let first = csi.params.get(0);
         let screen = &self.screen;
         let position = || format!("{};{}", screen.y + 1, (screen.x + 1).min(screen.cols));
+        if let Some(answer) = topic_of_query(csi).and_then(|topic| self.profile.answer(topic)) {
+            return Some(answer);
+        }
         Some(match (csi.prefix, csi.intermediates, csi.action, first) {
             (None, [], b'c', 0) => "\x1b[?1;2c".into(),
             (Some(b'>'), [], b'c', 0) => "\x1b[>0;276;0c".into(),
@@ -26,7 +30,7 @@ impl Emulator {
             (Some(b'?'), [], b'm', 4) => format!("\x1b[>4;{}m", self.switches.modify_other_keys),
             (None, b"$", b'p', _) => format!("\x1b[{first};{}$y", mode_status(self.ansi_mode(first))),
             (Some(b'?'), b"$", b'p', _) => {
-                format!("\x1b[?{first};{}$y", mode_status(self.private_mode(first)))
+                format!("\x1b[?{first};{}$y", self.private_mode_status(first))
             }
             (None, [], b't', _) => return self.answer_window(csi.params),
             (Some(b'?'), [], b'n' | b'm' | b'S' | b'g', _)
@@ -48,20 +52,29 @@ impl Emulator {
         }
     }
 
-    fn private_mode(&self, mode: usize) -> Option<bool> {
-        match mode {
+    fn private_mode_status(&self, mode: usize) -> usize {
+        let ours = match mode {
             47 | 1047 | 1049 => Some(self.saved_primary.is_some()),
-            // These are restored if set, but we cannot promise that the next terminal has them.
-            2027.. => None,
             _ => self.switches.get(mode),
+        };
+        match self.profile.numbers(Topic::PrivateMode(mode)) {
+            // The terminal has the mode, and lets a program change it.
+            Some([_, 1 | 2]) if ours.is_some() => mode_status(ours),
+            Some([_, status]) => status,
+            // These are restored if set, but we cannot promise that the next terminal has them.
+            None if mode >= 2027 => 0,
+            None => mode_status(ours),
         }
     }
 
     fn answer_window(&self, params: Params) -> Option<String> {
         let (cols, rows) = (self.screen.cols, self.screen.rows);
-        let [width, height] = match (self.pixels.map(usize::from), Size::CELL_PIXELS.map(usize::from)) {
-            ([0, _] | [_, 0], [width, height]) => [cols * width, rows * height],
-            (known, _) => known,
+        let [width, height] = Size::CELL_PIXELS.map(usize::from);
+        let assumed = [cols * width, rows * height];
+        let [width, height] = match (self.pixels.map(usize::from), self.profile.numbers(Topic::CellSize)) {
+            (known, _) if known != assumed && !known.contains(&0) => known,
+            (_, Some([_, height, width])) => [cols * width, rows * height],
+            _ => assumed,
         };
         Some(match params.get(0) {
             11 => "\x1b[1t".into(),
@@ -76,8 +89,10 @@ impl Emulator {
     }
 
     pub(super) fn answer_dcs(&self, body: &str) -> Option<String> {
-        if body.starts_with("+q") {
-            return Some("\x1bP0+r\x1b\\".into());
+        if let Some(names) = body.strip_prefix("+q") {
+            let known: Option<String> =
+                names.split(';').map(|name| self.profile.answer(Topic::Capability(name))).collect();
+            return Some(known.unwrap_or_else(|| "\x1bP0+r\x1b\\".into()));
         }
         let setting = match body.strip_prefix("$q")? {
             "m" => {
@@ -93,14 +108,28 @@ impl Emulator {
         };
         Some(format!("\x1bP1$r{setting}\x1b\\"))
     }
+
+    /// The question whether kitty's graphics are supported. Only the terminal could try a file or shared memory.
+    pub(super) fn answer_apc(&self, body: &str) -> Option<String> {
+        let value = |key| images::kitty_value(body, key);
+        let is_direct = matches!(value("t"), None | Some("d")) && matches!(value("q"), None | Some("0"));
+        let id = value("i").and_then(|id| id.parse::<u32>().ok());
+        let id = id.filter(|_| is_direct && self.profile.answer(Topic::KittyGraphics).is_some());
+        (value("a") == Some("q")).then(|| id.map(|id| format!("\x1b_Gi={id};OK\x1b\\")).unwrap_or_default())
+    }
 }
 
-/// The question whether kitty's graphics are supported.
-pub fn answer_apc(body: &str) -> Option<String> {
-    let keys = body.strip_prefix('G')?.split(';').next()?;
-    keys.split(',').any(|pair| pair == "a=q").then(String::new)
+/// For the queries whose answers depend on nothing but the terminal.
+fn topic_of_query(csi: Csi) -> Option<Topic<'static>> {
+    Some(match (csi.prefix, csi.intermediates, csi.action, csi.params.get(0)) {
+        (None | Some(b'>' | b'='), [], b'c', 0) => Topic::Attributes(csi.prefix),
+        (Some(b'>'), [], b'q', 0) => Topic::Version,
+        (Some(b'?'), [], b'n', 996) => Topic::ColorScheme,
+        (Some(b'?'), [], b'S', item) if matches!(csi.params.get(1), 1 | 4) => Topic::Graphics(item),
+        _ => return None,
+    })
 }
 
-fn mode_status(mode: Option<bool>) -> u8 {
+fn mode_status(mode: Option<bool>) -> usize {
     mode.map_or(0, |on| if on { 1 } else { 2 })
 }

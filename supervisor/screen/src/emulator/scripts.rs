@@ -46,21 +46,31 @@ impl Screen {
     /// the script prints the start of the row again.
     pub fn return_to_text(&mut self) {
         let (x, y) = (self.x, self.y);
-        if self.grid.script(y).is_some() {
-            let mut start = self.grid.row(y);
-            start.cells.truncate(x);
+        if !self.grid.is_disputed(y) {
+            return;
+        }
+        let mut start = self.grid.row(y);
+        start.cells.truncate(x);
+        self.follows_text = start.doubt() != Doubt::None;
+        if self.follows_text {
             let start = script_of(self, start);
-            self.grid.script(y).iter_mut().for_each(|script| script.overprint(start.clone()));
+            if let Some(script) = self.script_at(x) {
+                script.overprint(start);
+            }
         }
     }
 
     fn save_scripts(&self) -> SavedScripts {
         let rows = (0..self.rows).filter_map(|y| Some((y, self.grid.row(y).script()?.into())));
-        SavedScripts { rows: rows.collect(), follows_text: (self.follows_text, self.saved.follows_text) }
+        SavedScripts {
+            rows: rows.collect(),
+            above: None,
+            follows_text: (self.follows_text, self.saved.follows_text),
+        }
     }
 
     /// Replaces what painting the checkpoint has recorded.
-    fn restore_scripts(&mut self, SavedScripts { rows, follows_text }: SavedScripts) {
+    fn restore_scripts(&mut self, SavedScripts { rows, follows_text, .. }: SavedScripts) {
         (self.follows_text, self.saved.follows_text) = follows_text;
         (0..self.rows).for_each(|y| *self.grid.script(y) = None);
         for (y, bytes) in rows.into_iter().filter(|&(y, _)| y < self.rows) {
@@ -79,12 +89,21 @@ impl Emulator {
     }
 
     pub fn save_scripts(&self) -> Vec<SavedScripts> {
-        [&self.screen].into_iter().chain(&self.saved_primary).map(Screen::save_scripts).collect()
+        let mut saved: Vec<_> = [self.primary()]
+            .into_iter()
+            .chain(self.saved_primary.as_ref().map(|_| &self.screen))
+            .map(Screen::save_scripts)
+            .collect();
+        saved[0].above = self.joiner.held_script().map(Into::into);
+        saved
     }
 
     pub fn restore_scripts(&mut self, saved: Vec<SavedScripts>) {
+        self.joiner.set_held_script(
+            saved.first().and_then(|primary| primary.above.as_ref()).map(|bytes| &bytes[..]),
+        );
         let mut saved = saved.into_iter();
-        for screen in [&mut self.screen].into_iter().chain(&mut self.saved_primary) {
+        for screen in self.saved_primary.iter_mut().chain([&mut self.screen]) {
             screen.restore_scripts(saved.next().unwrap_or_default());
         }
     }

@@ -130,8 +130,17 @@ impl Emulator {
         let (primary, wraps) = (self.primary(), self.switches.is_on(AUTOWRAP));
         self.window.write_change(&baseline.window, painter.out);
         primary.keyboard.write(painter.out);
-        painter.screen(primary, wraps || self.saved_primary.is_some());
         let must_save = |saved: &SavedCursor, is_stale| is_stale || *saved != SavedCursor::default();
+        let mut is_saved = false;
+        painter.screen_with_pause(primary, wraps || self.saved_primary.is_some(), |painter, line| {
+            // Coming back to the cursor's line from above would take a count of its rows, which only the terminal has.
+            is_saved = self.saved_primary.is_none()
+                && primary.saved.y < line
+                && must_save(&primary.saved, baseline.has_saved_cursor);
+            if is_saved {
+                save_cursor(&primary.saved, None, b"\x1b7", painter);
+            }
+        });
         if self.saved_primary.is_none()
             && must_save(&self.alternate_saved, baseline.has_alternate_saved_cursor)
         {
@@ -151,7 +160,7 @@ impl Emulator {
         } else {
             baseline.has_saved_cursor
         };
-        if must_save(&self.screen.saved, is_stale) {
+        if !is_saved && must_save(&self.screen.saved, is_stale) {
             save_cursor(&self.screen.saved, Some(&self.screen), b"\x1b7", &mut painter);
         }
         self.paint_cursor(&mut painter, &baseline.switches);
@@ -233,11 +242,8 @@ fn paint_records(mut records: &[u8], layout: &mut Layout, painter: &mut Painter)
             let marker = memchr::memchr(record::NEEDS_WIDTH, records);
             let Some(marker) = marker else { return painter.lines(records) };
             let start = memchr::memrchr(b'\n', &records[..marker]).map_or(0, |end| end + 1);
-            // Where a tab ends can depend on the width of what is before it.
-            let before_tab = memchr::memrchr(record::TAB, &records[start..marker]).unwrap_or(0);
-            if record::needed_width(&records[marker + 1..]) <= painter.cols
-                && records[start..][..before_tab].is_ascii()
-            {
+            let has_tab = memchr::memchr(record::TAB, &records[start..marker]).is_some();
+            if record::needed_width(&records[marker + 1..]) <= painter.cols && !has_tab {
                 painter.lines(&records[..marker]);
                 let end = memchr::memchr(b'\r', &records[marker..]).map_or(records.len(), |end| marker + end);
                 records = &records[end..];
@@ -272,9 +278,7 @@ fn enter_alternate_screen(primary: &Screen, painter: &mut Painter) {
 
 /// Makes `sequence`, which saves the cursor, save this one. `screen` is what the terminal shows, if anything.
 fn save_cursor(saved: &SavedCursor, screen: Option<&Screen>, sequence: &[u8], painter: &mut Painter) {
-    if !screen
-        .is_some_and(|screen| saved.follows_text && painter.go_to_text(screen, (saved.x, saved.y), false))
-    {
+    if !screen.is_some_and(|screen| saved.follows_text && painter.go_to_saved_text(screen)) {
         painter.go_to(saved.x, saved.y);
     }
     painter.set_pen(&saved.style);

@@ -4,7 +4,6 @@
 //! and after such a character the painter moves only by distances. To find a place in that text, it prints the text again.
 
 use persist_history::params::{push_csi, push_osc};
-use persist_history::record;
 use persist_history::row::{Mark, Row, Run};
 use persist_history::style::{Color, Style};
 use persist_history::width::Doubt;
@@ -31,6 +30,8 @@ pub struct Painter<'a> {
     /// How long the output was when it last ended with a character.
     text_end: Option<usize>,
     has_default_tabs: bool,
+    /// The terminal has a row for each of the primary screen's already.
+    has_room: bool,
     /// How many of the next rows the terminal has already.
     rows_to_skip: usize,
     /// What the terminal has of the row after those, with its cursor at the end.
@@ -76,6 +77,7 @@ impl<'a> Painter<'a> {
             last_row: None,
             text_end: None,
             has_default_tabs: screen.has_default_tabs(),
+            has_room: false,
             rows_to_skip: 0,
             row_begun: None,
         }
@@ -87,6 +89,17 @@ impl<'a> Painter<'a> {
 
     /// Paints a screen below what is painted. `wraps` says whether its program has left autowrap on.
     pub fn screen(&mut self, screen: &Screen, wraps: bool) {
+        self.screen_with_pause(screen, wraps, |_, _| {});
+    }
+
+    /// The same, but if the cursor's line has text of uncertain width, `pause` is called just before that line, with its
+    /// first row. It may move the cursor among the rows above.
+    pub fn screen_with_pause(
+        &mut self,
+        screen: &Screen,
+        wraps: bool,
+        mut pause: impl FnMut(&mut Self, usize),
+    ) {
         let row = if self.reader == Reader::Checkpoint { Grid::fresh_row } else { Grid::row };
         let rows: Vec<_> = (0..screen.rows).map(|y| row(&screen.grid, y)).collect();
         if self.reader != Reader::Terminal || rows.iter().all(|row| row.doubt() == Doubt::None) {
@@ -95,8 +108,15 @@ impl<'a> Painter<'a> {
         // The text may take more rows than it does here, so it is painted into a space that is made first.
         let height = rows.iter().rposition(|row| *row != Row::default()).unwrap_or(0).max(screen.y) + 1;
         let is_addressed = matches!(self.address, Address::Absolute(_));
-        let (mut has_room, mut last) = (is_addressed || height == rows.len(), 0);
+        let (mut has_room, mut last) = (self.has_room || is_addressed || height == rows.len(), 0);
+        let line = (0..=screen.y).rfind(|&y| !rows[y].wrapped).unwrap_or(0);
+        let must_pause = !is_addressed && rows[line..=screen.y].iter().any(|row| row.doubt() != Doubt::None);
         for (y, row) in rows.iter().enumerate() {
+            if y == line && y > 0 && must_pause && self.row_end.is_some() {
+                self.address = Address::Relative(y - 1);
+                pause(self, y);
+                self.go_to(0, y - 1);
+            }
             if !row.wrapped && !self.is_skipping() {
                 if y >= height && has_room {
                     break;
@@ -142,8 +162,14 @@ impl<'a> Painter<'a> {
     }
 
     /// The terminal has this much of the first row that is not skipped, and its cursor is just after that.
-    pub fn continue_row(&mut self, begun: Row) {
-        self.row_begun = Some(begun);
+    pub fn continue_row(&mut self, begun: Row, has_room: bool) {
+        (self.row_begun, self.has_room) = (Some(begun), has_room);
+    }
+
+    /// The terminal's cursor is where text has left it, at what is column `x` of row `y` for us.
+    pub fn begin_after_text(&mut self, x: usize, y: usize) {
+        (self.x, self.doubt, self.last_row, self.text_end) =
+            (x, Doubt::Disputed, Some(y), Some(self.out.len()));
     }
 
     pub fn is_skipping(&self) -> bool {
@@ -176,10 +202,7 @@ impl<'a> Painter<'a> {
     pub fn lines(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {
             self.end_line();
-            let mut start = 0;
-            for tab in memchr::memchr_iter(record::TAB, bytes).chain([bytes.len()]) {
-                self.out.extend_from_slice(&bytes[std::mem::replace(&mut start, tab + 1)..tab]);
-            }
+            self.out.extend_from_slice(bytes);
         }
     }
 
@@ -247,10 +270,10 @@ impl<'a> Painter<'a> {
         self.row_end = Some(row.background(self.cols - 1));
     }
 
-    /// Sends a tab that ended at `x` as one, if where it ends depends on the terminal.
+    /// Sends a tab that ended at `x` as one, since where it ends can depend on the terminal.
     fn tab_to(&mut self, x: usize) {
         let is_next_stop = self.has_default_tabs && x < self.cols && x == (self.x + 1).next_multiple_of(8);
-        if self.doubt != Doubt::None && is_next_stop {
+        if self.reader == Reader::Terminal && is_next_stop {
             self.out.push(b'\t');
             self.x = x;
         }
@@ -366,10 +389,31 @@ impl<'a> Painter<'a> {
             false => self.x < self.cols && row.doubt_in(x.min(self.x)..x.max(self.x)) == Doubt::None,
         };
         if !(is_near && self.last_row == Some(y) && self.doubt != Doubt::None) {
+            // Printing cannot end at the start of a row.
+            if x == 0 && !is_scripted {
+                return false;
+            }
             self.print_again(rows, is_scripted, (x, y));
         }
         self.step_to(x);
         self.x == x && (!must_print || self.text_end == Some(self.out.len()))
+    }
+
+    /// The same for the saved cursor. A script says nothing of where that was, so the cells are printed instead.
+    pub fn go_to_saved_text(&mut self, screen: &Screen) -> bool {
+        let (x, y) = (screen.saved.x, screen.saved.y);
+        let row = screen.grid.row(y);
+        if self.script_of(&row).is_none() {
+            return self.go_to_text(screen, (x, y), false);
+        }
+        // The cursor's own row is painted once more afterwards, which mends whatever this prints over.
+        let can_print = y == screen.y && screen.follows_text && row.doubt_in(0..x) != Doubt::None;
+        if can_print {
+            self.print_again(vec![row], false, (x, y));
+            self.step_to(x);
+            self.last_row = None;
+        }
+        can_print
     }
 
     /// Prints `rows`, of which the last is row `y`, over themselves as far as column `x`, or a script to its end.

@@ -76,6 +76,10 @@ impl Emulator {
         self.update_in_place(shown).unwrap_or_else(|| self.paint_missed_lines(shown, max_bytes))
     }
 
+    fn has_scrolled_since(&self, shown: &Viewport) -> bool {
+        (self.scrollback().end(), self.joiner.rows()) != (shown.line, shown.rows_above)
+    }
+
     fn has_layout_of(&self, shown: &Viewport) -> bool {
         (self.size, self.relayouts) == (shown.size, shown.relayouts)
     }
@@ -83,9 +87,8 @@ impl Emulator {
     /// Changes only the screen on show, if nothing has scrolled away. vt100 lacks links, marks and some
     /// styles, so its diff is tried on the model first, and used only if the result is exact.
     fn update_in_place(&self, shown: &Viewport) -> Option<Vec<u8>> {
-        let has_scrolled = (self.scrollback().end(), self.joiner.rows()) != (shown.line, shown.rows_above);
         // Some terminals print a replacement for half a character, and no diff would remove that.
-        if has_scrolled || !self.has_layout_of(shown) || shown.in_character {
+        if self.has_scrolled_since(shown) || !self.has_layout_of(shown) || shown.in_character {
             return None;
         }
         let wanted = self.screens_painted();
@@ -97,6 +100,9 @@ impl Emulator {
             }
             viewer.send(|model, out| {
                 let mut painter = Painter::on_row(&model.screen, model.screen.y, out);
+                if (model.screen.x, model.screen.y) == (self.screen.x, self.screen.y) {
+                    painter.begin_after_text(self.screen.x, self.screen.y);
+                }
                 paint_cells(model, &mut painter);
                 self.update_settings(model, &mut painter);
             });
@@ -203,7 +209,7 @@ impl Emulator {
         }
         if is_continued {
             painter.skip_rows(y - restart.row);
-            painter.continue_row(rows[y].clone());
+            painter.continue_row(rows[y].clone(), !self.has_scrolled_since(shown));
         }
         let mut layout = Layout::new(primary.cols);
         let _ = self.scrollback().visit(from, |_, records| {

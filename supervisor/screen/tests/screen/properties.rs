@@ -13,12 +13,16 @@ fn new(size: Size) -> Terminal {
     Terminal::new(size, Limits::default(), 1)
 }
 
-/// All of the state, in a form that does not depend on how the history spelled its colours.
+/// All of the state, in a form that does not depend on how the history spelled its colours, or on how the output that
+/// drew a row was cut into the pieces of its script.
 fn state(terminal: &mut Terminal) -> (String, String) {
     let mut copy = new(terminal.size()).without_fast_path();
     feed(&mut copy, terminal.repaint());
     let text = terminal.read(Select::Since(Cursor::START), Format::STYLED, usize::MAX).text;
-    (text, String::from_utf8_lossy(&copy.repaint()).into_owned())
+    let rows = [false, true].map(|join| {
+        copy.read(Select::Rows { start: -100_000, end: 1000, join }, Format::STYLED, usize::MAX).text
+    });
+    (text, format!("{rows:?} {:?}", copy.viewport()))
 }
 
 /// The effects that are never collapsed, without their place in the input.

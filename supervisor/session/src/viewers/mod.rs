@@ -128,8 +128,9 @@ impl Viewers {
     }
 
     /// Sorts what a terminal has sent. Of one that is read-only, only persist's own keys count.
-    pub fn read(&mut self, client: ClientId, bytes: &[u8], now: Instant) -> Keys {
-        let keys = self.all.get_mut(&client).map(|viewer| viewer.read(bytes, now)).unwrap_or_default();
+    pub fn read(&mut self, client: ClientId, bytes: &[u8], terminal: &mut Terminal, now: Instant) -> Keys {
+        let keys =
+            self.all.get_mut(&client).map(|viewer| viewer.read(bytes, terminal, now)).unwrap_or_default();
         if !self.writers.contains(&client) {
             return Keys { action: keys.action, ..Keys::default() };
         }

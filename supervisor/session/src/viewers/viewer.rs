@@ -89,10 +89,15 @@ impl Viewer {
         self.queries.ask(ours, self.outbox.end(), now);
     }
 
-    pub fn read(&mut self, bytes: &[u8], now: Instant) -> Keys {
+    pub fn read(&mut self, bytes: &[u8], terminal: &mut Terminal, now: Instant) -> Keys {
         self.queries.note_input(now);
         let holds = self.queries.expects_answer() && !self.has_overdue_input(now);
-        let keys = self.keyboard.read(bytes, holds, |answer| self.queries.is_wanted(answer));
+        let keys = self.keyboard.read(bytes, holds, |answer| {
+            if !(self.options.read_only || self.options.mute) {
+                terminal.note_answer(answer);
+            }
+            self.queries.is_wanted(answer)
+        });
         self.held_until =
             (holds && self.keyboard.is_holding()).then(|| self.held_until.unwrap_or(now + SPLIT_ANSWER));
         keys
