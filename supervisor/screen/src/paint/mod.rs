@@ -201,6 +201,9 @@ impl Emulator {
                 push_csi(painter.out, &[screen.x - x], b'P');
             }
             cell.content.write(painter.out);
+        } else if painter.has_just_printed() {
+            // Any sequence keeps the next character from combining. Insert mode is off already.
+            push_csi(painter.out, &[4], b'l');
         }
     }
 

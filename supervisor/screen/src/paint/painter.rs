@@ -172,6 +172,10 @@ impl<'a> Painter<'a> {
             (x, Doubt::Disputed, Some(y), Some(self.out.len()));
     }
 
+    pub fn has_just_printed(&self) -> bool {
+        self.text_end == Some(self.out.len())
+    }
+
     pub fn is_skipping(&self) -> bool {
         self.rows_to_skip > 0 || self.row_begun.is_some()
     }
@@ -384,7 +388,7 @@ impl<'a> Painter<'a> {
             return false;
         }
         let is_near = match must_print {
-            true => self.x == x && self.text_end == Some(self.out.len()),
+            true => self.x == x && self.has_just_printed(),
             false if is_scripted || self.x == x => true,
             false => self.x < self.cols && row.doubt_in(x.min(self.x)..x.max(self.x)) == Doubt::None,
         };
@@ -396,7 +400,7 @@ impl<'a> Painter<'a> {
             self.print_again(rows, is_scripted, (x, y));
         }
         self.step_to(x);
-        self.x == x && (!must_print || self.text_end == Some(self.out.len()))
+        self.x == x && (!must_print || self.has_just_printed())
     }
 
     /// The same for the saved cursor. A script says nothing of where that was, so the cells are printed instead.
