@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::{Ansi256Color, AnsiColor, Color, Style};
 use persist_client::info::SessionInfo;
 use persist_client::phrase::{self, Tone, printable};
+use qrcode::render::unicode::Dense1x2;
+use qrcode::{EcLevel, QrCode};
 use serde::Serialize;
 
 pub const TIMED_OUT: u8 = 124;
@@ -84,4 +86,12 @@ pub fn state(session: &SessionInfo) -> (String, Style) {
         Tone::Bad => BAD,
     };
     (text, style)
+}
+
+pub fn qr_code(link: &str) -> String {
+    /// The 256-colour black and white, which no theme changes. A camera needs dark on light.
+    const INK: Style = Ansi256Color(16).on_default().bg_color(Some(Color::Ansi256(Ansi256Color(231))));
+    let code = QrCode::with_error_correction_level(link, EcLevel::L);
+    let code = code.map(|code| code.render::<Dense1x2>().build()).unwrap_or_default();
+    code.lines().map(|line| format!("{INK}{line}{INK:#}\n")).collect()
 }

@@ -5,6 +5,7 @@
 mod check;
 mod host;
 mod install;
+mod notifications;
 
 use persist_client::Client;
 use serde::Serialize;
@@ -33,6 +34,7 @@ pub async fn examine(client: &Client) -> Report {
     let host = host::Host(client.inspect_host().await);
     let mut checks = host.checks();
     checks.extend(install::checks(client, host.0.manager.as_ref().ok()).await);
+    checks.extend(notifications::checks(client));
     let sound = |id| !checks.iter().any(|check| check.id == id && check.status == Status::Fail);
     let is_spared = !host.0.kills_at_logout && host.confining_service().is_none();
     let logout = (host.lingers() || is_spared) && !host.0.is_wsl;

@@ -20,6 +20,7 @@ pub mod host;
 pub mod info;
 pub mod log;
 mod machines;
+pub mod notifications;
 mod open;
 pub mod os;
 pub mod phrase;

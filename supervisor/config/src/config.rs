@@ -7,7 +7,7 @@ use persist_model::{FaultKind, History, Host, Key, KeyCode, Result};
 use persist_system::Paths;
 use serde::{Deserialize, Deserializer};
 
-use crate::{quantity, toml_file};
+use crate::{Notify, quantity, toml_file};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +32,7 @@ pub struct Config {
     pub enter_delay: Duration,
     /// The machines that `list --all-hosts` asks, as ssh knows them.
     pub hosts: Vec<Host>,
+    pub notify: Notify,
 }
 
 impl Default for Config {
@@ -45,6 +46,7 @@ impl Default for Config {
             log_total: 2 << 30,
             enter_delay: Duration::from_millis(150),
             hosts: Vec::new(),
+            notify: Notify::default(),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 mod config;
 pub mod json_file;
+mod notify;
 pub mod quantity;
 pub mod toml_file;
 
 pub use config::Config;
+pub use notify::Notify;

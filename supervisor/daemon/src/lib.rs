@@ -15,6 +15,7 @@ mod holder;
 mod inbox;
 mod logs;
 mod machines;
+mod notifier;
 mod registry;
 mod requests;
 mod service;

@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use crate::executable::Executable;
+use crate::notifier;
 use crate::registry::Entry;
 use crate::requests::{self, Handler};
 use crate::services::Services;
@@ -53,6 +54,7 @@ pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
         let reason = tokio::select! {
             reason = accept(&services, &handler, &guard, socket, &executable) => reason,
             never = services.heartbeat.run(&services.registry) => never,
+            never = notifier::keep_running(&services, services.registry.cursor()) => match never {},
             _ = terminate.recv() => "it was terminated",
             () = handler.yielded() => "it was asked to yield",
         };

@@ -368,6 +368,9 @@ pub struct Live {
     pub cursor: (u16, u16),
     pub alternate_screen: bool,
     pub usage: Option<Usage>,
+    /// How long ago a person typed, while a terminal is attached. Like `usage`, it is given only when asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub typed_ago: Option<Duration>,
     /// The processes that a stop is waiting for.
     pub awaited: Vec<NamedProcess>,
     pub version: String,

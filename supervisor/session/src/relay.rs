@@ -1,5 +1,7 @@
 //! The path of the bytes: from the program to the emulator and the viewers, and from the viewers to the program.
 
+use std::time::Duration;
+
 use persist_model::holder::{
     Attach, Destination, DetachReason, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text,
 };
@@ -284,6 +286,14 @@ impl Relay {
         self.console.activity().last_keystroke().is_some() && self.viewers.has_writer()
     }
 
+    pub fn typed_ago(&self, now: Instant) -> Option<Duration> {
+        self.console
+            .activity()
+            .last_keystroke()
+            .filter(|_| self.viewers.has_writer())
+            .map(|then| now.since(then))
+    }
+
     pub fn facts(&mut self, usage: bool) -> Live {
         let probe = self.console.probes().latest();
         Live {
@@ -296,6 +306,7 @@ impl Relay {
             history_lines: self.terminal.history_lines(),
             cursor: self.terminal.cursor_position(),
             alternate_screen: self.terminal.modes().alternate_screen,
+            typed_ago: None,
             awaited: Vec::new(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
         }

@@ -529,7 +529,10 @@ impl Session {
                 Answer::Response(response) => *response,
                 Answer::Inspected { usage } => Response::Inspected {
                     status: self.record().status.clone(),
-                    live: Box::new(self.facts(usage)),
+                    live: Box::new(Live {
+                        typed_ago: self.relay.typed_ago(now.instant).filter(|_| usage),
+                        ..self.facts(usage)
+                    }),
                 },
             });
             self.reply(client, response);

@@ -107,6 +107,11 @@ impl Paths {
         self.xdg_runtime.as_ref().is_none_or(|xdg| *xdg == logind_runtime())
     }
 
+    /// Where notifications go, if they have been set up for a phone. The notifier keeps its state beside it.
+    pub fn phone_file(&self) -> PathBuf {
+        self.state().join("notify/phone.json")
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.config_home.join("persist/config.toml")
     }

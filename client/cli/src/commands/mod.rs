@@ -20,6 +20,7 @@ mod search;
 mod send;
 mod setup;
 mod setup_agents;
+mod setup_phone;
 mod setup_vscode;
 mod shell;
 mod status;
@@ -132,6 +133,8 @@ pub enum Command {
     Completions(completions::Completions),
     #[command(hide = true)]
     Manual(manual::Manual),
+    #[command(hide = true)]
+    Notifier(setup_phone::Notifier),
 }
 
 impl Default for Command {
@@ -181,6 +184,7 @@ impl Command {
             Self::Send(command) => command.run(client, output).await,
             Self::Answer(command) => command.run(client, output).await,
             Self::Report(command) => command.run(client).await,
+            Self::Notifier(command) => command.run().await,
             Self::Keys(command) => command.run(client, output).await,
             Self::Read(command) => command.run(client, output).await,
             Self::Commands(command) => command.run(client, output).await,

@@ -6,6 +6,7 @@ use persist_model::{Launcher, Result};
 use serde_json::json;
 
 use super::setup_agents::SetupAgents;
+use super::setup_phone::SetupPhone;
 use super::setup_vscode::SetupVscode;
 use crate::output::Output;
 
@@ -25,6 +26,8 @@ enum Part {
     Vscode(SetupVscode),
     /// Give the agent CLIs the hooks that tell persist their state and conversation, and persist's MCP server
     Agents(SetupAgents),
+    /// Have your phone told, through ntfy, when a session is blocked, done or has failed
+    Phone(SetupPhone),
 }
 
 impl Setup {
@@ -32,6 +35,7 @@ impl Setup {
         match self.part {
             Some(Part::Vscode(setup)) => return setup.run(client, output),
             Some(Part::Agents(setup)) => return setup.run(client, output),
+            Some(Part::Phone(setup)) => return setup.run(client, output).await,
             None => {}
         }
         if self.undo {

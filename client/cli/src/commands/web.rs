@@ -4,19 +4,13 @@ use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::path::{self, PathBuf};
 
-use anstyle::{Ansi256Color, Color, Style};
 use clap::Args;
 use persist_client::Client;
 use persist_model::{Context, FaultKind, Result};
 use persist_web::{Address, HostName, Settings, Tls, Token, page, unit};
-use qrcode::render::unicode::Dense1x2;
-use qrcode::{EcLevel, QrCode};
 use serde_json::json;
 
 use crate::output::{self, BOLD, Output};
-
-/// The 256-colour black and white, which no theme changes. A camera needs dark on light.
-const INK: Style = Ansi256Color(16).on_default().bg_color(Some(Color::Ansi256(Ansi256Color(231))));
 
 #[derive(Args)]
 #[command(after_help = "Whoever has the token has your shell. It is printed only to a terminal. \
@@ -156,9 +150,7 @@ fn announce(client: &Client, addresses: &[Address], output: Output) -> Result<()
 /// Browsers send no server what follows the `#`.
 fn invitation(address: &Address, token: &str) -> String {
     let link = format!("{}#token={token}", address.url);
-    let code = QrCode::with_error_correction_level(&link, EcLevel::L);
-    let code = code.map(|code| code.render::<Dense1x2>().build()).unwrap_or_default();
-    let code: String = code.lines().map(|line| format!("{INK}{line}{INK:#}\n")).collect();
+    let code = output::qr_code(&link);
     format!("{code}{BOLD}{link}{BOLD:#}\n{}", details(address))
 }
 

@@ -243,6 +243,7 @@ fn live() -> Live {
         cursor: (3, 4),
         alternate_screen: true,
         usage: Some(Usage { memory_bytes: 5, cpu: SECOND, tasks: 6 }),
+        typed_ago: Some(SECOND),
         awaited: vec![process()],
         version: text(),
     }
