@@ -13,6 +13,8 @@ use crate::instance;
 
 const ASK: &str =
     r#"while printf "Deploy %s? [y/N] " $((n += 1)); read answer; do echo "got $answer."; done"#;
+/// The tests' own polling would use up the usual allowance of requests.
+const UNLIMITED: &str = "--visitor-request-limit-burst 1000000";
 
 struct Ntfy<'a> {
     persist: &'a Instance,
@@ -22,11 +24,11 @@ struct Ntfy<'a> {
 }
 
 impl<'a> Ntfy<'a> {
-    /// Starts a server with `options`, and has persist use it with `setup`.
-    fn set_up(persist: &'a Instance, options: &str, setup: &str) -> Self {
+    /// Starts a server, and has persist use it with `setup`.
+    fn set_up(persist: &'a Instance, setup: &str) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let mut ntfy = Self { persist, address, server: None, topic: String::new() };
-        ntfy.start(options);
+        ntfy.start(UNLIMITED);
         let result = persist.json(&format!("setup phone --json --server http://{} {setup}", ntfy.address));
         ntfy.topic = result["topic_url"].as_str().unwrap().to_owned();
         ntfy
@@ -89,7 +91,7 @@ fn await_doctor(persist: &Instance, text: &str) {
 #[ignore = "needs ntfy: tests/run agents"]
 fn one_tap_answers_a_real_agents_question() {
     let desk = Desk::new();
-    let ntfy = Ntfy::set_up(&desk, "", "--answers");
+    let ntfy = Ntfy::set_up(&desk, "--answers");
     desk.launch("coder", "-- claude");
     desk.await_state("coder", "idle");
 
@@ -106,7 +108,7 @@ fn one_tap_answers_a_real_agents_question() {
 #[ignore = "needs ntfy: tests/run agents"]
 fn a_replayed_late_or_forged_reply_does_nothing() {
     let persist = instance();
-    let ntfy = Ntfy::set_up(&persist, "", "--answers");
+    let ntfy = Ntfy::set_up(&persist, "--answers");
     persist.start("job", ASK);
     let first = ntfy.await_message("Deploy 1?");
     ntfy.tap(&first, "Yes");
@@ -136,7 +138,7 @@ fn a_replayed_late_or_forged_reply_does_nothing() {
 fn by_default_only_names_and_states_go_and_bursts_are_merged_within_the_quota() {
     let persist = instance();
     persist.configure("notify.daily_limit = 6");
-    let ntfy = Ntfy::set_up(&persist, "", "");
+    let ntfy = Ntfy::set_up(&persist, "");
     ntfy.await_message("This is a test");
     assert_contains!(persist.ok("setup phone --print"), ntfy.topic, "█", "names and states");
     persist.start("asks", ASK);
@@ -165,7 +167,7 @@ fn by_default_only_names_and_states_go_and_bursts_are_merged_within_the_quota() 
 fn a_server_that_is_down_slow_or_over_its_rate_delays_nothing_else_and_gets_each_message_once() {
     let persist = instance();
     persist.configure("notify.command = 'cat >>told'");
-    let mut ntfy = Ntfy::set_up(&persist, "", "");
+    let mut ntfy = Ntfy::set_up(&persist, "");
     let fail = |name: &str| {
         persist.start(name, "exit 1");
         eventually("the command to be told", || persist.wait_file("told").contains(name));
@@ -188,7 +190,7 @@ fn a_server_that_is_down_slow_or_over_its_rate_delays_nothing_else_and_gets_each
     await_doctor(&persist, "429");
 
     ntfy.stop();
-    ntfy.start("");
+    ntfy.start(UNLIMITED);
     ntfy.await_message("while-limited");
     let all = Value::from(ntfy.messages()).to_string();
     assert_eq!(

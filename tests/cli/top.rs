@@ -9,7 +9,7 @@ fn two_sessions() -> Instance {
     instance.ok("new alpha");
     instance
         .start("quiz", r"printf '\e]2;\e[31mtitle\aWhich %s? ' colour; read answer; echo $answer it is; cat");
-    instance.wait_until("quiz", |status| !status["waiting"].is_null());
+    instance.ok("wait quiz --state blocked");
     instance
 }
 

@@ -1,7 +1,7 @@
 //! The agents. To add one, describe it here.
 
 use crate::profile::Addition::{Element, File, Member, Table};
-use crate::profile::TitleState::{Permission, Resting, Working};
+use crate::profile::TitleState::{Permission, Ready, Resting, Working};
 use crate::profile::{DialogStyle, Profile, Syntax};
 use crate::{conversation, transcript};
 
@@ -126,7 +126,7 @@ const OPENCODE: Profile = Profile {
         resume: &["--session", "ID"],
         picker: Err("/sessions"),
     },
-    titles: &[],
+    titles: &[("OpenCode", Ready), ("OC |", Ready)],
     dialog: DialogStyle::Buttons { top: "△ Permission required", row: "Allow once" },
     find_conversation: None,
     transcript: None,

@@ -59,6 +59,8 @@ pub enum TitleState {
     Permission,
     /// Idle or done, or at a dialog that only the screen shows.
     Resting,
+    /// It has started. Only its reports say more.
+    Ready,
 }
 
 /// How it asks for permission.
@@ -96,6 +98,16 @@ impl Profile {
     pub fn home(&self, var: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
         let below = |name, folder| Some(Path::new(&var(name).filter(|it| !it.is_empty())?).join(folder));
         below(self.home_variable.0, self.home_variable.1).or_else(|| below("HOME", self.home))
+    }
+
+    /// Whether its title ever says that it is working.
+    pub fn has_state_in_title(&self) -> bool {
+        self.titles.iter().any(|&(_, state)| state == TitleState::Working)
+    }
+
+    /// Whether it reports that it is idle before it takes input, so that its title must be awaited too.
+    pub fn reports_early(&self) -> bool {
+        self.titles.iter().any(|&(_, state)| state == TitleState::Ready)
     }
 
     pub fn state_in_title(&self, title: &str) -> Option<TitleState> {

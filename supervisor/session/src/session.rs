@@ -530,7 +530,7 @@ impl Session {
                 Answer::Inspected { usage } => Response::Inspected {
                     status: self.record().status.clone(),
                     live: Box::new(Live {
-                        typed_ago: self.relay.typed_ago(now.instant).filter(|_| usage),
+                        typed_ago: self.relay.typed_ago(now.instant),
                         ..self.facts(usage)
                     }),
                 },

@@ -246,11 +246,16 @@ impl AgentWatch {
         if let Some(prompt) = &self.prompt {
             return Some((blocked(&prompt.kind), "prompt"));
         }
+        let before = self.agent.as_ref().map(|agent| agent.state);
         if let Some(status) = terminal.status().summary() {
-            return Some((status, if self.is_told { "report" } else { "osc7501" }));
+            let is_starting = status.state == Idle
+                && matches!(before, None | Some(Silent))
+                && self.profile().is_some_and(Profile::reports_early)
+                && !(self.title.is_some() && self.has_listened);
+            let state = if is_starting { Silent } else { status.state };
+            return Some((ProgramStatus { state, ..status }, if self.is_told { "report" } else { "osc7501" }));
         }
         self.resumable.profile()?;
-        let before = self.agent.as_ref().map(|agent| agent.state);
         Some(match self.title {
             Some(TitleState::Working) => (plain(Working), "title"),
             Some(TitleState::Permission) => (blocked(Agent::PERMISSION), "title"),
@@ -261,8 +266,8 @@ impl AgentWatch {
             {
                 (blocked(Agent::PERMISSION), "screen")
             }
-            Some(_) if matches!(before, Some(Working | Done)) => (plain(Done), "title"),
-            Some(_) if self.has_listened => (plain(Idle), "title"),
+            Some(TitleState::Resting) if matches!(before, Some(Working | Done)) => (plain(Done), "title"),
+            Some(TitleState::Resting) if self.has_listened => (plain(Idle), "title"),
             _ => (plain(Silent), "process"),
         })
     }
