@@ -126,6 +126,10 @@ fn read_stream(url: &str, sender: &mpsc::Sender<String>) -> Option<()> {
 
 /// It follows no redirect, so nothing goes anywhere but to the server that the user named.
 fn agent(timeout: Duration) -> ureq::Agent {
+    #[expect(
+        deprecated,
+        reason = "the post-quantum provider would add minutes of compiling C to each install"
+    )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     let tls = tls.unversioned_rustls_crypto_provider(provider).build();

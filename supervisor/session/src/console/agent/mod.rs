@@ -253,7 +253,10 @@ impl AgentWatch {
                 && self.profile().is_some_and(Profile::reports_early)
                 && !(self.title.is_some() && self.has_listened);
             let state = if is_starting { Silent } else { status.state };
-            return Some((ProgramStatus { state, ..status }, if self.is_told { "report" } else { "osc7501" }));
+            return Some((
+                ProgramStatus { state, ..status },
+                if self.is_told { "report" } else { "osc7501" },
+            ));
         }
         self.resumable.profile()?;
         Some(match self.title {

@@ -100,7 +100,8 @@ impl Resumable {
     pub fn note_state(&mut self, state: AgentState) {
         self.is_typed_at &= state != AgentState::Done;
         // An agent that never gives its state may have had a turn at any time.
-        let is_mute = state == AgentState::Silent && self.profile().is_some_and(|it| !it.has_state_in_title());
+        let is_mute =
+            state == AgentState::Silent && self.profile().is_some_and(|it| !it.has_state_in_title());
         if state == AgentState::Working || is_mute {
             match self.run.as_mut().filter(|_| self.pid.is_some()) {
                 Some(run) => (run.prompted, run.used) = (true, true),
