@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use persist_model::holder::{IfBusy, Input, MAX_SEND, Request, Response, Select};
+use persist_model::holder::{IfBusy, Input, MAX_SEND, Reply, Request, Response, Select};
 use persist_model::{CUT_SHORT, CommandRecord, FaultKind, Key, Record, Result, SessionId};
 
 use crate::client::Reached;
@@ -30,16 +30,28 @@ impl Client {
 
     /// Returns the cursor from just before the input, after which any answer to it comes.
     pub async fn send(&self, record: &Record, input: Vec<Input>) -> Result<String> {
-        self.send_input(record, None, input).await
+        self.send_input(record, None, input, None).await
     }
 
     /// Like `send`, for input that may be repeated. A repeat of `id` types nothing, and gets the first one's cursor.
-    pub async fn send_once(&self, record: &Record, id: &str, input: Vec<Input>) -> Result<String> {
+    pub async fn send_once(
+        &self,
+        record: &Record,
+        id: &str,
+        input: Vec<Input>,
+        reply: Option<Reply>,
+    ) -> Result<String> {
         check_id(id)?;
-        self.send_input(record, Some(id.to_owned()), input).await
+        self.send_input(record, Some(id.to_owned()), input, reply).await
     }
 
-    async fn send_input(&self, record: &Record, id: Option<String>, input: Vec<Input>) -> Result<String> {
+    async fn send_input(
+        &self,
+        record: &Record,
+        id: Option<String>,
+        input: Vec<Input>,
+        reply: Option<Reply>,
+    ) -> Result<String> {
         let size = |input: &Input| match input {
             Input::Text { text } => text.len(),
             Input::Raw { bytes } => bytes.len(),
@@ -49,7 +61,7 @@ impl Client {
             return Err(FaultKind::Invalid.because("the text is over the limit of 16M; send it in parts"));
         }
         let enter_delay = self.usable_config().enter_delay;
-        let request = Request::Send { input, by: self.by.clone(), enter_delay, id };
+        let request = Request::Send { input, by: self.by.clone(), enter_delay, id, reply };
         match self.ask_holder(record, &request).await?.live()? {
             Response::Sent { cursor } => Ok(cursor),
             other => Err(other.unexpected()),

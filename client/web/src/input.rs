@@ -92,7 +92,7 @@ async fn deliver(
     if !record.status.state.is_live() {
         return Err(untouched(FaultKind::Ended.because(record.why_not_running())));
     }
-    match site.client.send_once(&record, id, input).await {
+    match site.client.send_once(&record, id, input, None).await {
         Ok(_) => Ok(()),
         Err(fault) if matches!(fault.kind, FaultKind::Busy | FaultKind::Invalid) => Err(untouched(fault)),
         Err(fault) => Err(fault.into()),

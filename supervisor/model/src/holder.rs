@@ -51,6 +51,8 @@ pub enum Request {
         /// Input with an id that the holder has seen is not typed again.
         #[serde(default)]
         id: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reply: Option<Reply>,
     },
     /// Types a line into the shell and answers when it has finished.
     Run {
@@ -246,6 +248,8 @@ pub enum Control {
         size: Size,
     },
     Detach,
+    /// The user is looking at the terminal, and so has seen the agent's state.
+    Seen,
     #[serde(other)]
     Unknown,
 }
@@ -324,6 +328,15 @@ pub enum Input {
     Key {
         key: Key,
     },
+}
+
+/// Marks input as a person's reply to what they saw. A line of it is typed as they would type it: a full-screen program
+/// gets keys and not a paste, and a program that acts on the first key gets neither the rest nor the Enter.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// Nothing is typed unless the question with this id still stands.
+    pub question: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

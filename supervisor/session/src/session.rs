@@ -230,6 +230,7 @@ impl Session {
                 self.relay.resize_viewer(client, size, now.instant)
             }
             Input::Control { client, control: Control::Detach } => self.relay.detach(client, now.instant),
+            Input::Control { control: Control::Seen, .. } => self.relay.console_mut().agent_mut().note_seen(),
             Input::Control { .. } | Input::Timer => {}
             Input::Receipt { client, receipt } => self.reports.receive(client, receipt),
             Input::ClientGone(client) => {
@@ -341,6 +342,7 @@ impl Session {
                 vec![holder::Input::Text { text }],
                 Duration::ZERO,
                 None,
+                None,
                 event,
                 since,
             )),
@@ -423,9 +425,16 @@ impl Session {
                 let probe = self.relay.console_mut().probes().request(now.instant);
                 Pending::Inspect { usage, probe, until: now.instant + PROBE_TIMEOUT }
             }
-            Request::Send { input, by, enter_delay, id } => {
+            Request::Send { input, by, enter_delay, id, reply } => {
                 self.relay.set_typed_at(None);
-                Pending::Send(Send::new(input, enter_delay, id, EventKind::InputSent { by, pid }, since))
+                Pending::Send(Send::new(
+                    input,
+                    enter_delay,
+                    id,
+                    reply,
+                    EventKind::InputSent { by, pid },
+                    since,
+                ))
             }
             Request::Run { id, line, by, if_busy } => {
                 self.relay.set_typed_at(None);

@@ -5,12 +5,12 @@ use std::time::Duration;
 use persist_agents::Reply;
 use persist_model::holder::Input;
 use persist_model::{AgentState, EventKind, Fault, FaultKind, Key, KeyCode, Result};
-use persist_screen::{Format, Select};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::echo::Echo;
 use super::send::encode;
-use crate::console::{ProbeNumber, QUIET};
+use crate::console::ProbeNumber;
 use crate::time::Instant;
 
 /// How long a question that has only just been asked gets to show on the screen.
@@ -36,8 +36,8 @@ enum Sequel {
     None,
     /// See that the dialog goes which came up at this time.
     Dialog(Option<Instant>),
-    /// Press Enter if the program only echoes the answer, and so shows this line.
-    Enter(String),
+    /// Press Enter if the program only echoes the answer.
+    Enter(Echo),
 }
 
 impl YesOrNo {
@@ -70,21 +70,23 @@ impl YesOrNo {
                     Ok(None)
                 };
             }
-            Sequel::Enter(line) if cx.console.has_program() => {
-                self.confirm(line, cx)? || cx.has_reached(self.until)
-            }
+            Sequel::Enter(echo) => match echo.poll(self.since, cx) {
+                Some(true) => press("\r", cx).map(|()| true)?,
+                Some(false) => true,
+                None => cx.has_reached(self.until),
+            },
             _ => true,
         };
         Ok(is_done.then(|| cursor.clone()))
     }
 
     fn begin(&mut self, cx: &mut Context) -> Result<()> {
-        let Some((reply, prompt)) = self.check(cx)? else { return Ok(()) };
+        let Some(reply) = self.check(cx)? else { return Ok(()) };
         let asked = cx.console.agent().questions().asked();
         let (keys, sequel) = match reply {
             Reply::Line(word) if cx.console.is_line_buffered() => (word + "\r", Sequel::None),
             // A program that reads key by key may act on the first, and would take an Enter for its next answer.
-            Reply::Line(word) => (word.clone(), Sequel::Enter((prompt + &word).replace(' ', ""))),
+            Reply::Line(word) => (word.clone(), Sequel::Enter(Echo::of(&word, cx))),
             _ if asked.is_some_and(|asked| !cx.has_reached(asked + GUARD)) => return Ok(()),
             Reply::Key(key) => (key.to_string(), Sequel::Dialog(asked)),
             Reply::Default => ("\r".to_owned(), Sequel::Dialog(asked)),
@@ -95,24 +97,8 @@ impl YesOrNo {
         Ok(())
     }
 
-    /// Returns whether it is settled.
-    fn confirm(&self, line: &str, cx: &mut Context) -> Result<bool> {
-        if !cx.has_reached(cx.console.activity().last() + QUIET) {
-            return Ok(false);
-        }
-        let shown = cx.terminal.read(Select::Last(1), Format::PLAIN, 1 << 16).text.trim().replace(' ', "");
-        if !line.starts_with(&shown) || cx.terminal.cursor_position().0 == 0 {
-            return Ok(true);
-        }
-        let is_listening = cx.console.poll_listening(self.since, cx.now.instant);
-        if is_listening && shown == line {
-            press("\r", cx)?;
-        }
-        Ok(is_listening)
-    }
-
-    /// The reply and the question's text, or `None` if it is too early to say.
-    fn check(&mut self, cx: &mut Context) -> Result<Option<(Reply, String)>> {
+    /// The reply, or `None` if it is too early to say.
+    fn check(&mut self, cx: &mut Context) -> Result<Option<Reply>> {
         let (is_late, name) = (cx.has_reached(self.until), &cx.record.name);
         let refuse =
             |why: String| Err::<_, Fault>(FaultKind::Invalid.because(format!("{why}; nothing was typed")));
@@ -137,8 +123,8 @@ impl YesOrNo {
             .as_ref()
             .zip(known)
             .is_some_and(|(now, known)| now.is_like(known) && now.replies == known.replies);
-        match watch.questions().reply(self.yes).zip(showing) {
-            Some((reply, dialog)) if is_up => Ok(Some((reply.clone(), dialog.text))),
+        match watch.questions().reply(self.yes) {
+            Some(reply) if is_up => Ok(Some(reply.clone())),
             _ if !is_up && !is_late => Ok(None),
             _ => refuse(format!(
                 "persist cannot tell which keys mean yes and no here; see `persist read {name} --screen`, and use `persist keys`"

@@ -2,6 +2,7 @@
 
 mod answer;
 mod context;
+mod echo;
 mod run;
 mod send;
 mod wait;

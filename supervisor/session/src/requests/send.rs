@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use persist_model::holder::Input;
-use persist_model::{Agent, EventKind, FaultKind, Key, KeyCode, KeyModes, Result};
+use persist_model::holder::{Input, Reply};
+use persist_model::{Agent, AgentState, EventKind, FaultKind, Key, KeyCode, KeyModes, Result};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::echo::Echo;
 use crate::console::ProbeNumber;
 use crate::shell::{Phase, quoting};
 use crate::time::Instant;
@@ -22,6 +23,8 @@ const DIGESTION: Duration = Duration::from_secs(2);
 const BREAK: Duration = Duration::from_millis(100);
 /// How much longer an interrupted shell may take to listen again.
 const RECOVERY: Duration = Duration::from_secs(3);
+/// How long a program gets to show what it makes of a reply's first key.
+const REACTION: Duration = Duration::from_secs(3);
 /// The kernel drops the rest of a longer line, unless the program reads key by key.
 const MAX_BUFFERED_LINE: usize = 4095;
 const KEPT_IDS: usize = 1000;
@@ -55,6 +58,10 @@ enum Step {
     Recovering {
         until: Instant,
     },
+    /// After a reply's first key, which may be all that the program wanted.
+    AwaitingEcho {
+        until: Instant,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +78,11 @@ pub struct Send {
     /// It is a message: text, and then Enter.
     #[serde(default)]
     submits: bool,
+    #[serde(default)]
+    reply: Option<Reply>,
+    /// The rest of a reply, to be typed if the program only echoes its first key.
+    #[serde(default)]
+    rest: Option<(Echo, Vec<Input>)>,
 }
 
 impl Send {
@@ -78,6 +90,7 @@ impl Send {
         inputs: Vec<Input>,
         enter_delay: Duration,
         id: Option<String>,
+        reply: Option<Reply>,
         event: EventKind,
         since: ProbeNumber,
     ) -> Self {
@@ -92,6 +105,8 @@ impl Send {
             step: Step::Queued,
             since,
             cursor: None,
+            reply,
+            rest: None,
         }
     }
 
@@ -129,6 +144,7 @@ impl Send {
                 }
                 Step::Typing => match self.inputs.pop_front() {
                     Some(input) => self.type_one(&input, cx)?,
+                    None if self.rest.is_some() => Step::AwaitingEcho { until: now + REACTION },
                     None => {
                         cx.console.raise(self.event.clone());
                         return Ok(self.cursor.take());
@@ -158,6 +174,15 @@ impl Send {
                 {
                     Step::Typing
                 }
+                Step::AwaitingEcho { until } => {
+                    let is_echoed = self.rest.as_ref().and_then(|(echo, _)| echo.poll(self.since, cx));
+                    if is_echoed.is_none() && !cx.has_reached(until) {
+                        return Ok(None);
+                    }
+                    let rest = self.rest.take().filter(|_| is_echoed == Some(true));
+                    self.inputs.extend(rest.into_iter().flat_map(|(_, inputs)| inputs));
+                    Step::Typing
+                }
                 _ => return Ok(None),
             };
         }
@@ -176,6 +201,12 @@ impl Send {
         if let Some((_, cursor)) = sent.iter().find(|(known, _)| Some(known) == self.id.as_ref()) {
             return Ok(Some(cursor.clone()));
         }
+        if let Some(Reply { question }) = &self.reply {
+            if question.as_deref().is_some_and(|id| cx.console.agent().questions().id() != Some(id)) {
+                return Err(FaultKind::Busy.because("that question is no longer being asked"));
+            }
+            self.type_as_a_person(cx);
+        }
         self.refuse_at_dialog(cx, false)?;
         let cursor = self.cursor.insert(cx.terminal.end().to_string());
         if let Some(id) = &self.id {
@@ -186,6 +217,29 @@ impl Send {
         Ok(None)
     }
 
+    /// Turns a line of text into keys, for a program that takes keys for commands.
+    fn type_as_a_person(&mut self, cx: &mut Context) {
+        let (true, Some(Input::Text { text })) = (self.submits, self.inputs.front().cloned()) else { return };
+        let watch = cx.console.agent();
+        let is_blocked = watch.agent().is_some_and(|agent| agent.state == AgentState::Blocked);
+        let takes_lines = cx.console.is_line_buffered()
+            || matches!(cx.console.shell().phase(), Phase::Prompt | Phase::Continuation)
+            || (watch.is_sighted() || watch.is_vocal()) && !is_blocked;
+        if takes_lines || text.contains('\n') {
+            return;
+        }
+        let keys = |text: &str| Input::Raw { bytes: text.into() };
+        let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+        let is_full_screen = cx.terminal.modes().alternate_screen;
+        if rest.is_empty() || watch.prompt().is_some() {
+            let rest = vec![keys(rest), Input::Key { key: Key::ENTER }];
+            self.rest = (!is_full_screen).then(|| (Echo::of(first, cx), rest));
+            (self.inputs, self.submits) = ([keys(first)].into(), false);
+        } else if is_full_screen && !is_blocked {
+            self.inputs[0] = keys(&text);
+        }
+    }
+
     /// An agent's permission dialog drops the text, and takes the Enter for a yes.
     fn refuse_at_dialog(&self, cx: &Context, is_typed: bool) -> Result<()> {
         if !self.submits || !cx.console.agent().agent().is_some_and(Agent::asks_permission) {
@@ -193,8 +247,12 @@ impl Send {
         }
         let (name, outcome) =
             (&cx.record.name, if is_typed { "Enter was not pressed" } else { "nothing was sent" });
+        let advice = match self.reply {
+            Some(_) => "answer it first, with the buttons or the keys".to_owned(),
+            None => format!("use `persist answer {name} yes|no`, or `persist keys`"),
+        };
         Err(FaultKind::Busy.because(format!(
-            "'{name}' is asking for permission, and Enter would give it, so {outcome}; use `persist answer {name} yes|no`, or `persist keys`"
+            "'{name}' is asking for permission, and Enter would give it, so {outcome}; {advice}"
         )))
     }
 

@@ -16,7 +16,7 @@ const STOP: Request = Request::Stop { restarting: false, hurry: false };
 
 fn send(text: &str, id: Option<&str>) -> Request {
     let (input, id) = (vec![Input::Text { text: text.into() }], id.map(str::to_owned));
-    Request::Send { input, by: "test".into(), enter_delay: Duration::ZERO, id }
+    Request::Send { input, by: "test".into(), enter_delay: Duration::ZERO, id, reply: None }
 }
 
 fn run(line: &str) -> Request {

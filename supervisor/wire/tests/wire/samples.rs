@@ -367,7 +367,13 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Copy,
             FindTerminal,
             Switch { terminal: 2, to: DESTINATION },
-            Send { input: vec![Input::Key { key: KEY }], by: text(), enter_delay: SECOND, id: Some(text()) },
+            Send {
+                input: vec![Input::Key { key: KEY }],
+                by: text(),
+                enter_delay: SECOND,
+                id: Some(text()),
+                reply: Some(holder::Reply { question: Some(text()) }),
+            },
             Run { id: Some(text()), line: text(), by: text(), if_busy: IfBusy::Refuse },
             Wait { until: Until::Exit },
             Answer { yes: true, question: Some(text()), by: text() },
@@ -397,7 +403,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Fault { fault: fault() };
             Unknown
         ),
-        variants!(Control: Resize { size: SIZE }, Detach; Unknown),
+        variants!(Control: Resize { size: SIZE }, Detach, Seen; Unknown),
         variants!(DetachReason: Ended { status: Box::new(status()) }, Restarting, Detached, Switching { to: Some(DESTINATION) }; Unknown),
         variants!(Select:
             Last { lines: 1 },
