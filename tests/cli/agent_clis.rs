@@ -5,9 +5,10 @@ use std::ops::Deref;
 
 use persist_testkit::agents::{self, Model};
 use persist_testkit::{Instance, Persist, assert_contains, eventually, eventually_some, process};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::instance;
+use crate::web::Server;
 
 /// An instance in whose home the agents can run.
 pub struct Desk {
@@ -176,6 +177,38 @@ fn a_crash_and_a_quit(program: &str, flags: &str, prompt: &str, quit: &str) {
     desk.ok(&format!("send a {quit} --enter"));
     eventually("a fresh start", || desk.model.requests("first").len() == 2);
     assert!(!desk.model.await_turn("first").contains("finished third"));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs: tests/run agents"]
+fn the_web_page_prompts_an_agent_answers_it_and_reads_its_conversation() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "");
+    for name in ["claude", "codex"] {
+        desk.launch(name, &format!("-- {name}"));
+        desk.await_state(name, "idle");
+        let write = |text: &str, saw| {
+            server.reply(&desk, name, json!({ "text": text, "keys": ["Enter"], "saw": saw }))
+        };
+        let sight = || {
+            let agent = desk.wait_until(name, |status| status["agent"]["answerable"] == true)["agent"].take();
+            json!({ "question": agent["question"], "asked": agent["message"] })
+        };
+
+        assert_contains!(write(&format!("please TOUCH by-{name}"), json!({})), "204 No Content");
+        assert_contains!(write("you must not", sight()), "409 Conflict", "asking for permission");
+        // The dialog ignores this key, and would take an Enter after it for a yes.
+        assert_contains!(write("z", sight()), "204 No Content");
+        let yes = json!({ "answer": true, "saw": sight() });
+        assert!(!desk.has_file(&format!("by-{name}")));
+        assert_contains!(server.reply(&desk, name, yes), "204 No Content");
+        desk.await_state(name, "done");
+        assert!(desk.has_file(&format!("by-{name}")));
+
+        let route =
+            format!("GET /api/sessions/{}/conversations/latest", desk.status(name)["id"].as_str().unwrap());
+        eventually("the transcript", || server.ask(&route, "").contains(&format!("touch by-{name}")));
+    }
 }
 
 /// With no prompt sent, only a hook can have told Gemini's conversation.

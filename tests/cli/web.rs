@@ -7,13 +7,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Stdio};
 
 use persist_testkit::{Instance, PATIENCE, Persist, Run, assert_contains, eventually};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tungstenite::client::IntoClientRequest;
 use tungstenite::{Message, WebSocket};
 
 use crate::instance;
 
-struct Server {
+pub struct Server {
     process: Child,
     /// What it printed.
     said: Value,
@@ -22,7 +22,7 @@ struct Server {
 }
 
 impl Server {
-    fn start(instance: &Instance, options: &str) -> Self {
+    pub fn start(instance: &Instance, options: &str) -> Self {
         let listen = if options.contains("--listen") { "" } else { "--listen 127.0.0.1:0" };
         let mut command = instance.command(&format!("web --json {listen} {options}"));
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -52,8 +52,14 @@ impl Server {
         String::from_utf8_lossy(&response).into_owned()
     }
 
-    fn ask(&self, line: &str, body: &str) -> String {
+    pub fn ask(&self, line: &str, body: &str) -> String {
         self.request(line, &[&bearer(&self.token)], body)
+    }
+
+    /// Sends input as the page does.
+    pub fn reply(&self, instance: &Instance, name: &str, mut body: Value) -> String {
+        body["id"] = persist_model::SessionId::random().to_string().into();
+        self.ask(&format!("POST /api/sessions/{}/input", id(instance, name)), &body.to_string())
     }
 
     /// A WebSocket, or the status that refused it.
@@ -100,6 +106,17 @@ fn status(response: &str) -> u16 {
     response.split(' ').nth(1).expect("a response").parse().unwrap()
 }
 
+/// Waits for a question with these words, and returns its id.
+fn question(instance: &Instance, name: &str, words: &str) -> Value {
+    let mut id = Value::Null;
+    eventually(words, || {
+        let agent = instance.status(name)["agent"].take();
+        id = agent["question"].clone();
+        id.is_string() && agent["message"].as_str().is_some_and(|message| message.contains(words))
+    });
+    id
+}
+
 /// The code that closes a socket, or `None` if it is just dropped.
 fn closing_code(socket: &mut WebSocket<TcpStream>) -> Option<u16> {
     let deadline = std::time::Instant::now() + PATIENCE;
@@ -120,7 +137,14 @@ fn every_data_route_needs_the_token() {
         [format!("GET /api/sessions/{id}/terminal"), format!("POST /api/sessions/{id}/input")];
     let in_url = format!("GET /api/sessions?token={}", server.token);
 
-    for route in ["GET /api/sessions", "GET /api/watch", "GET /api/other", &terminal, &input, &in_url] {
+    let [control, conversation] =
+        [format!("POST /api/sessions/{id}/control"), format!("GET /api/sessions/{id}/conversations/latest")];
+    let plain =
+        ["GET /api/sessions", "POST /api/sessions", "POST /api/search", "GET /api/watch", "GET /api/other"];
+
+    for route in
+        plain.into_iter().chain([&terminal, &input, &in_url, &control, &conversation].map(String::as_str))
+    {
         for headers in [&[][..], &[bearer(&server.token[1..]).as_str()]] {
             assert_eq!(status(&server.request(route, headers, r#"{"text":"x"}"#)), 401, "{route}");
         }
@@ -195,6 +219,12 @@ fn read_only_is_enforced_by_the_server() {
     }
 
     assert_eq!(status(&posted), 403);
+    let stop = json!({ "action": "stop", "started": instance.status("dev")["started"] }).to_string();
+    assert_eq!(
+        status(&server.ask(&format!("POST /api/sessions/{}/control", id(&instance, "dev")), &stop)),
+        403
+    );
+    assert_eq!(status(&server.ask("POST /api/sessions", r#"{"name":"other"}"#)), 403);
     instance.ok("send dev later");
     assert!(!instance.wait_output("dev", "later").contains("typed"));
     assert_eq!(instance.status("dev")["size"]["cols"], 80);
@@ -279,6 +309,103 @@ fn input_with_an_id_is_typed_once_even_across_a_restart_and_its_outcome_outlives
     instance.ok("wait dev --exit");
     assert_contains!(instance.ok("read dev"), "got one,two,two");
     assert_eq!(["3", "4", ""].map(|id| answer(&server, id, "two")), [204, 409, 400]);
+}
+
+#[test]
+fn a_reply_reaches_only_what_its_sender_saw() {
+    let instance = instance();
+    instance.start("ask", r#"for n in 1 2 3; do read -p 'Go on? [y/n] ' a; echo "got <$a>"; done; cat"#);
+    let server = Server::start(&instance, "");
+    let first = question(&instance, "ask", "Go on?");
+    instance.ok("send ask desk --enter");
+    instance.wait_output("ask", "got <desk>");
+    let second = question(&instance, "ask", "Go on?");
+    let typed =
+        |text, saw| server.reply(&instance, "ask", json!({ "text": text, "keys": ["Enter"], "saw": saw }));
+
+    assert_contains!(typed("late", json!({ "question": first })), "409", "no longer");
+    assert_contains!(typed("late", json!({ "asked": "Delete it?" })), "409", "no longer");
+    assert_contains!(typed("late", json!({ "tail": "working" })), "409", "another question");
+    for saw in [json!({ "question": first }), json!({})] {
+        assert_eq!(status(&server.reply(&instance, "ask", json!({ "answer": true, "saw": saw }))), 400);
+    }
+
+    assert_eq!(status(&typed("timely", json!({ "question": second }))), 204);
+    instance.wait_output("ask", "got <timely>");
+    let saw = json!({ "question": question(&instance, "ask", "Go on?") });
+    assert_eq!(status(&server.reply(&instance, "ask", json!({ "answer": false, "saw": saw }))), 204);
+    instance.wait_output("ask", "got <n>");
+    assert_contains!(
+        typed("late", json!({ "tail": "[y/n]", "at_prompt": true })),
+        "409",
+        "screen has changed"
+    );
+    assert_eq!(status(&typed("last", json!({ "tail": "got <n>", "at_prompt": true }))), 204);
+    assert!(!instance.wait_output("ask", "last").contains("late"));
+}
+
+#[test]
+fn a_program_that_acts_on_one_key_gets_no_more_and_a_line_editor_gets_all() {
+    let instance = instance();
+    let rounds =
+        [("-n1", "y", "y"), ("-n1", "yes", "y"), ("-sn1", "q", "q"), ("-e", "y", "y"), ("-e", "yes", "yes")];
+    let script = rounds.iter().zip(1..).map(|((option, ..), n)| {
+        format!("read {option} -p 'Round {n}? [y/n] ' a; echo; echo \"got {n} <$a>\"\n")
+    });
+    instance.start("ask", &(script.collect::<String>() + "cat"));
+    let server = Server::start(&instance, "");
+
+    for ((_, text, taken), n) in rounds.into_iter().zip(1..) {
+        let saw = json!({ "question": question(&instance, "ask", &format!("Round {n}?")) });
+        let reply = json!({ "text": text, "keys": ["Enter"], "saw": saw });
+        assert_eq!(status(&server.reply(&instance, "ask", reply)), 204);
+        instance.wait_output("ask", &format!("got {n} <{taken}>"));
+    }
+}
+
+#[test]
+fn an_order_that_is_repeated_does_not_end_the_next_run() {
+    let instance = instance();
+    let server = Server::start(&instance, "");
+    let new = r#"{"name":"job","command":"cat","directory":"~"}"#;
+    assert_eq!([new, new].map(|new| status(&server.ask("POST /api/sessions", new))), [200, 409]);
+    assert_contains!(
+        server.ask("POST /api/sessions", r#"{"name":"a","directory":"nowhere"}"#),
+        "400",
+        "nowhere"
+    );
+    let route = format!("POST /api/sessions/{}/control", id(&instance, "job"));
+    let started = instance.status("job")["started"].take();
+
+    let order =
+        |action| status(&server.ask(&route, &json!({ "action": action, "started": started }).to_string()));
+
+    assert_eq!(["restart", "restart", "stop"].map(order), [200, 409, 409]);
+    assert_eq!(instance.status("job")["state"], "running");
+}
+
+#[test]
+fn a_page_that_vanishes_gives_the_size_back_unless_somebody_has_chosen_another() {
+    let instance = instance();
+    instance.start("dev", "cat");
+    let server = Server::start(&instance, "");
+    let resized = |cols: u16| {
+        let mut page = server.terminal(&instance, "dev");
+        page.send(Message::text(json!({ "resize": { "cols": cols, "rows": 20 } }).to_string())).unwrap();
+        instance.wait_until("dev", |status| status["size"]["cols"] == cols);
+        page
+    };
+
+    drop([resized(40), resized(50)]);
+    instance.wait_until("dev", |status| status["size"]["cols"] == 80 && status["clients"] == 0);
+
+    let page = resized(40);
+    let desk = instance.terminal("attach dev");
+    instance.wait_until("dev", |status| status["size"]["cols"] != 40);
+    let chosen = instance.status("dev")["size"].take();
+    drop((desk, page));
+    drop(resized(30));
+    instance.wait_until("dev", |status| status["size"] == chosen);
 }
 
 #[test]

@@ -5,8 +5,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { after, test } from "node:test";
 
-import { button, names, open, photograph, row, shows } from "./page.js";
-import { DESKTOP, PHONE, Site, eventually, launch } from "./site.js";
+import { button, inspect, names, open, row, says, shows } from "./page.js";
+import { DESKTOP, PHONE, eventually, launch, serve } from "./site.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -22,12 +22,6 @@ echo 'The migration moves addresses into a table of their own. It locks orders w
 echo
 read -rp 'Apply it to the staging database? [y/N] ' answer
 echo "Applied, because you said $answer."`;
-
-async function serve(t, ...options) {
-  const site = new Site(t, browser);
-  await site.serve(...options);
-  return site;
-}
 
 function populate(site) {
   const titled = (title, script) => `printf '\\e]0;${title}\\a'; ${script}`;
@@ -50,24 +44,24 @@ function closingCode(page, url, token, message) {
 }
 
 test("on a phone: log in, see who is waiting, answer, and watch it finish", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   populate(site);
   const page = await site.visit(PHONE);
 
   await row(page, "migrate").getByText("Apply it to the staging database?").waitFor();
   await row(page, "build").getByText("Finished").waitFor();
   await row(page, "links").getByText("Exited 1").waitFor();
-  assert.deepEqual(await names(page), ["migrate", "api", "build", "dev", "links"]);
-  assert.deepEqual(await page.locator("#list h2 small").allTextContents(), ["~/code/shop", "~/code/blog"]);
+  assert.deepEqual(await names(page), ["migrate", "dev", "links", "api", "build"]);
+  assert.deepEqual(await page.locator("#list h2 small").allTextContents(), ["~/code/blog", "~/code/shop"]);
   assert.match(await page.title(), /^\(1\)/);
   assert.equal(page.url(), site.url);
   assert.deepEqual(await page.context().cookies(), []);
-  await photograph(page, "phone-list");
+  await inspect(page, "phone-list");
 
   await row(page, "migrate").tap();
   await shows(page, "It locks orders while it copies them.");
   assert.ok(await page.locator("#reader").evaluate((text) => text.scrollWidth <= text.clientWidth));
-  await photograph(page, "phone-session");
+  await inspect(page, "phone-session");
   await page.getByLabel("Text to send").fill("yes ✓");
   await button(page, "Send").tap();
 
@@ -77,18 +71,18 @@ test("on a phone: log in, see who is waiting, answer, and watch it finish", asyn
 });
 
 test("at a desk: the same, with only the keyboard", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   populate(site);
   const page = await site.visit(DESKTOP, "");
-  await photograph(page, "desktop-login");
+  await inspect(page, "desktop-login");
   await page.keyboard.type(`${site.token}\n`);
   await row(page, "migrate").getByText("Waiting").waitFor();
 
-  await row(page, "api").focus();
+  await row(page, "dev").focus();
   await page.keyboard.press("ArrowUp");
   await page.keyboard.press("Enter");
   await shows(page, "Apply it to the staging database?");
-  await photograph(page, "desktop-session");
+  await inspect(page, "desktop-session");
   await page.keyboard.type("y\n");
 
   await shows(page, "Applied, because you said y.");
@@ -98,21 +92,21 @@ test("at a desk: the same, with only the keyboard", async (t) => {
 });
 
 test("the row of keys sends what the program's modes ask for", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("keys", String.raw`stty raw -echo; printf '\e[?1hready '; exec cat -vT`);
   const page = await open(site, PHONE, "keys");
   await shows(page, "ready");
 
-  for (const key of ["Esc", "Tab", "Up", "Left", "Control C", "Ctrl"]) await button(page, key).tap();
+  for (const key of ["Esc", "Tab", "Up", "Left", "PgUp", "PgDn", "Space", "Control C", "Ctrl"]) await button(page, key).tap();
   await page.keyboard.insertText("r");
   await button(page, "Enter").tap();
 
-  await shows(page, "ready ^[^I^[OA^[OD^C^R^M");
+  await shows(page, "ready ^[^I^[OA^[OD^[[5~^[[6~ ^C^R^M");
   assert.equal(await page.getByLabel("Text to send").inputValue(), "");
 });
 
 test("a restart of the server loses no output, doubles none, and keeps an unsent reply", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("log", "stty -echo; seq -f 'line %g' 700; exec cat");
   const page = await open(site, PHONE, "log");
   await shows(page, "line 700");
@@ -128,7 +122,7 @@ test("a restart of the server loses no output, doubles none, and keeps an unsent
   assert.ok(await page.getByText("Not sent").isVisible());
   await button(page, "Send").tap();
   await shows(page, "line 702");
-  await page.locator("#note").waitFor({ state: "hidden" });
+  await says(page, "Sent “line 702”");
 
   const lines = () => page.locator("#reader div").allTextContents();
   await eventually("the whole history", async () => {
@@ -139,7 +133,7 @@ test("a restart of the server loses no output, doubles none, and keeps an unsent
 });
 
 test("the text keeps up with the output when the soft keyboard takes half of the window", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("log", "stty -echo; seq -f 'line %g' 100; exec cat");
   const page = await open(site, PHONE, "log");
   await shows(page, "line 100");
@@ -156,7 +150,7 @@ test("the text keeps up with the output when the soft keyboard takes half of the
 });
 
 test("a page that sleeps detaches, and wakes with its history once, within reach of a swipe", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("log", "stty -echo; seq -f 'line %g' 30; exec cat");
   const page = await open(site, PHONE, "log");
   await shows(page, "line 30");
@@ -187,7 +181,7 @@ test("a page that sleeps detaches, and wakes with its history once, within reach
 });
 
 test("the terminal follows the desk's size, and resizes the session only when asked", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("top", String.raw`printf '\e[?1049h'; seq 20; exec sleep 600`);
   const page = await open(site, PHONE, "top");
   const hasRows = (rows) => eventually(`${rows} rows`, async () => (await page.locator(".xterm-rows > div").count()) === rows);
@@ -195,7 +189,7 @@ test("the terminal follows the desk's size, and resizes the session only when as
 
   const desk = site.attach("top", 132, 43);
   await hasRows(43);
-  await photograph(page, "phone-screen");
+  await inspect(page, "phone-screen");
   await button(page, "Resize").tap();
   await eventually("a phone's width", () => site.status("top").size.cols < 60);
   await hasRows(site.status("top").size.rows);
@@ -209,7 +203,7 @@ test("the terminal follows the desk's size, and resizes the session only when as
 });
 
 test("a flood arrives to its end, and an ended session shows its history and comes back", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("flood", "read -r; seq 200000; echo the end");
   const page = await open(site, DESKTOP, "flood");
   await button(page, "Enter").click();
@@ -224,7 +218,7 @@ test("a flood arrives to its end, and an ended session shows its history and com
 });
 
 test("a wrong token is refused, and a rotation logs an open page out", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("dev", "echo hello; exec cat");
   const page = await site.visit(DESKTOP, `#token=${"0".repeat(40)}`);
   await page.getByRole("alert").getByText("That token is wrong").waitFor();
@@ -241,7 +235,7 @@ test("a wrong token is refused, and a rotation logs an open page out", async (t)
 });
 
 test("a page of another origin gets nothing, even with the token", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   site.start("dev", "exec cat");
   const other = createServer((_, response) => response.end("another site")).listen(0, "127.0.0.1");
   t.after(() => other.close());
@@ -256,23 +250,24 @@ test("a page of another origin gets nothing, even with the token", async (t) => 
 });
 
 test("a read-only page over TLS shows the session, and its input is refused", async (t) => {
-  const site = await serve(t, "--read-only", "--tls");
+  const site = await serve(t, browser, "--read-only", "--tls");
   site.start("dev", "echo hello; exec cat");
   const page = await open(site, DESKTOP, "dev");
   await shows(page, "hello");
 
   assert.match(page.url(), /^https:/);
-  assert.ok(await page.locator("#composer").isHidden());
+  await page.getByText("This server is read-only").waitFor();
+  for (const id of ["#composer", "#more", "#new", "#fit"]) assert.ok(await page.locator(id).isHidden(), id);
   const terminal = `${site.url}api/sessions/${site.status("dev").id}/terminal`;
   assert.equal(await closingCode(page, terminal, site.token, "typed\r"), 4403);
   assert.doesNotMatch(site.persist("read", "dev"), /typed/);
 });
 
 test("markup stays text, and a session that is made private goes from the page", async (t) => {
-  const site = await serve(t);
+  const site = await serve(t, browser);
   const markup = "<img src=x onerror=alert(1)>";
   const options = { workspace: markup, options: ["--label", markup] };
-  site.start("odd", String.raw`printf '\e]0;%s\a%s' '${markup}' '${markup}'; read -r`, options);
+  site.start("odd", String.raw`printf '\e]0;%s\a%s? ' '${markup}' '${markup}'; read -r`, options);
   const page = await site.visit(PHONE);
   await page.locator(".question").getByText(markup).waitFor();
   await row(page, "odd").tap();

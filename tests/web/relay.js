@@ -1,4 +1,4 @@
-// A TCP relay on loopback between the browser and the server, which breaks the connection at a chosen step of a send.
+// A TCP relay on loopback between the browser and the server, which cuts or holds up a send at a chosen step.
 
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
@@ -10,6 +10,8 @@ export class Relay {
   isDown = false;
   #sockets = new Set();
   #fault;
+  /** While the whole network is stalled, what is to happen when it moves again. */
+  #backlog;
 
   static async start(t, target) {
     const relay = new Relay();
@@ -25,7 +27,25 @@ export class Relay {
 
   /** Breaks the next send at one of `STEPS`, and resolves when it has. With `stayDown`, the whole network goes too. */
   breakAt(step, { stayDown = false } = {}) {
-    return new Promise((done) => (this.#fault = { step, stayDown, done }));
+    return new Promise((done) => (this.#fault = { act: STEPS[step], stayDown, done }));
+  }
+
+  /** Holds the next send up at one of `HOLDS`, and resolves to the function that lets it go on. */
+  holdAt(step) {
+    return new Promise((done) => (this.#fault = { act: HOLDS[step], done }));
+  }
+
+  /** No connection moves or closes, until the returned function is called. Then all that was sent arrives. */
+  stall() {
+    const backlog = (this.#backlog = []);
+    return () => {
+      this.#backlog = undefined;
+      for (const act of backlog) act();
+    };
+  }
+
+  #whenMoving(act) {
+    return (...args) => (this.#backlog ? this.#backlog.push(() => act(...args)) : act(...args));
   }
 
   #cutAll() {
@@ -35,12 +55,12 @@ export class Relay {
   #join(browser, server) {
     for (const [socket, other] of [[browser, server], [server, browser]]) {
       this.#sockets.add(socket);
-      socket.on("error", () => undefined).on("close", () => other.end(() => other.destroy()));
+      socket.on("error", () => undefined).on("close", this.#whenMoving(() => other.end(() => other.destroy())));
     }
     let request = "";
     let answer = (bytes) => browser.write(bytes);
-    server.on("data", (bytes) => answer(bytes));
-    browser.on("data", (bytes) => {
+    server.on("data", this.#whenMoving((bytes) => answer(bytes)));
+    const ask = (bytes) => {
       if (this.isDown) return browser.destroy();
       if (!request && !bytes.toString().startsWith("POST ")) return server.write(bytes);
       request += bytes;
@@ -55,8 +75,9 @@ export class Relay {
         if (this.isDown) this.#cutAll();
         fault.done();
       };
-      STEPS[fault.step]({ whole, browser, server, cut, onAnswer: (act) => (answer = act), done: fault.done });
-    });
+      fault.act({ whole, browser, server, cut, onAnswer: (act) => (answer = act), done: fault.done });
+    };
+    browser.on("data", this.#whenMoving(ask));
   }
 }
 
@@ -83,4 +104,29 @@ export const STEPS = {
     onAnswer(done);
     server.write(whole);
   },
+};
+
+const holdRequest = (cutAt) => ({ whole, server, done }) => {
+  server.write(whole.slice(0, cutAt));
+  done(() => server.write(whole.slice(cutAt)));
+};
+
+const holdAnswer = (cutAt) => ({ whole, browser, server, done, onAnswer }) => {
+  onAnswer((first) => {
+    const held = [first.subarray(cutAt)];
+    browser.write(first.subarray(0, cutAt));
+    onAnswer((bytes) => held.push(bytes));
+    done(() => {
+      onAnswer((bytes) => browser.write(bytes));
+      browser.write(Buffer.concat(held));
+    });
+  });
+  server.write(whole);
+};
+
+export const HOLDS = {
+  "before the request": holdRequest(0),
+  "within the request": holdRequest(-5),
+  "before the answer": holdAnswer(0),
+  "within the answer": holdAnswer(7),
 };

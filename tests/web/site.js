@@ -31,7 +31,13 @@ export async function eventually(what, holds) {
   }
 }
 
-export class Site {
+export async function serve(t, browser, ...options) {
+  const site = new Site(t, browser);
+  await site.serve(...options);
+  return site;
+}
+
+class Site {
   #contexts = [];
   /** Errors and breaches of the content security policy, in any page. */
   #faults = [];
@@ -41,7 +47,7 @@ export class Site {
     this.home = mkdtempSync(join(tmpdir(), "persist-web-"));
     mkdirSync(join(this.home, "run"));
     this.env = {
-      PATH: process.env.PATH,
+      PATH: `${process.env.PERSIST_BIN_DIR}:${process.env.PATH}`,
       SHELL: "/bin/bash",
       LANG: "C.UTF-8",
       HOME: this.home,
@@ -57,6 +63,11 @@ export class Site {
 
   status(name) {
     return JSON.parse(this.persist("status", name, "--json"));
+  }
+
+  /** What a session has printed between `<` and `>`, which is how the tests' programs repeat their input. */
+  answers(name) {
+    return [...this.persist("read", name).matchAll(/Answer <(.*)>/g)].map(([, answer]) => answer);
   }
 
   /** Starts a session that runs a bash script. */

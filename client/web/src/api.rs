@@ -12,13 +12,16 @@ use persist_model::Result;
 
 use crate::refusal::Refusal;
 use crate::site::{MAX_MESSAGE, Site};
-use crate::{guard, input, page, terminal, watch};
+use crate::{control, guard, input, page, reading, terminal, watch};
 
 pub fn router(site: &Arc<Site>) -> Router {
     let data = Router::new()
-        .route("/sessions", get(sessions))
+        .route("/sessions", get(sessions).post(control::create))
+        .route("/sessions/{id}/control", post(control::act))
+        .route("/sessions/{id}/conversations/{which}", get(reading::conversation))
         .route("/sessions/{id}/input", post(input::post))
         .route("/sessions/{id}/terminal", get(terminal::open))
+        .route("/search", post(reading::search))
         .route("/watch", get(watch::open))
         .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such route"))
         .method_not_allowed_fallback(async || {

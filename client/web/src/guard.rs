@@ -19,7 +19,7 @@ use crate::{HostName, Settings};
 
 /// xterm.js writes its colours as inline styles. With nothing to be loaded from elsewhere, those can leak nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    connect-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 const HEADERS: [(&str, &str); 6] = [
     ("content-security-policy", POLICY),

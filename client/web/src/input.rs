@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::rejection::JsonRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use persist_model::holder::Input;
+use persist_model::holder::{Input, Reply};
 use persist_model::{FaultKind, Result, SessionId};
 use serde::Deserialize;
 
-use crate::refusal::{READ_ONLY, Refusal};
+use crate::refusal::{Body, Refusal};
+use crate::sight::Sight;
 use crate::site::{Site, session_id};
 
 const MAX_ID: usize = 128;
@@ -29,11 +29,15 @@ pub struct Typing {
     epoch: Option<String>,
     /// The page's own: if this has not arrived yet, it must never be typed.
     withdraw: bool,
+    /// The page's own: what its user was looking at.
+    saw: Option<Sight>,
+    /// The page's own: yes or no to the question that it saw, in place of text and keys.
+    answer: Option<bool>,
 }
 
 impl Typing {
-    fn input(self) -> Result<Vec<Input>> {
-        let text = (!self.text.is_empty()).then_some(Ok(Input::Text { text: self.text }));
+    fn input(&self) -> Result<Vec<Input>> {
+        let text = (!self.text.is_empty()).then(|| Ok(Input::Text { text: self.text.clone() }));
         let keys = self.keys.iter().map(|name| name.parse().map(|key| Input::Key { key }));
         text.into_iter().chain(keys).collect()
     }
@@ -42,14 +46,15 @@ impl Typing {
 pub async fn post(
     State(site): State<Arc<Site>>,
     Path(session): Path<String>,
-    typing: Result<Json<Typing>, JsonRejection>,
+    typing: Body<Typing>,
 ) -> Result<StatusCode, Refusal> {
-    let Json(typing) = typing.map_err(|why| Refusal::new(why.status(), why.body_text()))?;
-    if site.settings.read_only {
-        return Err(Refusal::new(StatusCode::FORBIDDEN, READ_ONLY));
-    }
+    let Json(typing) = typing?;
+    site.refuse_if_read_only()?;
     match typing.id.clone() {
         Some(id) => type_once(site, session_id(&session)?, id, typing).await?,
+        None if typing.saw.is_some() || typing.answer.is_some() => {
+            return Err(FaultKind::Invalid.because("a reply needs an id").into());
+        }
         None => {
             let input = typing.input()?;
             site.client.send(&site.session(&session).await?, input).await?;
@@ -92,7 +97,17 @@ async fn deliver(
     if !record.status.state.is_live() {
         return Err(untouched(FaultKind::Ended.because(record.why_not_running())));
     }
-    match site.client.send_once(&record, id, input, None).await {
+    let question = typing.saw.as_ref().and_then(|saw| saw.question.clone());
+    let typed = match (typing.answer, &typing.saw) {
+        (Some(_), _) if question.is_none() => Err(FaultKind::Invalid.because("an answer names its question")),
+        (Some(yes), _) => site.client.answer(&record, yes, question).await,
+        (None, Some(saw)) => {
+            saw.check(&site.client, &record).await.map_err(untouched)?;
+            site.client.send_once(&record, id, input, Some(Reply { question })).await
+        }
+        (None, None) => site.client.send_once(&record, id, input, None).await,
+    };
+    match typed {
         Ok(_) => Ok(()),
         Err(fault) if matches!(fault.kind, FaultKind::Busy | FaultKind::Invalid) => Err(untouched(fault)),
         Err(fault) => Err(fault.into()),

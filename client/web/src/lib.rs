@@ -5,6 +5,7 @@
 
 mod address;
 mod api;
+mod control;
 mod failures;
 mod guard;
 mod input;
@@ -12,8 +13,11 @@ mod listener;
 mod machine;
 mod outcomes;
 pub mod page;
+mod reading;
 mod refusal;
+mod resize;
 mod settings;
+mod sight;
 mod site;
 mod socket;
 mod terminal;
@@ -61,6 +65,7 @@ pub async fn serve(
         token,
         failures: failures::Failures::default(),
         outcomes: Mutex::default(),
+        resized: resize::Resized::default(),
     });
     let rotations = site.token.follow()?;
     let accepting = listener::run(socket, identity.map(|identity| identity.acceptor), api::router(&site));

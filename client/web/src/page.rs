@@ -19,10 +19,12 @@ use crate::site::Site;
 /// Names the folder of a built page, which is then the only one looked in.
 pub(crate) const PAGE_VAR: &str = "PERSIST_WEB_PAGE";
 const INDEX: &str = "index.html";
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 6] = [
     ("app.js", "text/javascript; charset=utf-8"),
     ("app.css", "text/css; charset=utf-8"),
+    ("icon.png", "image/png"),
     ("icon.svg", "image/svg+xml"),
+    ("manifest.webmanifest", "application/manifest+json"),
     (INDEX, "text/html; charset=utf-8"),
 ];
 /// Beside a page that `build` made: which sources it is from.
@@ -32,28 +34,38 @@ const MISSING: &str =
 const STALE: &str = "the page is from another version of persist; `persist web --build-page` renews it";
 
 macro_rules! sources {
-    ($($path:literal),+ $(,)?) => { &[$(($path, include_str!(concat!("../page/", $path)))),+] };
+    ($($path:literal),+ $(,)?) => { &[$(($path, include_bytes!(concat!("../page/", $path)))),+] };
 }
 
-const SOURCES: &[(&str, &str)] = sources![
+const SOURCES: &[(&str, &[u8])] = sources![
     "package.json",
     "package-lock.json",
     "src/api.ts",
     "src/app.ts",
     "src/base.css",
     "src/composer.ts",
+    "src/controls.ts",
+    "src/conversation.ts",
     "src/dom.ts",
+    "src/icon.png",
     "src/icon.svg",
     "src/index.html",
     "src/link.ts",
     "src/list.css",
     "src/list.ts",
+    "src/manifest.webmanifest",
     "src/outbox.ts",
     "src/palette.ts",
+    "src/place.ts",
+    "src/question.ts",
     "src/reader.ts",
+    "src/route.ts",
     "src/screen.ts",
+    "src/search.ts",
     "src/session.css",
     "src/session.ts",
+    "src/storage.ts",
+    "src/urls.ts",
     "src/viewer.ts",
 ];
 
@@ -82,7 +94,7 @@ pub fn complaint(folders: &Folders) -> Option<&'static str> {
 }
 
 fn stamp() -> String {
-    sha256(SOURCES.iter().map(|(_, text)| *text).collect::<String>().as_bytes())
+    sha256(&SOURCES.iter().map(|(_, bytes)| *bytes).collect::<Vec<_>>().concat())
 }
 
 fn sha256(bytes: &[u8]) -> String {
@@ -108,8 +120,8 @@ pub(crate) async fn serve(State(site): State<Arc<Site>>, uri: Uri, headers: Head
 /// Bundles the page with npm, installs it for this user, and returns its folder.
 pub fn build(folders: &Folders) -> Result<PathBuf> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
-    for (path, text) in SOURCES {
-        put(&scratch.path().join(path), text.as_bytes())?;
+    for (path, bytes) in SOURCES {
+        put(&scratch.path().join(path), bytes)?;
     }
     npm(scratch.path(), &["ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"])?;
     npm(scratch.path(), &["run", "--silent", "build"])?;

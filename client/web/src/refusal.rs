@@ -1,12 +1,16 @@
 //! The answer to a request that is refused.
 
 use axum::Json;
+use axum::extract::rejection::JsonRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use persist_model::{Fault, FaultKind};
 use serde_json::json;
 
 pub const READ_ONLY: &str = "this server is read-only";
+
+/// A request's JSON, or why it cannot be read.
+pub type Body<T> = Result<Json<T>, JsonRejection>;
 
 #[derive(Clone)]
 pub struct Refusal {
@@ -31,10 +35,16 @@ impl From<Fault> for Refusal {
         let status = match kind {
             FaultKind::NotFound => StatusCode::NOT_FOUND,
             FaultKind::Invalid => StatusCode::BAD_REQUEST,
-            FaultKind::Ended | FaultKind::Busy => StatusCode::CONFLICT,
+            FaultKind::Ended | FaultKind::Busy | FaultKind::Exists => StatusCode::CONFLICT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, message)
+    }
+}
+
+impl From<JsonRejection> for Refusal {
+    fn from(why: JsonRejection) -> Self {
+        Self::new(why.status(), why.body_text())
     }
 }
 

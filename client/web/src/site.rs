@@ -2,11 +2,14 @@
 
 use std::sync::Mutex;
 
+use axum::http::StatusCode;
 use persist_client::Client;
 use persist_model::{FaultKind, Record, Result, SessionId};
 
 use crate::failures::Failures;
 use crate::outcomes::Outcomes;
+use crate::refusal::{READ_ONLY, Refusal};
+use crate::resize::Resized;
 use crate::settings::Settings;
 use crate::token::Token;
 
@@ -21,12 +24,17 @@ pub struct Site {
     pub token: Token,
     pub failures: Failures,
     pub outcomes: Mutex<Outcomes>,
+    pub resized: Resized,
 }
 
 impl Site {
     /// Routes name a session by its id, so that an answer cannot reach another that has taken its name.
     pub async fn session(&self, id: &str) -> Result<Record> {
         self.client.find(session_id(id)?).await
+    }
+
+    pub fn refuse_if_read_only(&self) -> Result<(), Refusal> {
+        if self.settings.read_only { Err(Refusal::new(StatusCode::FORBIDDEN, READ_ONLY)) } else { Ok(()) }
     }
 }
 

@@ -17,6 +17,7 @@ use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, watch};
 
 use crate::guard::Pass;
+use crate::resize::Lease;
 use crate::site::Site;
 use crate::socket::{self, CloseReason, Incoming, Outgoing};
 
@@ -30,8 +31,10 @@ const CHUNK: usize = 32 << 10;
 enum Notice {
     /// How many bytes it has drawn in all.
     Drawn(u64),
-    /// The user asked for this size.
+    /// The user asked for this size, for as long as this connection lasts.
     Resize(Size),
+    /// The user has the agent's state before their eyes.
+    Seen,
 }
 
 pub async fn open(
@@ -60,7 +63,7 @@ async fn until_gone(site: &Site, record: &Record, cursor: u64) -> Result<CloseRe
     }
 }
 
-async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming) -> Result<CloseReason> {
+async fn relay(site: &Arc<Site>, record: &Record, page: Outgoing, incoming: Incoming) -> Result<CloseReason> {
     let (mut ours, theirs) = UnixStream::pair().context("cannot make a terminal")?;
     let (output, input) = ours.split();
     let (control, controls) = mpsc::unbounded_channel();
@@ -79,7 +82,7 @@ async fn relay(site: &Site, record: &Record, page: Outgoing, incoming: Incoming)
     };
     tokio::select! {
         done = showing => done,
-        refused = listen(site, incoming, input, control, drawn) => refused,
+        refused = listen(site, record, incoming, input, control, drawn) => refused,
     }
 }
 
@@ -132,12 +135,14 @@ impl Screen {
 }
 
 async fn listen(
-    site: &Site,
+    site: &Arc<Site>,
+    record: &Record,
     mut incoming: Incoming,
     mut input: WriteHalf<'_>,
     control: mpsc::UnboundedSender<Control>,
     drawn: watch::Sender<u64>,
 ) -> Result<CloseReason> {
+    let mut lease = None;
     while let Some(message) = incoming.recv().await {
         let notice = match &message {
             Message::Text(text) => {
@@ -147,8 +152,12 @@ async fn listen(
         };
         match notice {
             Some(Notice::Drawn(bytes)) => _ = drawn.send(bytes),
+            Some(Notice::Seen) => _ = control.send(Control::Seen),
             _ if site.settings.read_only => return Ok(CloseReason::ReadOnly),
-            Some(Notice::Resize(size)) => _ = control.send(Control::Resize { size }),
+            Some(Notice::Resize(size)) => {
+                lease.replace(Lease::take(site, record, size).await?);
+                _ = control.send(Control::Resize { size });
+            }
             // If the session has just ended, the output will say so.
             None => _ = input.write_all(&message.into_data()).await,
         }

@@ -6,10 +6,8 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
-use futures_util::future::join_all;
 use persist_client::info::SessionInfo;
-use persist_client::{EventStream, Format, View};
-use persist_model::holder::Select;
+use persist_client::{Attention, EventStream, View};
 use persist_model::{Context, Result};
 use serde::Serialize;
 use tokio::time::sleep;
@@ -21,8 +19,6 @@ use crate::socket::{self, CloseReason, Outgoing};
 
 /// Events come in bursts, and one snapshot does for a whole burst.
 const PAUSE: Duration = Duration::from_millis(100);
-const MENU_LINES: usize = 6;
-const MAX_QUESTION: usize = 300;
 
 #[derive(Serialize)]
 struct Overview {
@@ -38,8 +34,8 @@ struct Entry {
     #[serde(flatten)]
     session: SessionInfo,
     doing: String,
-    /// What a waiting session's notification said, or else what its screen asks.
-    question: Option<String>,
+    attention: &'static str,
+    message: Option<String>,
 }
 
 pub async fn open(
@@ -60,7 +56,7 @@ async fn follow(site: Arc<Site>, page: Outgoing) -> Result<CloseReason> {
             home: site.client.folders().home().display().to_string(),
             read_only: site.settings.read_only,
             epoch,
-            sessions: join_all(snapshot.sessions.into_iter().map(|session| entry(&site, session))).await,
+            sessions: snapshot.sessions.into_iter().map(entry).collect(),
         };
         let text = serde_json::to_string(&overview).context("cannot describe the sessions")?;
         if text != shown {
@@ -72,29 +68,14 @@ async fn follow(site: Arc<Site>, page: Outgoing) -> Result<CloseReason> {
     }
 }
 
-async fn entry(site: &Site, session: SessionInfo) -> Entry {
-    let question = match &session.waiting {
-        Some(waiting) if waiting.message.is_none() => read_question(site, &session.id).await,
-        waiting => waiting.as_ref().and_then(|waiting| waiting.message.clone()),
+fn entry(session: SessionInfo) -> Entry {
+    let attention = match session.attention() {
+        Attention::WantsYou => "wants_you",
+        Attention::HasNews => "has_news",
+        Attention::Running => "running",
+        Attention::Ended => "ended",
     };
-    Entry { doing: session.doing(), session, question }
-}
-
-async fn read_question(site: &Site, id: &str) -> Option<String> {
-    let record = site.session(id).await.ok()?;
-    let screen = site.client.read(&record, Select::Screen, Format::default()).await.ok()?.text;
-    question_on(&screen)
-}
-
-/// The last line, unless one just above it asks something, as it does over a menu of answers.
-fn question_on(screen: &str) -> Option<String> {
-    let is_frame = |c: char| c.is_whitespace() || ('─'..='╿').contains(&c);
-    let lines = screen.lines().rev().map(|line| line.trim_matches(is_frame));
-    let mut lines = lines.filter(|line| line.contains(char::is_alphanumeric));
-    let last = lines.next()?;
-    let is_prompt = last.contains('?') || last.ends_with(':');
-    let above = lines.take(MENU_LINES).find(|line| !is_prompt && line.ends_with('?'));
-    Some(above.unwrap_or(last).chars().take(MAX_QUESTION).collect())
+    Entry { doing: session.doing(), attention, message: session.message().map(str::to_owned), session }
 }
 
 impl Site {
@@ -102,21 +83,5 @@ impl Site {
     /// hidden from our own view.
     pub(crate) fn changes(&self, cursor: u64) -> EventStream {
         self.client.clone().with_view(View::default()).events(Some(cursor), None)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_question_is_the_prompt_or_what_a_menu_answers() {
-        for (screen, question) in [
-            ("│ Proceed? │\n│ > 1. Yes │\n│   2. No  │\n╰──────────╯\n", "Proceed?"),
-            ("Ready?\nOverwrite? [y/N] \n\n", "Overwrite? [y/N]"),
-            ("Who are you?\nPassword: ", "Password:"),
-        ] {
-            assert_eq!(question_on(screen).as_deref(), Some(question));
-        }
     }
 }

@@ -1,20 +1,33 @@
-// The row of keys and the text box. The server encodes what they send, for the modes that the program has set.
+// The keys and the text box. The server encodes what they send, and drops it if the session has moved on.
 
-import type { Typing } from "./api";
+import type { Sight, Typing } from "./api";
 import { isPressed, part, setPressed } from "./dom";
-import { Outbox } from "./outbox";
+import type { Outbox, Outboxes } from "./outbox";
+import type { Glimpse } from "./screen";
+import type { Session } from "./session";
+import { load, save } from "./storage";
+
+/** persist cannot see that a program on another machine has turned the echo off, so the prompt's words count too. */
+const ASKS_FOR_SECRET = /\b(password|passphrase|passcode|pin)\b[^\n]*:$/i;
+/** For this long after a key, the screen may not show its effect yet. */
+const ECHO_MS = 2000;
+
+interface Draft {
+  text: string;
+  /** The question that stood when the user began to write. */
+  topic?: string;
+}
 
 export class Composer {
   private readonly box = part<HTMLTextAreaElement>("text");
+  private readonly secret = part<HTMLInputElement>("secret");
   private readonly ctrl = part("ctrl");
-  private readonly drafts = new Map<string, string>();
-  private readonly outboxes = new Map<string, Outbox>();
-  private sessionId?: string;
-  /** The server's, while the page is connected to it. */
-  epoch?: string;
+  private session?: Session;
+  private glimpse: Glimpse = { tail: "", atPrompt: false };
+  private draftTopic?: string;
+  private editedAt = -Infinity;
 
-  /** `changed` is called when the note may have changed, and is told if input has just arrived. */
-  constructor(private readonly changed: (arrived: boolean) => void) {
+  constructor(private readonly outboxes: Outboxes) {
     for (const button of part("composer").querySelectorAll("button")) {
       // Taking the focus would close the soft keyboard.
       button.addEventListener("mousedown", (event) => event.preventDefault());
@@ -23,28 +36,43 @@ export class Composer {
     }
     this.ctrl.addEventListener("click", () => {
       setPressed(this.ctrl, !isPressed(this.ctrl));
-      if (isPressed(this.ctrl) && !document.activeElement?.closest("#screen")) this.box.focus();
+      if (isPressed(this.ctrl) && !document.activeElement?.closest("#screen")) this.field.focus();
     });
     part("reply").addEventListener("submit", (event) => this.submit(event));
-    this.box.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-      if (event.repeat) event.preventDefault();
-      else this.submit(event);
-    });
-    this.box.addEventListener("input", (event) => this.typed(event as InputEvent));
+    for (const field of [this.box, this.secret] as HTMLElement[]) {
+      field.addEventListener("keydown", (event) => {
+        if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+        if (event.repeat) event.preventDefault();
+        else this.submit(event);
+      });
+      field.addEventListener("input", (event) => this.typed(event as InputEvent));
+    }
+    this.box.addEventListener("beforeinput", () => this.box.value || (this.draftTopic = this.topic));
   }
 
-  /** What became of the open session's latest input, unless it simply arrived. */
-  get note(): string {
-    return this.outboxes.get(this.sessionId ?? "")?.note ?? "";
+  /** Follows the open session, and what its screen shows. Each session keeps its own unsent text. */
+  show(session: Session | undefined, glimpse: Glimpse): void {
+    const isAnother = session?.id !== this.session?.id;
+    [this.session, this.glimpse] = [session, glimpse];
+    if (isAnother) {
+      this.write((session && load<Draft>("draft", session.id)) ?? { text: "" });
+      setPressed(this.ctrl, false);
+    }
+    const isMasked = session?.agent?.kind === "auth" || (glimpse.atPrompt && ASKS_FOR_SECRET.test(glimpse.tail));
+    const takesFocus = isMasked && document.activeElement === this.box;
+    if (isAnother || !isMasked) this.secret.value = "";
+    [this.box.hidden, this.secret.hidden] = [isMasked, !isMasked];
+    // The focus never goes the other way, since the rest of a password would then be typed in the clear.
+    if (takesFocus) this.secret.focus();
   }
 
-  /** Each session keeps its own unsent text. */
-  turnTo(sessionId: string | undefined): void {
-    if (this.sessionId) this.drafts.set(this.sessionId, this.box.value);
-    this.sessionId = sessionId;
-    this.write(this.drafts.get(sessionId ?? "") ?? "");
-    setPressed(this.ctrl, false);
+  /** Puts text back, before what has been written since. */
+  takeBack(sessionId: string, text: string): void {
+    const isOpen = sessionId === this.session?.id;
+    const since = isOpen ? this.box.value : load<Draft>("draft", sessionId)?.text;
+    const draft = { text: [text, since].filter(Boolean).join("\n") };
+    if (isOpen) this.write(draft);
+    else save("draft", sessionId, draft);
   }
 
   /** If Ctrl is down and `text` is one character, presses them together. */
@@ -54,45 +82,71 @@ export class Composer {
     return isChord;
   }
 
-  private press(key: string): void {
-    void this.send({ keys: [isPressed(this.ctrl) ? `C-${key}` : key] });
+  private get field(): HTMLInputElement | HTMLTextAreaElement {
+    return this.secret.hidden ? this.box : this.secret;
+  }
+
+  private get outbox(): Outbox {
+    return this.outboxes.of(this.session?.id ?? "");
+  }
+
+  /** Tells the question that stands from the next. Unlike its id, it outlasts a key. */
+  private get topic(): string | undefined {
+    const agent = this.session?.agent;
+    const stands = agent?.state === "blocked" && (agent.source !== "prompt" || agent.question !== this.outbox.spent);
+    return stands ? `${agent.since} ${agent.message}` : undefined;
+  }
+
+  /** `answers` is whether the input would answer a plain prompt, and not just edit its line. */
+  private sight(answers: boolean): Sight {
+    const agent = this.session?.agent;
+    const isEditing = this.field === this.box && performance.now() - this.editedAt < ECHO_MS;
+    return {
+      question: (agent?.question !== this.outbox.spent && agent?.question) || undefined,
+      asked: agent?.state === "blocked" && agent.source !== "prompt" ? (agent.message ?? "") : undefined,
+      tail: this.glimpse.tail,
+      at_prompt: answers && this.glimpse.atPrompt && !isEditing,
+    };
+  }
+
+  private press(name: string): void {
+    const key = isPressed(this.ctrl) ? `C-${name}` : name;
+    // Ctrl-C is for whatever is going on.
+    const typing: Typing = { keys: [key], saw: key === "C-c" ? undefined : this.sight(key === "Enter") };
+    if (this.outbox.send(typing)) this.editedAt = key === "Enter" ? -Infinity : performance.now();
     setPressed(this.ctrl, false);
   }
 
   /** Soft keyboards name no keys, so a chord's letter is taken back out of the box. */
   private typed({ data }: InputEvent): void {
-    const { value, selectionEnd: end } = this.box;
-    if (data && this.takeChord(value.slice(end - 1, end))) this.box.setRangeText("", end - 1, end, "end");
-    this.grow();
+    const { field } = this;
+    const end = field.selectionEnd ?? 0;
+    if (data && this.takeChord(field.value.slice(end - 1, end))) field.setRangeText("", end - 1, end, "end");
+    this.keep();
   }
 
   private submit(event: Event): void {
     event.preventDefault();
-    const [text, sessionId] = [this.box.value, this.sessionId ?? ""];
-    this.write("");
-    void this.send({ text, keys: ["Enter"] }).then((arrived) => {
-      if (arrived) return;
-      if (sessionId === this.sessionId) this.write(text + this.box.value);
-      else this.drafts.set(sessionId, text + (this.drafts.get(sessionId) ?? ""));
-    });
+    const { field, outbox, draftTopic } = this;
+    const isSecret = field === this.secret;
+    if (!isSecret && field.value && draftTopic !== undefined && draftTopic !== this.topic) {
+      this.write({ text: field.value });
+      outbox.refuse("The question changed while you were writing. Send it again if it still applies.");
+    } else if (outbox.send({ text: field.value, keys: ["Enter"], saw: this.sight(true) }, isSecret)) {
+      [field.value, this.editedAt] = ["", -Infinity];
+      this.keep();
+    }
   }
 
-  private async send(typing: Typing): Promise<boolean> {
-    const sessionId = this.sessionId ?? "";
-    const outbox = this.outboxes.get(sessionId) ?? new Outbox(sessionId, () => this.changed(false));
-    this.outboxes.set(sessionId, outbox);
-    const arrived = await outbox.send(typing, this.epoch);
-    this.changed(arrived && sessionId === this.sessionId);
-    return arrived;
+  private write({ text, topic }: Draft): void {
+    [this.box.value, this.draftTopic] = [text, topic];
+    this.keep();
   }
 
-  private write(text: string): void {
-    this.box.value = text;
-    this.grow();
-  }
-
-  private grow(): void {
+  private keep(): void {
+    const text = this.box.value;
+    if (this.session) save("draft", this.session.id, text ? { text, topic: this.draftTopic } : undefined);
     this.box.style.height = "";
-    if (this.box.value) this.box.style.height = `${this.box.scrollHeight + 2}px`;
+    if (text && this.box.scrollHeight > 0) this.box.style.height = `${this.box.scrollHeight + 2}px`;
   }
 }

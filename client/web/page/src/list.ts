@@ -1,37 +1,42 @@
-// The sessions, by workspace.
+// The sessions: those that want the user, and then the rest by workspace.
 
-import { element, part } from "./dom";
-import { ago, byWorkspace, standing, summary, type Overview, type Session } from "./session";
+import { element, part, setChildren } from "./dom";
+import type { Outbox, Outboxes } from "./outbox";
+import { Answers } from "./question";
+import { address, go, onFollow } from "./route";
+import { ago, folderName, groups, isUrgent, shortPath, standing, summary, type Overview, type Session } from "./session";
 
 export class List {
   private readonly root = part("list");
   /** Rows are kept from one update to the next, so that a tap or the focus is not lost. */
-  private rows = new Map<string, HTMLAnchorElement>();
+  private rows = new Map<string, Row>();
   private layout = "";
 
-  constructor() {
+  constructor(private readonly outboxes: Outboxes) {
     this.root.addEventListener("keydown", (event) => this.step(event));
   }
 
-  show({ sessions, home }: Overview, openId: string | undefined): void {
-    this.rows = new Map(sessions.map(({ id }) => [id, this.rows.get(id) ?? element("a", "session")]));
-    for (const session of sessions) fill(this.row(session), session, session.id === openId);
+  show(overview: Overview, openId: string | undefined): void {
+    const { sessions, home, read_only } = overview;
+    this.rows = new Map(sessions.map(({ id }) => [id, this.rows.get(id) ?? new Row(id, this.outboxes.of(id))]));
+    for (const session of sessions) this.row(session).show(session, overview, session.id === openId);
 
-    const groups = [...byWorkspace(sessions)];
-    const layout = JSON.stringify(groups.map(([path, members]) => [path, members.map(({ id }) => id)]));
+    const grouped = [...groups(sessions)];
+    const layout = JSON.stringify([read_only, grouped.map(([path, members]) => [path, members.map(({ id }) => id)])]);
     if (layout === this.layout) return;
     this.layout = layout;
     const focused = document.activeElement;
-    const sections = groups.map(([path, members]) => {
-      const items = members.map((session) => element("li", "", this.row(session)));
+    const sections = grouped.map(([path, members]) => {
+      const items = members.map((session) => this.row(session).root);
       return element("section", "", heading(path, home), element("ul", "", ...items));
     });
-    this.root.replaceChildren(...(sections.length > 0 ? sections : [nothingYet()]));
+    this.root.replaceChildren(...(sections.length > 0 ? sections : [nothingYet(read_only)]));
+    for (const row of this.rows.values()) row.answers.pause();
     if (focused instanceof HTMLElement && this.root.contains(focused)) focused.focus({ preventScroll: true });
   }
 
   focus(id: string): void {
-    this.rows.get(id)?.focus();
+    this.rows.get(id)?.link.focus();
   }
 
   clear(): void {
@@ -39,7 +44,7 @@ export class List {
     this.layout = "";
   }
 
-  private row({ id }: Session): HTMLAnchorElement {
+  private row({ id }: Session): Row {
     return this.rows.get(id)!;
   }
 
@@ -52,27 +57,49 @@ export class List {
   }
 }
 
-function heading(path: string, home: string): HTMLElement {
-  const short = `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
-  const name = short.split("/").filter(Boolean).at(-1) ?? short;
+class Row {
+  readonly root = element("li", "card");
+  readonly link = element("a", "session");
+  readonly answers = new Answers();
+  private readonly delivery = element("p", "delivery");
+
+  constructor(
+    sessionId: string,
+    private readonly outbox: Outbox,
+  ) {
+    this.link.href = address({ sessionId });
+    onFollow(this.link, () => go({ sessionId }));
+  }
+
+  show(session: Session, { home, read_only }: Overview, isOpen: boolean): void {
+    const { text, tone, since } = standing(session);
+    const place = isUrgent(session) && folderName(shortPath(session.workspace, home));
+    this.root.dataset.tone = tone;
+    this.link.setAttribute("aria-current", String(isOpen));
+    this.link.replaceChildren(
+      element("strong", "", session.name),
+      element("time", "", since ? ago(since) : ""),
+      element("span", "state", text),
+      element("span", "summary", [place, summary(session)].filter(Boolean).join(" · ")),
+      session.message ? element("span", "question", session.message) : "",
+    );
+    // The open session has its own.
+    this.answers.show(read_only || isOpen ? undefined : session, this.outbox);
+    const delivery = isOpen ? undefined : this.outbox.delivery;
+    this.delivery.textContent = delivery?.text ?? "";
+    this.delivery.dataset.state = delivery?.state;
+    setChildren(this.root, [this.link, this.answers.root, ...(delivery ? [this.delivery] : [])]);
+  }
+}
+
+function heading(path: string | undefined, home: string): HTMLElement {
+  if (path === undefined) return element("h2", "", "For you");
+  const short = shortPath(path, home);
+  const name = folderName(short);
   return element("h2", "", element("bdi", "", name), element("small", "", name === short ? "" : short));
 }
 
-function fill(row: HTMLAnchorElement, session: Session, isOpen: boolean): void {
-  const { text, tone } = standing(session);
-  const since = session.waiting?.since ?? (tone === "running" ? null : session.ended);
-  row.href = `#/${session.id}`;
-  row.dataset.tone = tone;
-  row.setAttribute("aria-current", String(isOpen));
-  row.replaceChildren(
-    element("strong", "", session.name),
-    element("time", "", since ? ago(since) : ""),
-    element("span", "state", text),
-    element("span", "summary", summary(session)),
-    session.question ? element("span", "question", session.question) : "",
-  );
-}
-
-function nothingYet(): HTMLElement {
-  return element("p", "empty", "No sessions yet. Start one with ", element("code", "", "persist attach dev"));
+function nothingYet(isReadOnly: boolean): HTMLElement {
+  const how = isReadOnly ? "Start one with " : "Start one with +, or with ";
+  return element("p", "empty", `No sessions yet. ${how}`, element("code", "", "persist attach dev"));
 }

@@ -2,6 +2,8 @@
 
 import type { ITheme } from "@xterm/xterm";
 
+/** What WCAG asks of text. */
+export const CONTRAST = 4.5;
 const CHOICE = "persist.theme";
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -24,6 +26,7 @@ export function followTheme(changed: () => void): () => void {
   const system = (): string => (systemIsDark.matches ? "dark" : "light");
   const apply = (): void => {
     document.documentElement.dataset.theme = localStorage.getItem(CHOICE) ?? system();
+    document.querySelector<HTMLMetaElement>("meta[name=theme-color]")!.content = pageColours().ground;
     changed();
   };
   systemIsDark.addEventListener("change", apply);
@@ -50,11 +53,40 @@ export function hex(rgb: number): string {
   return `#${rgb.toString(16).padStart(6, "0")}`;
 }
 
-export function terminalTheme(): ITheme {
+export function pageColours(): Record<"ground" | "surface" | "text" | "muted" | "accent", string> {
   const style = getComputedStyle(document.documentElement);
-  const [background, foreground, accent] = ["--surface", "--text", "--accent"].map((name) =>
-    style.getPropertyValue(name).trim(),
-  );
+  const of = (name: string): string => style.getPropertyValue(`--${name}`).trim();
+  return { ground: of("ground"), surface: of("surface"), text: of("text"), muted: of("muted"), accent: of("accent") };
+}
+
+function channels(colour: string): number[] {
+  return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+}
+
+function contrast(...pair: [number[], number[]]): number {
+  const linear = (level: number): number => (level <= 10 ? level / 3294.6 : ((level + 14.025) / 269.025) ** 2.4);
+  const weights = [0.2126, 0.7152, 0.0722];
+  const light = pair.map((colour) => colour.reduce((sum, level, at) => sum + linear(level) * weights[at]!, 0.05));
+  return Math.max(...light) / Math.min(...light);
+}
+
+let lastLegible = { pair: "", ink: "" };
+
+/** Darkens or lightens `ink` until it can be read. Programs choose colours for a background that may not be ours. */
+export function legible(ink: string, paper: string): string {
+  if (lastLegible.pair === ink + paper) return lastLegible.ink;
+  const ground = channels(paper);
+  const goal = contrast([0, 0, 0], ground) > contrast([255, 255, 255], ground) ? 0 : 255;
+  let mixed = channels(ink);
+  for (let share = 0.1; contrast(mixed, ground) < CONTRAST && share < 1.05; share += 0.1) {
+    mixed = channels(ink).map((level) => Math.round(level + (goal - level) * share));
+  }
+  lastLegible = { pair: ink + paper, ink: hex(mixed.reduce((rgb, level) => (rgb << 8) | level)) };
+  return lastLegible.ink;
+}
+
+export function terminalTheme(): ITheme {
+  const { surface: background, text: foreground, accent } = pageColours();
   const colours = NAMES.flatMap((name, index): [string, string][] => [
     [name, indexed(index)],
     [`bright${name.charAt(0).toUpperCase()}${name.slice(1)}`, indexed(index + 8)],

@@ -1,26 +1,33 @@
 // The terminal's text, wrapped to the window. This is how a phone reads a wide session without resizing it.
+//
+// Only the rows around the reader's place are drawn. A line that has not changed keeps its element, and so its selection.
 
 import type { IBuffer, IBufferCell, Terminal } from "@xterm/xterm";
 
-import { element } from "./dom";
-import { hex, indexed } from "./palette";
+import { element, setChildren } from "./dom";
+import { hex, indexed, legible, pageColours } from "./palette";
+import { endOfText, locate, SAMPLE, squeeze, startOfLine } from "./place";
+import { withLinks, type Run } from "./urls";
 
-/** How many rows are shown at first, and added on each scroll to the top. */
+/** How many rows are drawn above the reader's place. Twice as many are drawn below it. */
 const PAGE = 300;
 const PAUSE_MS = 80;
 /** A rule, or a box's top or bottom, is cut short instead of wrapped. */
 const RULE = /[─━═╌┄▔▁_=-]{24}/;
 const BOX = /^\s*[│┃║].*?(\s*[│┃║])$/;
 
-interface Run {
-  style: string;
+interface Line {
+  row: number;
   text: string;
+  /** Its text and styles. */
+  key: string;
+  node: HTMLElement;
 }
 
 export class Reader {
-  private rows = PAGE;
+  private lines: Line[] = [];
+  private reachesEnd = true;
   private timer?: number;
-  private isStale = false;
   /** Where the scrolling ended when the text was drawn. A frame that has shrunk since has not been scrolled back. */
   private drawnEnd = 0;
 
@@ -37,98 +44,119 @@ export class Reader {
   }
 
   get isScrolledBack(): boolean {
-    return this.frame.scrollTop < Math.min(this.end, this.drawnEnd) - 24;
+    return !this.reachesEnd || this.frame.scrollTop < Math.min(this.end, this.drawnEnd) - 24;
   }
 
-  /** Catches up soon, unless that would move what is being read or selected. */
+  /** Catches up soon, with the output and with the scrolling. */
   refresh(): void {
-    this.isStale = true;
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
-      const selection = getSelection();
-      const isSelecting = selection?.type === "Range" && this.frame.contains(selection.anchorNode);
-      if (!this.frame.hidden && !this.isScrolledBack && !isSelecting) this.showLatest();
+      this.redraw();
     }, PAUSE_MS);
   }
 
-  showLatest(): void {
-    this.rows = PAGE;
-    this.draw(0);
+  redraw(): void {
+    if (this.frame.hidden) return;
+    if (this.isScrolledBack) this.keepPlace();
+    else this.showLatest();
   }
 
+  /** Draws more if the reader is near an edge of what is drawn. */
   scrolled(): void {
     const { scrollTop, clientHeight } = this.frame;
-    if (!this.isScrolledBack) {
-      if (this.isStale) this.refresh();
-    } else if (scrollTop < clientHeight && this.rows < this.terminal.buffer.active.length) {
-      this.rows *= 2;
-      this.draw(this.end - scrollTop);
-    }
+    const isNearEdge = Math.min(scrollTop, this.end - scrollTop) < 2 * clientHeight;
+    if (isNearEdge && this.isScrolledBack) this.refresh();
+  }
+
+  showLatest(): void {
+    this.draw(endOfText(this.buffer) - PAGE, 0);
+    this.frame.scrollTop = this.drawnEnd;
+  }
+
+  showRow(row: number): void {
+    this.draw(row - PAGE, 0);
+    const node = this.lines.find((line) => line.row === row)?.node;
+    node?.classList.add("found");
+    node?.scrollIntoView({ block: "center" });
+  }
+
+  private get buffer(): IBuffer {
+    return this.terminal.buffer.active;
   }
 
   private get end(): number {
     return this.frame.scrollHeight - this.frame.clientHeight;
   }
 
-  private draw(fromBottom: number): void {
-    const buffer = this.terminal.buffer.active;
-    let end = buffer.length;
-    while (end > 0 && !buffer.getLine(end - 1)?.translateToString().trim()) end--;
-    const lines = document.createDocumentFragment();
-    for (const runs of logicalLines(buffer, Math.max(0, end - this.rows), end)) lines.append(paragraph(runs));
-    this.frame.replaceChildren(lines);
-    this.drawnEnd = this.end;
-    this.frame.scrollTop = this.drawnEnd - fromBottom;
-    this.isStale = false;
+  /** Draws the text as it is now, with the first line that shows staying where it is. */
+  private keepPlace(): void {
+    const { frame, lines } = this;
+    const at = lines.findIndex(({ node, text }) => text.trim() && node.offsetTop + node.offsetHeight > frame.scrollTop);
+    const anchor = lines[at];
+    if (!anchor) return;
+    const sample = squeeze(lines.slice(at).reduce((all, { text }) => all + text, "")).slice(0, SAMPLE);
+    // If the text is gone and its row too, a repaint is on its way.
+    const row = locate(this.buffer, { row: anchor.row, sample }) ?? anchor.row;
+    if (row >= endOfText(this.buffer)) return;
+    const [above, offset] = [anchor.row - lines[0]!.row, anchor.node.offsetTop - frame.scrollTop];
+    this.draw(row - (above < PAGE / 3 || above > 2 * PAGE ? PAGE : above), row - anchor.row);
+    const top = (this.lines.find((line) => line.row >= row)?.node.offsetTop ?? 0) - offset;
+    // Setting it would stop a swipe's momentum.
+    if (Math.abs(top - frame.scrollTop) >= 1) frame.scrollTop = top;
+  }
+
+  /** `shift` is how far the rows have moved since they were last drawn. */
+  private draw(from: number, shift: number): void {
+    const [start, end] = [startOfLine(this.buffer, from), endOfText(this.buffer)];
+    const stop = Math.min(end, Math.max(0, from) + 3 * PAGE);
+    const before = new Map(this.lines.map((line) => [line.row + shift, line]));
+    this.lines = Array.from(logicalLines(this.buffer, start, stop), ([row, runs]) => {
+      const [key, text, old] = [JSON.stringify(runs), runs.map(({ text }) => text).join(""), before.get(row)];
+      return { row, text, key, node: old?.key === key ? old.node : paragraph(runs, text.trimEnd()) };
+    });
+    setChildren(this.frame, this.lines.map(({ node }) => node));
+    [this.reachesEnd, this.drawnEnd] = [stop === end, this.end];
   }
 }
 
-/** Rows that the terminal wrapped are joined again. */
-function* logicalLines(buffer: IBuffer, start: number, end: number): Generator<Run[]> {
-  const cell = buffer.getNullCell();
-  let runs: Run[] = [];
-  for (let y = start; y < end; y++) {
+/** The lines that begin in these rows. Rows that the terminal wrapped are joined again. */
+function* logicalLines(buffer: IBuffer, start: number, stop: number): Generator<[number, Run[]]> {
+  const [cell, colours] = [buffer.getNullCell(), pageColours()];
+  for (let [y, first, runs] = [start, start, [] as Run[]]; first < stop; y++) {
     const row = buffer.getLine(y)!;
     for (let x = 0; row.getCell(x, cell); x++) {
       if (cell.getWidth() === 0) continue;
-      const [style, text, last] = [styleOf(cell), (!cell.isInvisible() && cell.getChars()) || " ", runs.at(-1)];
+      const [style, text, last] = [styleOf(cell, colours), (!cell.isInvisible() && cell.getChars()) || " ", runs.at(-1)];
       if (last?.style === style) last.text += text;
       else runs.push({ style, text });
     }
-    if (y + 1 < end && buffer.getLine(y + 1)?.isWrapped) continue;
-    yield runs;
-    runs = [];
+    if (y + 1 < buffer.length && buffer.getLine(y + 1)?.isWrapped) continue;
+    yield [first, runs];
+    [first, runs] = [y + 1, []];
   }
 }
 
-function paragraph(runs: Run[]): HTMLElement {
-  const whole = runs.reduce((all, { text }) => all + text, "").trimEnd();
+function paragraph(runs: Run[], whole: string): HTMLElement {
   // A box's right edge would land on a line of its own.
   let room = whole.length - (BOX.exec(whole)?.[1]?.length ?? 0);
-  const line = element("div", RULE.test(whole) && !/[\p{L}\p{N}]/u.test(whole) ? "rule" : "");
-  for (const { style, text } of runs) {
-    if (room <= 0) break;
-    const span = line.appendChild(element("span", "", text.slice(0, room)));
-    span.style.cssText = style;
-    room -= text.length;
-  }
-  return line;
+  const shown = runs.map(({ style, text }) => {
+    const piece = text.slice(0, room);
+    room -= piece.length;
+    return { style, text: piece };
+  });
+  return element("div", RULE.test(whole) && !/[\p{L}\p{N}]/u.test(whole) ? "rule" : "", ...withLinks(shown));
 }
 
-function styleOf(cell: IBufferCell): string {
+function styleOf(cell: IBufferCell, { surface, text, muted }: ReturnType<typeof pageColours>): string {
   if (cell.isAttributeDefault()) return "";
-  let ink = cell.isFgDefault() ? "" : (cell.isFgRGB() ? hex : indexed)(cell.getFgColor());
-  let paper = cell.isBgDefault() ? "" : (cell.isBgRGB() ? hex : indexed)(cell.getBgColor());
-  if (cell.isInverse()) [ink, paper] = [paper || "var(--surface)", ink || "var(--text)"];
+  let ink = cell.isFgDefault() ? (cell.isDim() ? muted : text) : (cell.isFgRGB() ? hex : indexed)(cell.getFgColor());
+  let paper = cell.isBgDefault() ? surface : (cell.isBgRGB() ? hex : indexed)(cell.getBgColor());
+  if (cell.isInverse()) [ink, paper] = [paper, ink];
   const rules = [
-    ink && `color:${ink}`,
-    // Programs choose colours for the user's own background, which may be the opposite of ours.
-    ink && !paper && `color:oklch(from ${ink} clamp(var(--darkest), l, var(--lightest)) c h)`,
-    paper && !ink && `color:oklch(from ${paper} clamp(0.2, (0.6 - l) * 100, 0.95) 0 0)`,
-    paper && `background:${paper}`,
+    `color:${legible(ink, paper)}`,
+    paper !== surface && `background:${paper}`,
     cell.isBold() && "font-weight:700",
     cell.isItalic() && "font-style:italic",
-    cell.isDim() && "opacity:.65",
     cell.isUnderline() && "text-decoration:underline",
     cell.isStrikethrough() && "text-decoration:line-through",
   ];

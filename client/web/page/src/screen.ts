@@ -5,7 +5,8 @@ import { WebLinksAddon } from "@xterm/addon-web-links";
 import { Terminal } from "@xterm/xterm";
 
 import { element } from "./dom";
-import { terminalTheme } from "./palette";
+import { CONTRAST, terminalTheme } from "./palette";
+import { endOfText, locate, placeAt, rowText, type Place } from "./place";
 
 /** The OSC in which the holder gives its size: see `size_mark` in persist-model. */
 const SIZE_MARK = 7690;
@@ -14,6 +15,16 @@ const FONT = { largest: 15, comfortable: 13, smallest: 11 };
 const LINE_HEIGHT = 1.15;
 /** Room for the scroll bar. */
 const MARGIN = 14;
+const SHOW_CURSOR = 25;
+/** How many cells are kept in view around the cursor. */
+const AROUND = { cols: 6, rows: 2 };
+const TAIL_ROWS = 4;
+
+/** The end of the screen's text, and whether the cursor is right after it. */
+export interface Glimpse {
+  tail: string;
+  atPrompt: boolean;
+}
 
 export interface Size {
   cols: number;
@@ -25,13 +36,19 @@ export class Screen {
   private readonly sheet = element("div", "sheet");
   private readonly observer = new ResizeObserver(() => this.scale());
   private readonly ruler = document.createElement("canvas").getContext("2d")!;
+  private showsCursor = true;
+  private paintsInPlace = false;
+  /** Where the cursor was when the view last followed it. */
+  private followed = "";
+  /** Where the user had scrolled to, while a repaint is bringing that text back. */
+  private place?: Place;
 
   constructor(private readonly frame: HTMLElement) {
     this.terminal = new Terminal({
       allowProposedApi: true,
       fontFamily: getComputedStyle(frame).fontFamily,
       lineHeight: LINE_HEIGHT,
-      minimumContrastRatio: 4.5,
+      minimumContrastRatio: CONTRAST,
       scrollback: 100_000,
       theme: terminalTheme(),
     });
@@ -39,6 +56,14 @@ export class Screen {
     this.terminal.loadAddon(new WebLinksAddon());
     this.terminal.unicode.activeVersion = "11";
     this.terminal.parser.registerOscHandler(SIZE_MARK, (mark) => this.takeSize(mark));
+    for (const final of ["h", "l"]) {
+      this.terminal.parser.registerCsiHandler({ prefix: "?", final }, (modes) => {
+        if (modes.includes(SHOW_CURSOR)) this.showsCursor = final === "h";
+        return false;
+      });
+    }
+    this.terminal.onWriteParsed(() => this.written());
+    this.terminal.onKey(() => (this.place = undefined));
     frame.replaceChildren(this.sheet);
     this.terminal.open(this.sheet);
     this.observer.observe(frame);
@@ -63,7 +88,64 @@ export class Screen {
 
   get isScrolledBack(): boolean {
     const { viewportY, baseY } = this.terminal.buffer.active;
-    return viewportY < baseY;
+    return viewportY < baseY || this.place !== undefined;
+  }
+
+  /** Whether a program has laid the whole screen out, so that wrapping would jumble it. */
+  get isFullScreen(): boolean {
+    return this.terminal.buffer.active.type === "alternate" || this.paintsInPlace;
+  }
+
+  get glimpse(): Glimpse {
+    const buffer = this.terminal.buffer.active;
+    const { baseY, cursorX, cursorY } = buffer;
+    const end = endOfText(buffer);
+    let tail = "";
+    for (let row = Math.max(baseY, end - TAIL_ROWS); row < end; row++) {
+      tail += (buffer.getLine(row)?.isWrapped ? "" : "\n") + rowText(buffer, row);
+    }
+    const isAfterText = baseY + cursorY === end - 1 && !buffer.getLine(end - 1)?.translateToString(true, cursorX).trim();
+    return { tail: tail.trim(), atPrompt: isAfterText && !this.isFullScreen };
+  }
+
+  showLatest(): void {
+    this.place = undefined;
+    this.terminal.scrollToBottom();
+    this.followCursor();
+  }
+
+  showRow(row: number): void {
+    this.terminal.scrollToLine(Math.max(0, row - AROUND.rows));
+    this.terminal.selectLines(row, row);
+    this.frame.scrollTo(0, (row - this.terminal.buffer.active.viewportY - AROUND.rows) * this.rowHeight);
+  }
+
+  private written(): void {
+    const buffer = this.terminal.buffer.active;
+    // top stays on the normal screen. Unlike shells and agents, it both takes the cursor keys and hides the cursor.
+    this.paintsInPlace = this.terminal.modes.applicationCursorKeysMode && (this.paintsInPlace || !this.showsCursor);
+    const row = this.place && locate(buffer, this.place);
+    if (row !== undefined && row < buffer.baseY) {
+      this.place = undefined;
+      // The scroll bar learns of new rows only with the next frame, and would undo this.
+      requestAnimationFrame(() => this.terminal.scrollToLine(row));
+    }
+    if (this.followed !== [buffer.cursorX, buffer.cursorY, this.showsCursor].join()) this.followCursor();
+  }
+
+  /** Pans no further than it must. A cursor that a full-screen program hides marks nothing. */
+  private followCursor(): void {
+    const { frame, rowHeight, terminal } = this;
+    const { cursorX, cursorY } = terminal.buffer.active;
+    this.followed = [cursorX, cursorY, this.showsCursor].join();
+    if (this.isScrolledBack || (this.isFullScreen && !this.showsCursor)) return;
+    const pan = (now: number, room: number, cell: number, at: number, around: number): number =>
+      Math.min(Math.max(now, (at + 1 + around) * cell - room), (at - around) * cell);
+    const width = (terminal.element?.querySelector(".xterm-screen")?.clientWidth ?? 0) / terminal.cols;
+    frame.scrollTop = pan(frame.scrollTop, frame.clientHeight, rowHeight, cursorY, AROUND.rows);
+    if (!this.showsCursor) return;
+    const fitsFromLeft = (cursorX + 1 + AROUND.cols) * width <= frame.clientWidth;
+    frame.scrollLeft = fitsFromLeft ? 0 : pan(frame.scrollLeft, frame.clientWidth, width, cursorX, AROUND.cols);
   }
 
   private get rowHeight(): number {
@@ -80,7 +162,10 @@ export class Screen {
     };
   }
 
+  /** Each repaint begins with this. */
   private takeSize(mark: string): boolean {
+    const buffer = this.terminal.buffer.active;
+    if (this.isScrolledBack) this.place ??= placeAt(buffer, buffer.viewportY);
     const [cols = 0, rows = 0] = mark.split(";").map(Number);
     if ([cols, rows].every((length) => Number.isInteger(length) && length > 0 && length <= MAX_SIZE)) {
       this.terminal.resize(cols, rows);
@@ -89,17 +174,14 @@ export class Screen {
     return true;
   }
 
-  /** What does not fit with the smallest text is reached by scrolling, starting from the cursor's row. */
+  /** What does not fit with the smallest text is reached by scrolling. */
   private scale(): void {
-    const { cols, rows, options, buffer } = this.terminal;
+    const { cols, rows, options } = this.terminal;
     const fits = (room: Size): boolean => room.cols >= cols && room.rows >= rows;
     let fontSize = FONT.largest;
     while (fontSize > FONT.smallest && !fits(this.capacity(fontSize))) fontSize -= 0.5;
     options.fontSize = fontSize;
-    requestAnimationFrame(() => {
-      const below = this.rowHeight * (buffer.active.cursorY + 3);
-      this.frame.scrollTop = below - this.frame.clientHeight;
-    });
+    requestAnimationFrame(() => this.followCursor());
   }
 
   /** xterm.js knows wheels but not fingers. A swipe moves the frame as far as that goes, and then the history. */

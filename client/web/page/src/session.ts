@@ -1,16 +1,36 @@
 // What the server says about sessions, and how the page words it.
 
+export interface Agent {
+  name: string;
+  state: "idle" | "working" | "blocked" | "done" | "error" | "unknown";
+  kind: string | null;
+  message: string | null;
+  question: string | null;
+  answerable: boolean;
+  progress: number | null;
+  conversation: string | null;
+  since: string;
+  source: string;
+}
+
+/** Most urgent first. */
+const ATTENTION = ["wants_you", "has_news", "running", "ended"] as const;
+
 export interface Session {
   id: string;
   name: string;
   label: string | null;
   title: string | null;
   doing: string;
-  question: string | null;
+  attention: (typeof ATTENTION)[number];
+  message: string | null;
+  agent: Agent | null;
+  conversations: string[];
   workspace: string;
   state: "running" | "restarting" | "exited" | "stopped" | "interrupted";
   exit_code: number | null;
   waiting: { since: string } | null;
+  started: string | null;
   ended: string | null;
 }
 
@@ -25,49 +45,78 @@ export interface Overview {
 
 export interface Standing {
   text: string;
-  tone: "waiting" | "running" | "failed" | "over";
+  tone: "waiting" | "news" | "running" | "failed" | "over";
+  since?: string | null;
 }
 
 export function isLive({ state }: Session): boolean {
   return state === "running" || state === "restarting";
 }
 
-export function standing({ state, waiting, exit_code }: Session): Standing {
-  if (waiting) return { text: "Waiting", tone: "waiting" };
+export function isUrgent({ attention }: Session): boolean {
+  return attention === "wants_you" || attention === "has_news";
+}
+
+export function standing(session: Session): Standing {
+  const { state, exit_code, ended: since } = session;
   switch (state) {
     case "running":
-      return { text: "Running", tone: "running" };
+      return activity(session);
     case "restarting":
       return { text: "Restarting", tone: "failed" };
     case "exited":
-      if (exit_code === 0) return { text: "Finished", tone: "over" };
-      return { text: exit_code === null ? "Exited" : `Exited ${exit_code}`, tone: "failed" };
+      if (exit_code === 0) return { text: "Finished", tone: "over", since };
+      return { text: exit_code === null ? "Exited" : `Exited ${exit_code}`, tone: "failed", since };
     case "stopped":
-      return { text: "Stopped", tone: "over" };
+      return { text: "Stopped", tone: "over", since };
     case "interrupted":
-      return { text: "Interrupted", tone: "failed" };
+      return { text: "Interrupted", tone: "failed", since };
   }
 }
 
-export function summary({ label, title, doing }: Session): string {
-  return [label, title || doing].filter(Boolean).join(" · ");
+function activity({ attention, agent, waiting }: Session): Standing {
+  const since = agent?.since ?? waiting?.since;
+  if (attention === "wants_you") return { text: "Waiting", tone: "waiting", since };
+  switch (agent?.state) {
+    case "working":
+      return { text: agent.progress === null ? "Working" : `Working ${agent.progress}%`, tone: "running", since };
+    case "done":
+      return { text: "Done", tone: attention === "has_news" ? "news" : "over", since };
+    case "error":
+      return { text: "Failed", tone: "failed", since };
+    case "idle":
+      return { text: "Idle", tone: "over", since };
+    default:
+      return { text: "Running", tone: "running" };
+  }
 }
 
-function urgency(session: Session): number {
-  return session.waiting ? 0 : isLive(session) ? 1 : 2;
+export function summary({ label, title, doing, agent }: Session): string {
+  return [label, agent?.source !== "prompt" && agent?.name, title || doing].filter(Boolean).join(" · ");
 }
 
-/** Waiting sessions come first, and so do their workspaces. */
-export function byWorkspace(sessions: Session[]): Map<string, Session[]> {
+export function shortPath(path: string, home: string): string {
+  return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}
+
+export function folderName(path: string): string {
+  return path.split("/").filter(Boolean).at(-1) ?? path;
+}
+
+/** By workspace, but for those that want the user, which come first and under no workspace. */
+export function groups(sessions: Session[]): Map<string | undefined, Session[]> {
   const sorted = [...sessions].sort(
     (a, b) =>
-      urgency(a) - urgency(b) ||
+      ATTENTION.indexOf(a.attention) - ATTENTION.indexOf(b.attention) ||
       a.workspace.localeCompare(b.workspace) ||
       a.name.localeCompare(b.name, undefined, { numeric: true }),
   );
-  const groups = new Map<string, Session[]>();
-  for (const session of sorted) groups.set(session.workspace, [...(groups.get(session.workspace) ?? []), session]);
-  return groups;
+  const grouped = new Map<string | undefined, Session[]>();
+  for (const session of sorted) {
+    const group = isUrgent(session) ? undefined : session.workspace;
+    grouped.set(group, [...(grouped.get(group) ?? []), session]);
+  }
+  return grouped;
 }
 
 /** How long ago a time was, in its largest unit. */
