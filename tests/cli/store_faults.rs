@@ -247,14 +247,7 @@ fn a_kill_at_any_call_of_adopting_loses_nothing() {
             assert_eq!(persist.run("list").failed(0), "");
             assert_eq!(persist.names().len(), 3);
             assert_history_is_whole(persist);
-            assert!(
-                persist.state_files().iter().any(|file| file
-                    .parent()
-                    .unwrap()
-                    .parent()
-                    .unwrap()
-                    .ends_with("notes"))
-            );
+            assert_eq!(persist.ok("tmux list-panes -a -F '#S #{persist_session}'"), "work work\n");
             persist.ok("kill doomed");
             eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
         },

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use persist_testkit::{PROMPT, Persist, Run, assert_contains, eventually, process};
+use serde_json::json;
 
 use crate::{AWAIT_GO, go, instance, pid_in};
 
@@ -11,7 +12,7 @@ fn a_link_named_tmux_gets_its_arguments_untouched() {
     let instance = instance();
     let script =
         r#"ln -s "$(command -v persist)" tmux && ./tmux -V && ./tmux new -d cat \; display -p -- --json"#;
-    assert_eq!(instance.bash(script).run().ok(), "tmux 3.3a\n--json\n");
+    assert_eq!(instance.bash(script).run().ok(), "tmux 3.6a\n--json\n");
     assert_eq!(instance.ok("tmux display -p -- --help"), "--help\n");
 }
 
@@ -92,7 +93,7 @@ fn an_exited_pane_is_forgotten_but_what_it_left_under_nohup_lives() {
 }
 
 #[test]
-fn an_interrupted_pane_is_gone_to_tmux_and_keeps_its_history() {
+fn a_session_whose_commands_a_reboot_ended_makes_way_for_a_new_one_and_keeps_its_history() {
     let instance = instance();
     instance.ok("tmux new -d -s work 'echo precious-findings | tr a-z A-Z; cat'");
     instance.wait_saved("work", "PRECIOUS-FINDINGS");
@@ -110,8 +111,123 @@ fn what_tmux_was_told_about_a_session_is_private_and_goes_with_it() {
     assert!(instance.is_stored("hunter-two"));
     assert!(!instance.ok("list --json").contains("hunter-two"));
     instance.ok("kill work");
-    assert!(!instance.is_stored("hunter-two"));
+    eventually("the token to be erased", || !instance.is_stored("hunter-two"));
     assert_eq!(instance.ok("tmux ls -F '#S'"), "other\n");
+}
+
+#[test]
+fn no_byte_of_a_session_is_left_however_it_goes() {
+    let instance = instance();
+    instance.ok("tmux new -d -s other cat");
+    for (number, way) in ["kill work", "tmux kill-session -t work", "prune"].into_iter().enumerate() {
+        let secrets = ["window", "title", "option", "command"].map(|kind| format!("secret-{kind}-{number}"));
+        let [window, title, option, command] = &secrets;
+        instance.ok(&format!(
+            "tmux new -d -s work -n {window} 'cat # {command}' ; selectp -T {title} ; set -p @a {option}"
+        ));
+        assert!(secrets.iter().all(|secret| instance.is_stored(secret)));
+        if way == "prune" {
+            instance.ok("stop work");
+        }
+        instance.ok(way);
+        eventually(way, || !secrets.iter().any(|secret| instance.is_stored(secret)));
+    }
+    instance.ok("tmux set-buffer secret-buffer");
+    assert!(instance.is_stored("secret-buffer"));
+    instance.ok("tmux kill-server");
+    eventually("the buffer to be erased", || !instance.is_stored("secret-buffer"));
+}
+
+#[test]
+fn windows_options_hooks_and_buffers_come_back_after_a_reboot_and_a_shell_starts_when_it_is_used() {
+    let instance = instance();
+    instance
+        .ok("tmux new -d -s work -n editor -x 100 -y 30 ; splitw -h -l 30 cat ; set @kept yes ; setb words");
+    instance.ok("tmux set-hook -g session-renamed 'set -g @renamed yes'");
+    let describe = "tmux display -p '#W #{window_layout} #{@kept}' ; showb";
+    let before = instance.ok(describe);
+    instance.crash();
+
+    assert_eq!(instance.ok(describe), before);
+    let log = std::fs::read_to_string(instance.state_dir().join("persistd.log")).unwrap();
+    assert!(!log.contains("unreadable"), "{log}");
+    instance.ok("tmux has -t work ; send -t %0 'stty size >size' Enter ; rename-session again");
+    assert_eq!(instance.wait_file("size"), "30 69");
+    assert_eq!(instance.ok("tmux lsp -F '#{pane_dead} #{@renamed}'"), "0 yes\n1 yes\n");
+}
+
+#[test]
+fn the_listing_has_each_panes_place_title_and_colour_and_an_event_tells_of_each_change() {
+    let instance = instance();
+    instance.ok(&format!("tmux new -d -s team -n agents -x 100 -y 30 cat ; splitw -h -l 30 '{AWAIT_GO}'"));
+    instance.ok("tmux selectp -t %1 -T tester ; set -p -t %1 pane-border-style fg=blue");
+    let window = instance.json("tmux windows --json")[0].take();
+    assert_eq!(
+        (&window["session"], &window["name"], &window["width"]),
+        (&json!("team"), &json!("agents"), &json!(100))
+    );
+    let pane = &window["panes"][1];
+    let facts = ["session", "title", "colour", "left", "width", "active"].map(|name| pane[name].clone());
+    assert_eq!(json!(facts), json!(["team-p1", "tester", "blue", 70, 30, true]));
+
+    let columns =
+        json!([{"width": 69, "height": 30, "pane": "%0"}, {"width": 30, "height": 30, "pane": "%1"}]);
+    assert_eq!(window["layout"], json!({"width": 100, "height": 30, "columns": columns}));
+
+    let count = || instance.ok("events --since 0 --json").matches(r#""type":"layout""#).count();
+    let before = count();
+    instance.ok("tmux set @unseen 1");
+    assert_eq!(count(), before);
+    // No call of tmux is needed for a pane that ends to give up its room.
+    go(&instance);
+    instance.wait_until("team", |status| status["size"]["cols"] == 100);
+    assert_eq!(count(), before + 1);
+}
+
+#[test]
+fn a_hook_runs_when_a_pane_ends_though_nobody_calls_tmux() {
+    let instance = instance();
+    instance.ok(&format!("tmux new -d -s work '{AWAIT_GO}; exit 3' ; set remain-on-exit on"));
+    instance.ok(
+        r#"tmux set-hook pane-died 'run "tmux display -p -t #{hook_pane} status-#{pane_dead_status} >died"'"#,
+    );
+    go(&instance);
+    assert_eq!(instance.wait_file("died"), "status-3");
+}
+
+#[test]
+fn a_pipe_gets_only_the_output_from_then_on_and_is_no_client() {
+    let instance = instance();
+    instance.ok("tmux new -d -s work 'echo earlier; cat'");
+    instance.wait_output("work", "earlier");
+    instance.ok("tmux pipe-pane 'cat >piped; echo yes >closed' ; send later Enter");
+    assert_eq!(instance.status("work")["clients"], 0);
+    instance.wait_output("work", "later\nlater");
+    instance.ok("tmux pipe-pane");
+    instance.wait_file("closed");
+    assert_eq!(std::fs::read(instance.home().join("piped")).unwrap(), b"later\r\nlater\r\n");
+}
+
+#[test]
+fn an_attached_terminal_follows_the_active_pane_and_a_popup() {
+    for attach in ["tmux attach -t work", "attach work"] {
+        let instance = instance();
+        instance.ok("tmux new -d -s work");
+        let terminal = instance.terminal(attach);
+        terminal.wait_for(PROMPT);
+        terminal.enter(r#"tmux splitw 'echo in-$((1+1)); read -r word; echo $word >split'"#);
+        terminal.wait_for("in-2");
+        terminal.enter("first");
+        assert_eq!(instance.wait_file("split"), "first");
+
+        instance.wait_until("work", |status| status["clients"] == 1);
+        terminal.enter(r#"tmux popup -E 'echo in-$((1+2)); read -r status; exit $status'; echo $? >popup"#);
+        terminal.wait_for("in-3");
+        terminal.enter("7");
+        assert_eq!(instance.wait_file("popup"), "7");
+        instance.wait_until("work", |status| status["clients"] == 1);
+        assert_eq!(instance.names(), ["work"]);
+    }
 }
 
 #[test]
@@ -125,8 +241,42 @@ fn a_configuration_file_gives_a_new_server_its_options() {
 fn what_is_not_implemented_fails_and_says_so() {
     let instance = instance();
     instance.ok("tmux new -d cat");
-    for line in ["new -d cat ; pipe-pane", "capture-pane -a", "display -p '#{window_layout}'", "-C"] {
+    for line in ["command-prompt", "confirm-before kill-server", "server-access -a nobody"] {
         assert_contains!(instance.fails(&format!("tmux {line}")), "is not implemented");
     }
     assert_eq!(instance.names(), ["tmux-0"]);
+}
+
+#[test]
+fn enable_makes_a_link_and_disable_removes_it_but_neither_touches_another_tmux() {
+    let instance = instance();
+    assert_contains!(instance.run("tmux enable").failed(0), "first in PATH");
+    assert_eq!(instance.bash(".local/bin/tmux -V").run().ok(), "tmux 3.6a\n");
+    instance.run("tmux disable").failed(0);
+    let other = instance.home().join(".local/bin/tmux");
+    assert!(!other.is_symlink());
+
+    instance.write(".local/bin/tmux", "mine");
+    assert_contains!(instance.fails("tmux enable"), "another program");
+    instance.run("tmux disable").failed(0);
+    assert_eq!(std::fs::read(other).unwrap(), b"mine");
+}
+
+#[test]
+fn enabled_for_sessions_any_shell_is_a_pane_that_can_be_split_and_keeps_its_history() {
+    let instance = instance();
+    instance.run("tmux enable --sessions").failed(0);
+    instance.ok("new dev");
+    instance.write(
+        "split",
+        "tmux split-window -d -h -t \"$TMUX_PANE\" cat && tmux list-panes -F '#S #{persist_session}'\n",
+    );
+    assert_eq!(instance.ok("run dev -- . ./split").trim(), "dev dev\ndev dev-p0");
+    instance.ok("tmux kill-server");
+    assert_eq!(instance.names(), ["dev"]);
+    assert_contains!(instance.read("dev"), "dev dev-p0");
+
+    instance.run("tmux disable").failed(0);
+    instance.start("plain", "echo \"[$TMUX]\" >seen");
+    assert_eq!(instance.wait_file("seen"), "[]");
 }

@@ -130,6 +130,37 @@ fn the_wall_follows_every_screen_and_attaches_none() {
 }
 
 #[test]
+fn the_wall_shows_the_whole_of_a_panes_window_as_it_is_divided() {
+    let instance = instance();
+    let pane = |word: &str| format!("'echo {word} | tr a-z A-Z; cat'");
+    instance.ok(&format!(
+        "tmux new -d -s a {} ; splitw -h {} ; splitw {}",
+        pane("lead"),
+        pane("upper"),
+        pane("lower")
+    ));
+    instance.start("z", "echo apart | tr a-z A-Z; cat");
+    let top = open(&instance);
+    top.wait_for("w window");
+    top.send("w");
+    let place = |text: &str, word: &str| {
+        let column = |line: &str| Some(line.split_once(word)?.0.chars().count());
+        text.lines().enumerate().find_map(|(row, line)| Some((column(line)?, row)))
+    };
+    let shows = |text: &str, places: [(usize, usize); 3]| {
+        ["LEAD", "UPPER", "LOWER"].map(|word| place(text, word)) == places.map(Some)
+    };
+    top.wait_text("one pane beside two", |text| shows(text, [(1, 1), (41, 1), (41, 12)]));
+    instance.ok("tmux select-layout even-vertical");
+    top.wait_text("three rows", |text| shows(text, [(1, 1), (1, 9), (1, 16)]));
+    top.send("G");
+    top.wait_for("> a-p2");
+    assert!(!top.text().contains("APART"));
+    top.send("w");
+    top.wait_for("APART");
+}
+
+#[test]
 fn titles_and_command_lines_show_as_text_in_top_and_list() {
     let instance = instance();
     instance.ok("new a -- grep -c größe,1");

@@ -159,7 +159,19 @@ fn the_cursors_commands_and_tmux_state_of_the_released_version_hold_after_a_rebo
     let persist = &installed.persist;
     persist.ok("new dev");
     persist.ok("tmux new-session -d -s team -n editor");
-    persist.ok("tmux set-option -t team @kept yes");
+    persist.ok(
+        "tmux set-option -t team @kept yes ; set-environment -t team NAME value ; set-buffer -b note words",
+    );
+    persist.ok(
+        "tmux split-window cat ; select-pane -T tests ; new-window -d -t 4 -n logs cat ; set -g base-index 1",
+    );
+    persist.ok("tmux -L other new-session -d -s apart cat");
+    let tmux = || {
+        let panes = "tmux list-panes -a -F '#S #I#F #{window_id} #W #D #{pane_active} #T #{@kept} #{persist_session}'";
+        [panes, "tmux showenv -t team NAME ; showb -b note ; show -g base-index", "tmux -L other ls -F '#S'"]
+            .map(|line| persist.ok(line))
+    };
+    let released_tmux = tmux();
     let cursor = persist.json("run dev --json -- seq 100")["cursor"].take();
     persist.ok("run dev --id count -- seq 101 9000");
     persist.start("live", "seq 9000; sleep 600");
@@ -170,6 +182,8 @@ fn the_cursors_commands_and_tmux_state_of_the_released_version_hold_after_a_rebo
 
     installed.install(ours());
     eventually("the old holder's text to be searched", || persist.run("search ^8999$ live").code == 0);
+    assert_eq!(tmux(), released_tmux);
+    assert!(!persist.state_dir().join("tmux/servers").exists());
     persist.crash();
 
     for _ in 0..2 {
@@ -180,9 +194,8 @@ fn the_cursors_commands_and_tmux_state_of_the_released_version_hold_after_a_rebo
         persist.ok("start dev");
     }
     assert_eq!(persist.ok("run dev --id count -- false"), seq(101..=9000));
-    // An interrupted pane leaves tmux at the next call, unless it has been started again.
-    persist.ok("start team");
-    assert_eq!(persist.ok("tmux display-message -p -t team '#{window_name} #{@kept}'"), "editor yes\n");
+    assert_eq!(tmux(), released_tmux);
+    assert_eq!(persist.ok("tmux new-window -t team -P -F '#D' cat"), "%3\n");
 }
 
 #[test]

@@ -63,6 +63,17 @@ pub async fn attach_reading(
     options: Attach,
     source: Option<OwnedFd>,
 ) -> Result<Outcome> {
+    attach_until(client, record, options, source, pending()).await
+}
+
+/// Like [`attach_reading`], but also detaches when `leave` resolves.
+pub async fn attach_until(
+    client: &Client,
+    record: &Record,
+    options: Attach,
+    source: Option<OwnedFd>,
+    leave: impl Future<Output = ()>,
+) -> Result<Outcome> {
     let doing = "cannot use this terminal";
     let mut signals = Signals::new().context(doing)?;
     let mut resized = unix::signal(SignalKind::window_change()).context(doing)?;
@@ -77,10 +88,11 @@ pub async fn attach_reading(
     let (control, mut controls) = mpsc::unbounded_channel();
     let mut signalled = None;
     let steer = async {
-        let mut _open;
+        let (mut _open, mut leave) = (None, std::pin::pin!(leave));
         loop {
             tokio::select! {
                 signal = signals.next() => break signalled = Some(signal),
+                () = &mut leave => break,
                 _ = resized.recv() => drop(size().map(|size| control.send(Control::Resize { size }))),
                 // When the input ends, we detach from a shell, but stay attached to a command until it exits.
                 writer = joined(&mut input_relay) => _open = writer.filter(|_| !record.spec.launch.plain_shell),

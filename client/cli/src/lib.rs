@@ -1,5 +1,8 @@
 //! The `persist` command: its arguments, and how its results look. The work is the client library's.
 
+// The compiler counts each nested future, and attaching a tmux client goes past its default of 128.
+#![recursion_limit = "256"]
+
 mod commands;
 mod console;
 mod options;

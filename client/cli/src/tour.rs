@@ -44,6 +44,7 @@ impl Tour {
             Ready::Not(status) => return Ok(status),
         };
         loop {
+            let in_tmux = client.tmux_session_of(&record).await;
             let (painted_until, to) = match self.show(client, &record, &wish).await? {
                 Outcome::Switching(painted_until, to) => (painted_until, to),
                 Outcome::Detached(painted_until) => {
@@ -53,7 +54,13 @@ impl Tour {
                     return Ok(0);
                 }
                 Outcome::Signalled(signal) => return Ok(128 + signal.as_raw() as u8),
-                Outcome::Ended(status) => return Ok(report_end(client, &record, &status).await),
+                // When a pane or a popup ends, the terminal goes on to the pane that is then active.
+                Outcome::Ended(status) => match client.successor(in_tmux, &record).await {
+                    Some(session) => {
+                        (None, Some(Destination { session, read_only: wish.read_only, max_lines: None }))
+                    }
+                    None => return Ok(report_end(client, &record, &status).await),
+                },
             };
             self.painted_until.extend(painted_until.map(|line| (record.id, line)));
             let mut next = Wish {

@@ -15,8 +15,9 @@ use crate::reconnect::Reconnect;
 /// A holder that the supervisor calls live is missing while systemd replaces it.
 const HOLDER_RETRIES: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(250))
     .giving_up_after(Duration::from_secs(20));
-const SUPERVISOR_RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1))
-    .giving_up_after(Duration::from_millis(300));
+pub(crate) const SUPERVISOR_RETRIES: Backoff =
+    Backoff::new(Duration::from_millis(20), Duration::from_secs(1))
+        .giving_up_after(Duration::from_millis(300));
 
 /// Cheap to clone. It keeps no connection, so it outlives any supervisor.
 #[derive(Clone)]
@@ -103,10 +104,18 @@ impl Client {
 
     /// One request to the supervisor, outside any [`View`]. A request that changes nothing is repeated if the supervisor dies.
     pub(crate) async fn ask(&self, request: &supervisor::Request) -> Result<supervisor::Response> {
-        use supervisor::Request::{Describe, Events, Find, Health, List, Load, Records};
+        use supervisor::Request::{Describe, Events, Find, Health, Layouts, List, Load, LoadBuffer, Records};
         let repeatable = matches!(
             request,
-            List { .. } | Records | Describe { .. } | Find { .. } | Load { .. } | Events { .. } | Health
+            List { .. }
+                | Records
+                | Describe { .. }
+                | Find { .. }
+                | Load { .. }
+                | Events { .. }
+                | Health
+                | Layouts { .. }
+                | LoadBuffer { .. }
         );
         let mut retries = SUPERVISOR_RETRIES;
         loop {

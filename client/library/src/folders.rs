@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use persist_model::SessionId;
 use persist_system::Paths;
 
 use crate::Client;
@@ -28,10 +27,5 @@ impl Folders {
     /// All that persist keeps on this machine. A front end keeps its own files in a subfolder of its name.
     pub fn state(&self) -> PathBuf {
         self.0.state()
-    }
-
-    /// For what a front end keeps about one session. The folder is removed with the session.
-    pub fn notes(&self, id: SessionId) -> PathBuf {
-        self.0.notes(id)
     }
 }

@@ -86,7 +86,7 @@ impl Client {
         }
         // persist must find the same store from inside the session.
         self.paths.chosen_homes().for_each(|(name, folder)| spec.launch.set_var(name, folder));
-        Ok(spec)
+        self.folders().offer_tmux(&mut spec.launch).map(|()| spec)
     }
 
     pub(crate) fn spec_with(config: &Config, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {

@@ -1,13 +1,24 @@
 //! The terminal of the process that called `tmux`.
 
+use persist_model::holder::Attach;
 use persist_model::{Record, Result, Size};
 
-/// What only the front end can do with this process's terminal.
-pub trait Console {
+pub trait Output {
     fn size(&self) -> Option<Size>;
 
     fn print(&self, bytes: &[u8]);
 
-    /// Shows the session until it ends, which gives true, or is detached.
-    fn attach(&self, record: &Record, read_only: bool) -> impl Future<Output = Result<bool>>;
+    /// An error's message, without its newline.
+    fn complain(&self, message: &str);
+}
+
+/// What only the front end can do with this process's terminal.
+pub trait Console: Output {
+    /// Shows the session until it ends, which gives true, until it is detached, or until `leave` resolves.
+    fn attach(
+        &self,
+        record: &Record,
+        options: Attach,
+        leave: impl Future<Output = ()>,
+    ) -> impl Future<Output = Result<bool>>;
 }

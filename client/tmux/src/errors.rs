@@ -17,3 +17,10 @@ pub fn unless_gone<T>(outcome: Result<T>) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// As tmux words it, without the error's number.
+pub fn file_error(path: &str, error: &std::io::Error) -> Fault {
+    let text = error.to_string();
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    refusal(format!("{}: {}", text.split(" (os error").next().unwrap_or_default(), path.display()))
+}

@@ -1,119 +1,177 @@
 //! What a pane runs, in what environment, and as which persist session.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
-use persist_client::os::{private_dir, write_private};
-use persist_client::{Folders, command_line, os, workspace_of};
-use persist_model::supervisor::{Start, Summary};
-use persist_model::{Context, FaultKind, Launch, OsText, Result, SessionName, Size, Spec};
+use persist_client::{os, workspace_of};
+use persist_model::layout::{PANE_TAG, Pane, Place, Server};
+use persist_model::supervisor::Start;
+use persist_model::{FaultKind, Launch, OsText, Record, Result, SessionId, SessionName, Spec, State};
 
-use crate::call::Call;
-use crate::options::{Scope, Table};
-use crate::server::PanePath;
-use crate::store::{self, PANE_TAG};
+use crate::call::{Call, label};
 use crate::syntax::Command;
 
 /// The shells that persist follows command by command.
 const SHELLS: &[&str] = &["bash", "zsh", "fish"];
 
 impl Call<'_> {
-    /// Where `-c` says, or else where the caller is. As in tmux, a directory that is not there means home.
-    pub fn directory(&self, command: &Command, place: Option<PanePath>) -> Result<PathBuf> {
-        let given = command.value('c').map(|template| self.expand(template, place)).transpose()?;
-        let here = os::current_dir().unwrap_or_default();
-        let directory = given.map_or(here.clone(), |given| here.join(given));
+    /// Where `flag` says, or else where the caller is. As in tmux, a directory that is not there means home.
+    pub async fn directory(&mut self, command: &Command, flag: char, place: Option<Place>) -> PathBuf {
+        // An attached client and a hook have no directory of their own.
+        let is_inside = self.context.in_hook || self.own_client().is_some();
+        let here = match place.filter(|_| is_inside) {
+            Some(place) => PathBuf::from(&self.server.sessions[&place.session].directory),
+            None => os::current_dir().unwrap_or_default(),
+        };
+        let directory = match command.value(flag) {
+            Some(template) => here.join(self.expand(template, place).await),
+            None => here,
+        };
         let usable = directory.is_absolute() && directory.is_dir();
-        Ok(if usable { directory.components().collect() } else { self.client.folders().home().to_owned() })
+        if usable { directory.components().collect() } else { self.client.folders().home().to_owned() }
     }
 
-    /// The spec for the command of the pane at `place`. `command` has the `-e` flags.
-    pub fn spec(&self, place: PanePath, directory: &Path, command: &Command) -> Result<Spec> {
-        let server = &self.server;
-        let shell = server.option("default-shell", Some(place)).unwrap_or_default();
-        let words = &server.panes[&place.pane].command;
+    /// The spec for running `words` with the environment of the session at `place`.
+    pub fn spec(&self, place: Option<Place>, words: &[String], directory: &Path) -> Result<Spec> {
+        let (server, shell) = (&self.server, self.settings(place).text("default-shell"));
         let mut spec = self.client.spec(program(&shell, words), Some(directory))?;
         let launch = &mut spec.launch;
         launch.plain_shell = words.is_empty();
-        for (name, value) in server.environment.iter().chain(&server.sessions[&place.session].environment) {
-            match value {
+        let own = place.iter().flat_map(|place| &server.sessions[&place.session].environment);
+        for (name, variable) in server.environment.iter().chain(own) {
+            match variable.value.as_ref().filter(|_| !variable.hidden) {
                 Some(value) => launch.give(name, value),
                 None => _ = launch.remove_var(name),
             }
         }
-        assignments(command).for_each(|(name, value)| launch.give(name, value));
         launch.set_var("SHELL", shell);
-        launch.set_var("TMUX", format!("{},{},{}", self.socket, server.pid, place.session));
-        launch.set_var("TMUX_PANE", format!("%{}", place.pane));
-        put_tmux_first(&self.client.folders(), launch)?;
+        let session = place.map_or(-1, |place| i64::from(place.session));
+        launch.set_var("TMUX", format!("{},{},{session}", server.socket, server.pid));
+        launch.remove_var("TMUX_PANE");
+        if let Some(limit) = place.and_then(|place| server.session_option(place.session, "history-limit")) {
+            spec.history.lines = limit.parse().unwrap_or(spec.history.lines);
+        }
         Ok(spec)
     }
 
-    /// Starts the persist session of a pane that has just been put in the tree, or else takes the pane out again.
-    pub async fn start(
-        &mut self,
-        place: PanePath,
-        directory: &Path,
-        size: Size,
-        command: &Command,
-    ) -> Result<()> {
-        let default = self.server.option("default-command", Some(place)).filter(|line| !line.is_empty());
-        let given = Some(command.words.clone()).filter(|words| words.iter().any(|word| !word.is_empty()));
-        self.server.pane_mut(place).command = given.unwrap_or_else(|| default.into_iter().collect());
-        match self.create(place, directory, size, command).await {
-            Ok(summary) => {
-                let notes = self.client.folders().notes(summary.record.id);
-                self.server.summaries.insert(place.pane, summary);
-                private_dir(&notes)
-            }
-            Err(fault) => {
-                self.server.remove(&[place]);
-                Err(fault)
-            }
-        }
+    /// Finishes a launch with the `-e` flags of `command`, and makes `tmux` in it mean this program.
+    pub fn complete(&self, launch: &mut Launch, command: &Command) -> Result<()> {
+        assignments(command).for_each(|(name, value)| launch.give(name, value));
+        self.client.folders().put_tmux_first(launch)
     }
 
-    async fn create(
+    /// A line for `sh`, as `run-shell` has one.
+    pub fn shell(
         &self,
-        place: PanePath,
+        line: &str,
+        place: Option<Place>,
+        directory: Option<&Path>,
+    ) -> Result<tokio::process::Command> {
+        let here = os::current_dir().ok().filter(|here| here.is_dir());
+        let directory =
+            directory.map(Path::to_owned).or(here).unwrap_or_else(|| self.client.folders().home().to_owned());
+        let mut launch = self.spec(place, &["/bin/sh".into(), "-c".into(), line.into()], &directory)?.launch;
+        self.client.folders().put_tmux_first(&mut launch)?;
+        let mut command = process(&launch);
+        command.stdin(Stdio::null());
+        Ok(command)
+    }
+
+    /// Starts the program of a pane that has just been put in its window. If that fails, the server is as `before`.
+    pub async fn start(
+        &mut self,
+        place: Place,
         directory: &Path,
-        size: Size,
         command: &Command,
-    ) -> Result<Summary> {
-        let server = &self.server;
-        let mut spec =
-            Spec { size, label: Some(server.label(place)), ..self.spec(place, directory, command)? };
-        spec.tags.insert(PANE_TAG.to_owned(), format!("%{}", place.pane));
-        spec.workspace = match self.own_pane() {
-            Some(caller) => server.record(caller).spec.workspace.clone(),
-            None => workspace_of(&os::current_dir().unwrap_or_else(|_| directory.to_owned())),
+        before: Server,
+    ) -> Result<()> {
+        let default = Some(self.settings(self.server.in_session(place.session)).text("default-command"));
+        let words = match &command.words[..] {
+            // An empty pane only shows what is written to its terminal.
+            _ if command.has('I') => vec!["sleep".to_owned(), "infinity".to_owned()],
+            words if words.iter().all(String::is_empty) => {
+                default.filter(|line| !line.is_empty()).into_iter().collect()
+            }
+            words => words.to_vec(),
         };
-        let limit = server.chosen("history-limit", Table { scope: Scope::Session, place: Some(place) });
-        spec.history.lines = limit.and_then(|lines| lines.parse().ok()).unwrap_or(spec.history.lines);
+        self.server.panes.insert(place.pane, Pane::new(SessionId(0), words.clone()));
+        let create = async {
+            let mut spec = self.spec(Some(place), &words, directory)?;
+            spec.launch.set_var("TMUX_PANE", format!("%{}", place.pane));
+            self.complete(&mut spec.launch, command)?;
+            (spec.size, spec.label) = (self.server.rect(place).size(), Some(label(&self.server, place)));
+            spec.tags.insert(PANE_TAG.to_owned(), format!("%{}", place.pane));
+            self.create(self.stem(place), spec).await
+        };
+        match create.await {
+            Ok(id) => self.server.pane_mut(place).session = id,
+            Err(fault) => {
+                self.server = before;
+                return Err(fault);
+            }
+        }
+        self.acted_on = Some(place);
+        Ok(())
+    }
+
+    /// Makes a persist session in the caller's workspace. If `stem` is taken, its name gets a number.
+    pub async fn create(&mut self, stem: SessionName, mut spec: Spec) -> Result<SessionId> {
+        let own = os::own_session().and_then(|id| self.programs.get(&id));
+        spec.workspace =
+            match own.map(|own| &own.summary.record).or(self.own_pane().map(|place| self.record(place))) {
+                Some(caller) => caller.spec.workspace.clone(),
+                None => os::current_dir().map_or(spec.workspace, |here| workspace_of(&here)),
+            };
         let start = Start { links: self.client.links(), ..Start::default() };
-        let stem = self.stem(place);
         let (mut name, mut attempt) = (stem.clone(), 1);
-        loop {
+        let summary = loop {
             match self.client.create(name, spec.clone(), false, start.clone()).await {
                 Err(fault) if fault.kind == FaultKind::Exists => attempt += 1,
-                created => return created,
+                created => break created?,
             }
             name = stem.with_suffix(attempt);
-        }
+        };
+        let id = summary.record.id;
+        self.programs.insert(id, summary.into());
+        Ok(id)
     }
 
     /// A session's first pane has the session's name, as far as persist allows. The others add their id.
-    pub fn stem(&self, place: PanePath) -> SessionName {
+    pub fn stem(&self, place: Place) -> SessionName {
         let name = &self.server.sessions[&place.session].name;
         let name = SessionName::nearest(&if name.parse::<u32>().is_ok() {
             format!("tmux-{name}")
         } else {
             name.clone()
         });
-        let older =
-            self.server.places_where(|other| other.session == place.session && other.pane < place.pane);
-        if older.is_empty() { name } else { name.with_suffix(format!("p{}", place.pane)) }
+        let has_older = self.server.places().iter().any(|other| {
+            other.session == place.session
+                && other.pane != place.pane
+                && (other.pane < place.pane
+                    || self.server.panes.get(&other.pane).is_some_and(|pane| pane.adopted))
+        });
+        if has_older { name.with_suffix(format!("p{}", place.pane)) } else { name }
     }
+
+    /// Starts a shell again that a reboot has ended. Any other program waits for `respawn-pane` or `persist start`.
+    pub async fn revive(&self, record: Record) -> Result<Record> {
+        if !can_revive(&record) {
+            return Ok(record);
+        }
+        Ok(self.client.start(&record, Start { links: self.client.links(), ..Start::default() }).await?.record)
+    }
+}
+
+pub fn can_revive(record: &Record) -> bool {
+    record.status.state == State::Interrupted && record.spec.launch.plain_shell
+}
+
+/// For running a launch as a child of this process.
+pub fn process(launch: &Launch) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(&*launch.command[0]);
+    command.args(launch.command[1..].iter().map(|word| &**word)).current_dir(launch.cwd.path());
+    command.env_clear().envs(launch.env.iter().map(|(name, value)| (&**name, &**value)));
+    command
 }
 
 pub fn assignments(command: &Command) -> impl Iterator<Item = (&str, &str)> {
@@ -142,53 +200,4 @@ fn is_interactive_shell(line: &str) -> bool {
     line.chars().all(|c| c.is_ascii_alphanumeric() || " /._-".contains(c))
         && words.next().is_some_and(is_known_shell)
         && words.all(|word| word.starts_with('-'))
-}
-
-/// Makes `tmux` in a pane mean this program, even after start-up files that replace `PATH`, as Debian's do.
-fn put_tmux_first(folders: &Folders, launch: &mut Launch) -> Result<()> {
-    let folder = store::folder(folders);
-    let bin = folder.join("bin");
-    link_to_self(&bin)?;
-    let path = launch.var("PATH").cloned().unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    let others = std::env::split_paths(&*path).filter(|entry| *entry != bin);
-    let path = std::env::join_paths([bin.clone()].into_iter().chain(others));
-    launch.set_var("PATH", path.context(format!("cannot put {} in PATH", bin.display()))?);
-
-    let bin = command_line(&[bin.to_string_lossy()]);
-    let script = |name: &str, text: String| -> Result<PathBuf> {
-        let file = folder.join(name);
-        if fs::read_to_string(&file).ok().as_ref() != Some(&text) {
-            write_private(&file, text.as_bytes()).context(format!("cannot write {}", file.display()))?;
-        }
-        Ok(file)
-    };
-    let prepend = format!("case $PATH in {bin}:*) ;; *) PATH={bin}:$PATH ;; esac");
-    let after = match launch.program().as_str() {
-        "fish" => Some(script("path.fish", format!("set -gx PATH {bin} $PATH\n"))?),
-        "bash" | "zsh" => Some(script("path.sh", format!("{prepend}\n"))?),
-        _ => None,
-    };
-    after.into_iter().for_each(|file| launch.set_var("PERSIST_SHELL_AFTER", file));
-    // Agents run their commands with `bash -lc`, which reads this after the profile.
-    if launch.var("BASH_ENV").is_none() {
-        launch.set_var(
-            "BASH_ENV",
-            script("login.bash", format!("if shopt -q login_shell; then {prepend}; fi\n"))?,
-        );
-    }
-    Ok(())
-}
-
-fn link_to_self(bin: &Path) -> Result<()> {
-    private_dir(bin)?;
-    let (link, draft) = (bin.join("tmux"), bin.join("draft"));
-    let relink = || {
-        let program = std::env::current_exe()?;
-        if fs::read_link(&link).is_ok_and(|target| target == program) {
-            return Ok(());
-        }
-        _ = fs::remove_file(&draft);
-        std::os::unix::fs::symlink(program, &draft).and_then(|()| fs::rename(&draft, &link))
-    };
-    relink().context(format!("cannot make {}", link.display()))
 }

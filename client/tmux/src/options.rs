@@ -1,50 +1,27 @@
-//! tmux's options: which there are, what they may be, and which value applies where.
+//! tmux's options and hooks: which there are, what they may be, and which value applies where.
 
 use persist_client::os;
 use persist_model::Result;
+use persist_model::layout::{Options, Place, Server, Value};
 
-use crate::errors::{not_implemented, refusal};
-use crate::server::{Options, PanePath, Server};
-use crate::syntax;
+use crate::errors::refusal;
+use crate::{style, syntax};
 
-// `name=default`, or only the name of one that starts empty. A default of on or off marks a flag, and a number a number.
-const SERVER: &str = "backspace=C-? buffer-limit=50 command-alias copy-command default-terminal=xterm-256color \
-    editor escape-time=500 exit-empty=on exit-unattached=off extended-keys=off focus-events=off history-file \
-    message-limit=1000 prompt-history-limit=100 set-clipboard=external terminal-features terminal-overrides user-keys";
-const SESSION: &str = "activity-action=other assume-paste-time=1 base-index=0 bell-action=any default-command \
-    default-shell default-size=80x24 destroy-unattached=off detach-on-destroy=on display-panes-active-colour=red \
-    display-panes-colour=blue display-panes-time=1000 display-time=750 history-limit=2000 key-table=root \
-    lock-after-time=0 lock-command message-command-style=bg=black,fg=yellow message-style=bg=yellow,fg=black \
-    mouse=off prefix=C-b prefix2=None renumber-windows=off repeat-time=500 set-titles=off set-titles-string \
-    silence-action=other status=on status-bg=default status-fg=default status-format status-interval=15 \
-    status-justify=left status-keys=emacs status-left status-left-length=10 status-left-style=default \
-    status-position=bottom status-right status-right-length=40 status-right-style=default \
-    status-style=bg=green,fg=black update-environment visual-activity=off visual-bell=off visual-silence=off \
-    word-separators";
-const WINDOW: &str = "aggressive-resize=off automatic-rename=on automatic-rename-format clock-mode-colour=blue \
-    clock-mode-style=24 copy-mode-current-match-style copy-mode-mark-style copy-mode-match-style fill-character \
-    main-pane-height main-pane-width mode-keys=emacs mode-style=bg=yellow,fg=black monitor-activity=off \
-    monitor-bell=on monitor-silence=0 other-pane-height other-pane-width pane-base-index=0 \
-    pane-border-indicators=colour pane-border-lines=single pane-border-status=off popup-border-lines=single \
-    popup-border-style=default popup-style=default window-size=latest window-status-activity-style=reverse \
-    window-status-bell-style=reverse window-status-current-format window-status-current-style=default \
-    window-status-format window-status-last-style=default window-status-separator window-status-style=default \
-    wrap-search=on xterm-keys=on pane-active-border-style pane-border-style=default";
-const PANE: &str = "allow-passthrough=off allow-rename=off alternate-screen=on cursor-colour=none \
-    cursor-style=default pane-border-format pane-colours remain-on-exit=off remain-on-exit-format \
-    scroll-on-clear=on synchronize-panes=off window-active-style=default window-style=default";
+/// Each line is a scope, a name, a kind and the default. Formats for tmux's own screen start empty.
+const OPTIONS: &str = include_str!("options.txt");
 
-/// What some flags may be besides on and off.
-const CHOICES: &[(&str, &[&str])] = &[
-    ("detach-on-destroy", &["no-detached"]),
-    ("extended-keys", &["always"]),
-    ("pane-border-status", &["top", "bottom"]),
-    ("remain-on-exit", &["failed"]),
-    ("status", &["2", "3", "4", "5"]),
-    ("visual-activity", &["both"]),
-    ("visual-bell", &["both"]),
-    ("visual-silence", &["both"]),
-];
+const SESSION_HOOKS: &str = "after-bind-key after-capture-pane after-copy-mode after-display-message \
+    after-display-panes after-kill-pane after-list-buffers after-list-clients after-list-keys after-list-panes \
+    after-list-sessions after-list-windows after-load-buffer after-lock-server after-new-session after-new-window \
+    after-paste-buffer after-pipe-pane after-queue after-refresh-client after-rename-session after-rename-window \
+    after-resize-pane after-resize-window after-save-buffer after-select-layout after-select-pane \
+    after-select-window after-send-keys after-set-buffer after-set-environment after-set-hook after-set-option \
+    after-show-environment after-show-messages after-show-options after-split-window after-unbind-key \
+    alert-activity alert-bell alert-silence client-active client-attached client-detached client-focus-in \
+    client-focus-out client-resized client-session-changed client-light-theme client-dark-theme command-error \
+    session-closed session-created session-renamed session-window-changed window-linked window-unlinked";
+const PANE_HOOKS: &str = "pane-died pane-exited pane-focus-in pane-focus-out pane-mode-changed pane-set-clipboard pane-title-changed";
+const WINDOW_HOOKS: &str = "window-layout-changed window-pane-changed window-renamed window-resized";
 
 /// The smallest thing that can have a value of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,96 +32,178 @@ pub enum Scope {
     Pane,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Text,
+    /// A text that is shown without quotes, such as a key or a colour.
+    Word,
+    Style,
+    Number,
+    Flag,
+    /// With `|` between the choices.
+    Choice(&'static str),
+    /// With the characters at which a value is split.
+    Array(&'static str),
+    Hook,
+}
+
 #[derive(Clone, Copy)]
 pub struct Definition {
     pub name: &'static str,
     pub scope: Scope,
+    pub kind: Kind,
     default: &'static str,
 }
 
 pub fn definitions() -> impl Iterator<Item = Definition> {
-    let tables =
-        [(Scope::Server, SERVER), (Scope::Session, SESSION), (Scope::Window, WINDOW), (Scope::Pane, PANE)];
-    tables.into_iter().flat_map(|(scope, table)| {
-        let entries = table.split(' ').map(|entry| entry.split_once('=').unwrap_or((entry, "")));
-        entries.map(move |(name, default)| Definition { name, scope, default })
-    })
+    let options = OPTIONS.lines().filter_map(|line| {
+        let mut fields = line.splitn(4, ' ');
+        let scope = match fields.next()? {
+            "server" => Scope::Server,
+            "session" => Scope::Session,
+            "window" => Scope::Window,
+            _ => Scope::Pane,
+        };
+        let name = fields.next()?;
+        let kind = match fields.next()? {
+            "text" => Kind::Text,
+            "word" => Kind::Word,
+            "style" => Kind::Style,
+            "number" => Kind::Number,
+            "flag" => Kind::Flag,
+            "words" => Kind::Array(" ,"),
+            "list" => Kind::Array(","),
+            choices => Kind::Choice(choices),
+        };
+        let default = fields.next().unwrap_or_default();
+        Some(Definition {
+            name,
+            scope,
+            kind,
+            default: default.strip_prefix('\'').and_then(|text| text.strip_suffix('\'')).unwrap_or(default),
+        })
+    });
+    let hooks = [(Scope::Session, SESSION_HOOKS), (Scope::Pane, PANE_HOOKS), (Scope::Window, WINDOW_HOOKS)];
+    options.chain(hooks.into_iter().flat_map(|(scope, names)| {
+        names.split(' ').map(move |name| Definition { name, scope, kind: Kind::Hook, default: "" })
+    }))
+}
+
+/// `status-format[1]` is an element of an array.
+pub fn split_index(name: &str) -> Option<(&str, Option<u32>)> {
+    match name.split_once('[') {
+        Some((array, index)) => Some((array, Some(index.strip_suffix(']')?.parse().ok()?))),
+        None => Some((name, None)),
+    }
 }
 
 impl Definition {
-    /// An element of an array, such as `status-format[1]`, has the array's definition.
     pub fn find(name: &str) -> Option<Self> {
-        definitions().find(|definition| name.split('[').next() == Some(definition.name))
+        static ALL: std::sync::LazyLock<Vec<Definition>> =
+            std::sync::LazyLock::new(|| definitions().collect());
+        ALL.iter().find(|definition| definition.name == name).copied()
     }
 
-    pub fn default_value(self) -> String {
+    pub fn is_array(self) -> bool {
+        matches!(self.kind, Kind::Array(_) | Kind::Hook)
+    }
+
+    /// The elements that one value stands for.
+    pub fn elements(self, value: &str) -> Vec<String> {
+        let separators = if let Kind::Array(separators) = self.kind { separators } else { "" };
+        value.split(|c| separators.contains(c)).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    }
+
+    pub fn default_value(self) -> Value {
         match self.name {
-            "default-shell" => os::shell().display().to_string(),
-            _ => self.default.to_owned(),
+            "default-shell" => Value::Text(os::shell().display().to_string()),
+            _ if self.is_array() => Value::Array((0..).zip(self.elements(self.default)).collect()),
+            _ => Value::Text(self.default.to_owned()),
         }
-    }
-
-    fn choices(self) -> Option<&'static [&'static str]> {
-        CHOICES.iter().find(|(name, _)| *name == self.name).map(|(_, choices)| *choices)
-    }
-
-    fn is_switch(self) -> bool {
-        matches!(self.default, "on" | "off")
-    }
-
-    fn is_number(self) -> bool {
-        self.default.parse::<u32>().is_ok()
-    }
-
-    pub fn is_text(self) -> bool {
-        !self.is_switch() && !self.is_number()
-    }
-
-    /// In a format a flag is 1 or 0.
-    pub fn is_flag(self) -> bool {
-        self.is_switch() && self.choices().is_none()
     }
 
     /// What to store when the option is set to `value`. With none, a flag is turned over.
     pub fn accept(self, value: Option<&str>, now: &str) -> Result<String> {
-        let value = match value {
-            None if self.is_switch() => {
+        let wrong = |problem: &str| Err(refusal(format!("{problem}: {}", value.unwrap_or_default())));
+        let accepted = match (self.kind, value) {
+            (Kind::Flag, None | Some("")) => {
                 if now == "off" {
                     "on"
                 } else {
                     "off"
                 }
             }
-            None => return Err(refusal("empty value")),
-            Some(value) if self.is_flag() => match value.to_lowercase().as_str() {
+            (Kind::Choice(choices), None) => {
+                let choices: Vec<&str> = choices.split('|').collect();
+                choices[..2].iter().position(|choice| *choice == now).map_or(now, |at| choices[1 - at])
+            }
+            (_, None) => return Err(refusal("empty value")),
+            (Kind::Flag, Some(value)) => match value.to_lowercase().as_str() {
                 "on" | "yes" | "1" => "on",
                 "off" | "no" | "0" => "off",
-                _ => return Err(refusal(format!("bad value: {value}"))),
+                _ => return wrong("bad value"),
             },
-            Some(value) => value,
+            (Kind::Choice(choices), Some(value)) if !choices.split('|').any(|choice| choice == value) => {
+                return wrong("unknown value");
+            }
+            (Kind::Number, Some(value)) => {
+                return syntax::number(value, 0..=i32::MAX.into())
+                    .map(|number| number.to_string())
+                    .or_else(|why| wrong(&format!("value is {why}")));
+            }
+            (Kind::Style, Some(value)) if !style::is_valid(value) => return wrong("invalid style"),
+            (_, Some(value))
+                if self.name == "default-size" && value.parse::<persist_model::Size>().is_err() =>
+            {
+                return wrong("value is invalid");
+            }
+            (_, Some(value)) if self.name == "default-shell" && !is_shell(value) => {
+                return wrong("not a suitable shell");
+            }
+            (_, Some(value)) => value,
         };
-        if self.choices().is_some_and(|more| !more.contains(&value) && !matches!(value, "on" | "off")) {
-            return Err(refusal(format!("unknown value: {value}")));
-        }
-        if self.is_number() {
-            syntax::number(value, 0..=i32::MAX.into())
-                .map_err(|why| refusal(format!("value is {why}: {value}")))?;
-        }
-        if value == "on" && matches!(self.name, "destroy-unattached" | "exit-unattached") {
-            return Err(not_implemented(self.name));
-        }
-        Ok(value.to_owned())
+        Ok(accepted.to_owned())
     }
+}
+
+fn is_shell(path: &str) -> bool {
+    path.starts_with('/') && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 /// One set of options: the global one of a scope, or that of a session, window or pane.
 #[derive(Clone, Copy)]
 pub struct Table {
     pub scope: Scope,
-    pub place: Option<PanePath>,
+    pub place: Option<Place>,
 }
 
 impl Table {
+    pub fn is_global(self) -> bool {
+        self.place.is_none() || self.scope == Scope::Server
+    }
+
+    pub fn of(self, server: &Server) -> &Options {
+        match (self.scope, self.place) {
+            (Scope::Server, _) => &server.server_options,
+            (Scope::Session, None) => &server.session_options,
+            (Scope::Window | Scope::Pane, None) => &server.window_options,
+            (Scope::Session, Some(place)) => &server.sessions[&place.session].options,
+            (Scope::Window, Some(place)) => &server.windows[&place.window].options,
+            (Scope::Pane, Some(place)) => &server.panes[&place.pane].options,
+        }
+    }
+
+    pub fn of_mut(self, server: &mut Server) -> &mut Options {
+        match (self.scope, self.place) {
+            (Scope::Server, _) => &mut server.server_options,
+            (Scope::Session, None) => &mut server.session_options,
+            (Scope::Window | Scope::Pane, None) => &mut server.window_options,
+            (Scope::Session, Some(place)) => &mut server.session_mut(place).options,
+            (Scope::Window, Some(place)) => &mut server.window_mut(place).options,
+            (Scope::Pane, Some(place)) => &mut server.pane_mut(place).options,
+        }
+    }
+
     /// The table that this one inherits from.
     fn parent(self) -> Option<Self> {
         match (self.scope, self.place?) {
@@ -153,56 +212,42 @@ impl Table {
         }
     }
 
-    fn lineage(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(Some(self), |table| table.parent())
+    /// The value in this very table. A global one has the defaults.
+    pub fn own(self, server: &Server, name: &str) -> Option<Value> {
+        let default = || Some(Definition::find(name).filter(|_| self.is_global())?.default_value());
+        self.of(server).get(name).cloned().or_else(default)
+    }
+
+    pub fn inherited(self, server: &Server, name: &str) -> Option<Value> {
+        std::iter::successors(Some(self), |table| table.parent()).find_map(|table| table.own(server, name))
     }
 }
 
-impl Server {
-    pub fn table(&self, Table { scope, place }: Table) -> &Options {
-        match (scope, place) {
-            (Scope::Server, _) => &self.server_options,
-            (Scope::Session, None) => &self.session_options,
-            (Scope::Window | Scope::Pane, None) => &self.window_options,
-            (Scope::Session, Some(place)) => &self.sessions[&place.session].options,
-            (Scope::Window, Some(place)) => &self.windows[&place.window].options,
-            (Scope::Pane, Some(place)) => &self.panes[&place.pane].options,
-        }
-    }
+/// The options that apply at a place, or with none the global ones.
+#[derive(Clone, Copy)]
+pub struct Settings<'a>(pub &'a Server, pub Option<Place>);
 
-    pub fn table_mut(&mut self, Table { scope, place }: Table) -> &mut Options {
-        match (scope, place) {
-            (Scope::Server, _) => &mut self.server_options,
-            (Scope::Session, None) => &mut self.session_options,
-            (Scope::Window | Scope::Pane, None) => &mut self.window_options,
-            (Scope::Session, Some(place)) => &mut self.session_mut(place).options,
-            (Scope::Window, Some(place)) => &mut self.window_mut(place).options,
-            (Scope::Pane, Some(place)) => &mut self.pane_mut(place).options,
-        }
-    }
-
-    /// The value in `table` or one that it inherits from, if anybody has set one.
-    pub fn chosen(&self, name: &str, table: Table) -> Option<&String> {
-        table.lineage().find_map(|table| self.table(table).get(name))
-    }
-
-    /// The same, or else the default.
-    pub fn inherited(&self, name: &str, table: Table) -> Option<String> {
-        self.chosen(name, table).cloned().or_else(|| Some(Definition::find(name)?.default_value()))
-    }
-
-    /// The value that applies at `place`. A user's `@option` may be in any table.
-    pub fn option(&self, name: &str, place: Option<PanePath>) -> Option<String> {
+impl Settings<'_> {
+    /// A user's `@option` may be in any table.
+    pub fn get(self, name: &str) -> Option<Value> {
         let scopes = Definition::find(name)
             .map_or_else(|| vec![Scope::Server, Scope::Pane, Scope::Session], |known| vec![known.scope]);
-        scopes.into_iter().find_map(|scope| self.inherited(name, Table { scope, place }))
+        scopes.into_iter().find_map(|scope| Table { scope, place: self.1 }.inherited(self.0, name))
     }
 
-    pub fn is_on(&self, name: &str, place: Option<PanePath>) -> bool {
-        self.option(name, place).is_some_and(|value| value == "on")
+    pub fn text(self, name: &str) -> String {
+        self.get(name).as_ref().and_then(Value::text).unwrap_or_default().to_owned()
     }
 
-    pub fn count(&self, name: &str, place: Option<PanePath>) -> u32 {
-        self.option(name, place).and_then(|value| value.parse().ok()).unwrap_or_default()
+    pub fn list(self, name: &str) -> Vec<String> {
+        self.get(name).map(Value::into_array).unwrap_or_default().into_values().collect()
+    }
+
+    pub fn is_on(self, name: &str) -> bool {
+        self.text(name) == "on"
+    }
+
+    pub fn count(self, name: &str) -> u32 {
+        self.text(name).parse().unwrap_or_default()
     }
 }

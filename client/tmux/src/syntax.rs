@@ -1,57 +1,24 @@
-//! Reading tmux's command line, and quoting values as tmux prints them.
+//! One command with its flags, and values quoted as tmux prints them.
+
+use std::fmt;
 
 use persist_model::Result;
 
-use crate::catalog::{self, Entry};
-use crate::errors::{not_implemented, refusal};
+use crate::catalog::Entry;
+use crate::errors::refusal;
 
-/// All the arguments: tmux's own flags, then commands with `;` between them.
-pub struct Line {
-    pub flags: Command,
-    pub commands: Vec<Command>,
-}
-
-impl Line {
-    pub fn parse(words: &[String]) -> Result<Self> {
-        let flags = Command::with_arguments(catalog::TMUX, words)?;
-        let bare = ["new-session".to_owned()];
-        let words = if flags.words.is_empty() { &bare[..] } else { &flags.words };
-        let commands = if flags.has('V') { Vec::new() } else { chain(words)? };
-        Ok(Self { flags, commands })
-    }
-}
-
-/// A word that ends in `;` ends a command, unless it ends in `\;`.
-pub fn chain(words: &[String]) -> Result<Vec<Command>> {
-    let (mut commands, mut command) = (Vec::new(), Vec::new());
-    for word in words {
-        if let Some(text) = word.strip_suffix("\\;") {
-            command.push(format!("{text};"));
-        } else if let Some(text) = word.strip_suffix(';') {
-            command.extend((!text.is_empty()).then(|| text.to_owned()));
-            commands.push(std::mem::take(&mut command));
-        } else {
-            command.push(word.clone());
-        }
-    }
-    commands.push(command);
-    let named = commands.iter().filter_map(|words| words.split_first());
-    named.map(|(name, arguments)| Command::with_arguments(catalog::find(name)?, arguments)).collect()
-}
-
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Command {
     /// In full, however it was given.
     pub name: &'static str,
-    flags: Vec<(char, String)>,
+    /// With the value of each that takes one.
+    pub flags: Vec<(char, Option<String>)>,
     pub words: Vec<String>,
-    /// What `load-buffer` has read.
-    pub input: Vec<u8>,
 }
 
 impl Command {
-    fn with_arguments(entry: Entry, arguments: &[String]) -> Result<Self> {
-        let Entry { name, fewest_words, most_words, .. } = entry;
+    pub fn with_arguments(entry: Entry, arguments: &[String]) -> Result<Self> {
+        let (name, known, (fewest_words, most_words)) = (entry.name, entry.flags(), entry.word_counts());
         let wrong = |problem: String| refusal(format!("command {name}: {problem}"));
         let (mut flags, mut rest) = (Vec::new(), arguments.iter().peekable());
         while let Some(cluster) = rest.next_if(|word| word.len() > 1 && word.starts_with('-')) {
@@ -60,17 +27,18 @@ impl Command {
             }
             let mut letters = cluster[1..].chars();
             while let Some(letter) = letters.next() {
-                let value = match entry.flags.split_once(letter) {
+                let value = match known.find(letter) {
+                    _ if letter == '?' => Err(refusal(format!("usage: {name} {}", entry.usage))),
                     _ if !letter.is_ascii_alphanumeric() => Err(wrong(format!("invalid flag -{letter}"))),
-                    None if entry.lacking.contains(letter) => {
-                        Err(not_implemented(format!("{name} -{letter}")))
-                    }
                     None => Err(wrong(format!("unknown flag -{letter}"))),
-                    Some((_, after)) if !after.starts_with(':') => Ok(String::new()),
-                    Some(_) if !letters.as_str().is_empty() => Ok(letters.by_ref().collect()),
-                    Some(_) => {
-                        rest.next().cloned().ok_or_else(|| wrong(format!("-{letter} expects an argument")))
-                    }
+                    // A synopsis may list a letter both with and without its value.
+                    Some(_) if !known.contains(&format!("{letter}:")) => Ok(None),
+                    Some(_) if !letters.as_str().is_empty() => Ok(Some(letters.by_ref().collect())),
+                    Some(_) => rest
+                        .next()
+                        .cloned()
+                        .map(Some)
+                        .ok_or_else(|| wrong(format!("-{letter} expects an argument"))),
                 };
                 flags.push((letter, value?));
             }
@@ -82,11 +50,11 @@ impl Command {
         if words.len() > most_words {
             return Err(wrong(format!("too many arguments (need at most {most_words})")));
         }
-        Ok(Self { name, flags, words, input: Vec::new() })
+        Ok(Self { name, flags, words })
     }
 
     pub fn has(&self, flag: char) -> bool {
-        self.value(flag).is_some()
+        self.flags.iter().any(|(letter, _)| *letter == flag)
     }
 
     pub fn value(&self, flag: char) -> Option<&str> {
@@ -94,12 +62,46 @@ impl Command {
     }
 
     pub fn values(&self, flag: char) -> impl Iterator<Item = &str> {
-        self.flags.iter().filter(move |(letter, _)| *letter == flag).map(|(_, value)| value.as_str())
+        self.flags.iter().filter(move |(letter, _)| *letter == flag).filter_map(|(_, value)| value.as_deref())
     }
 
     pub fn word(&self, index: usize) -> Option<&str> {
         self.words.get(index).map(String::as_str)
     }
+
+    /// What follows the name, in a form that reads back as the same.
+    pub fn arguments(&self) -> Vec<String> {
+        let mut flags = self.flags.clone();
+        flags.sort_by_key(|(letter, _)| *letter);
+        let plain: String =
+            flags.iter().filter(|(_, value)| value.is_none()).map(|(letter, _)| letter).collect();
+        let plain = (!plain.is_empty()).then(|| format!("-{plain}"));
+        let valued =
+            flags.iter().filter_map(|(letter, value)| Some(format!("-{letter} {}", quote(value.as_ref()?))));
+        let end =
+            self.word(0).filter(|word| word.len() > 1 && word.starts_with('-')).map(|_| "--".to_owned());
+        plain.into_iter().chain(valued).chain(end).chain(self.words.iter().map(|word| quote(word))).collect()
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)?;
+        self.arguments().iter().try_for_each(|argument| write!(f, " {argument}"))
+    }
+}
+
+pub fn join(commands: &[Command], separator: &str) -> String {
+    commands.iter().map(Command::to_string).collect::<Vec<_>>().join(separator)
+}
+
+/// A length in `range`, which may be given as a percentage of `whole`.
+pub fn length(text: &str, whole: u32, range: std::ops::RangeInclusive<i64>) -> Result<u32, &'static str> {
+    let length = match text.strip_suffix('%') {
+        Some(share) => (i64::from(whole) * number(share, 0..=100)? / 100).to_string(),
+        None => text.to_owned(),
+    };
+    number(&length, range).map(|length| length as u32)
 }
 
 /// A number in `range`. The error is the word that tmux has for what is wrong with it.

@@ -1,10 +1,12 @@
 //! What `-t` names: `session:window.pane`, any part of it, or an id.
 
 use glob::Pattern;
+use persist_model::layout::{Axis, Id, Place, Rect, Window};
 use persist_model::{Fault, Result};
 
+use crate::call::Call;
 use crate::errors::refusal;
-use crate::server::{Id, PanePath, Server};
+use crate::geometry;
 
 /// What a command wants, which decides how a bare word is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,12 +54,18 @@ impl<'a> Parts<'a> {
 
 /// Finds targets, starting from the pane that a command has when it is given none.
 pub struct Finder<'a> {
-    pub server: &'a Server,
-    pub current: PanePath,
+    pub call: &'a Call<'a>,
+    pub current: Place,
 }
 
 impl Finder<'_> {
-    pub fn find(&self, target: &str, kind: Kind) -> Result<PanePath> {
+    pub fn find(&self, target: &str, kind: Kind) -> Result<Place> {
+        if matches!(target, "~" | "{marked}") {
+            return self.call.marked().ok_or_else(|| refusal("no marked target"));
+        }
+        if matches!(target, "=" | "{mouse}") {
+            return Err(refusal("no mouse target"));
+        }
         let Parts { session, window, pane, loose } = Parts::split(target, kind);
         let mut place = self.session_or_current(session)?;
         let anywhere = session.is_none();
@@ -68,9 +76,12 @@ impl Finder<'_> {
         }
         let Some(word) = pane else { return Ok(place) };
         let found = match id(word, '%') {
-            Some(pane) => self.server.place_of(pane).filter(|found| match window {
-                Some(_) => found.window == place.window,
-                None => anywhere || found.session == place.session,
+            Some(pane) => self.best(place, |found| {
+                found.pane == pane
+                    && match window {
+                        Some(_) => (found.session, found.index) == (place.session, place.index),
+                        None => anywhere || found.session == place.session,
+                    }
             }),
             None => self.pane(place, word),
         };
@@ -82,25 +93,25 @@ impl Finder<'_> {
     }
 
     /// For a new window: a place in its session, and the index that the target asks for, which need not be in use.
-    pub fn find_index(&self, target: &str) -> Result<(PanePath, Option<u32>)> {
+    pub fn find_index(&self, target: &str) -> Result<(Place, Option<u32>)> {
         let Parts { session, window, pane, .. } = Parts::split(target, Kind::Window);
         if pane.is_some() {
             return Err(refusal("can't specify pane here"));
         }
-        let within = self.session_or_current(session)?;
+        let (server, within) = (&self.call.server, self.session_or_current(session)?);
         let Some(word) = window else { return Ok((within, None)) };
-        if let Some(index) = index(word) {
-            let window = self.server.sessions[&within.session].windows.get(&index);
-            return Ok((window.map_or(within, |&id| self.server.in_window(within.session, id)), Some(index)));
+        if let Some(index) = index(word).or_else(|| within.index.checked_add_signed(offset(word)?)) {
+            let exists = server.sessions[&within.session].links.contains_key(&index);
+            return Ok((if exists { server.in_window(within.session, index) } else { within }, Some(index)));
         }
         match self.window(within, word, session.is_none()) {
-            Some(place) => Ok((place, Some(self.server.window_index(place)))),
+            Some(place) => Ok((place, Some(place.index))),
             None => Ok((self.find(target, Kind::Window)?, None)),
         }
     }
 
     /// As much of a target as there is, for the commands that go on without the rest.
-    pub fn find_nearest(&self, target: &str) -> Option<PanePath> {
+    pub fn find_nearest(&self, target: &str) -> Option<Place> {
         let Parts { session, window, .. } = Parts::split(target, Kind::Pane);
         let window = window.map(|window| format!("{}:{window}", session.unwrap_or_default()));
         let session = session.map(|session| format!("{session}:"));
@@ -108,50 +119,107 @@ impl Finder<'_> {
         targets.find_map(|target| self.find(target, Kind::Pane).ok())
     }
 
-    fn session_or_current(&self, word: Option<&str>) -> Result<PanePath> {
+    /// A window may have several links. Those near `within` are preferred, and then the active ones.
+    fn best(&self, within: Place, wanted: impl Fn(&Place) -> bool) -> Option<Place> {
+        let server = &self.call.server;
+        let rank = |place: &Place| {
+            (place.session != within.session, server.sessions[&place.session].active() != place.index)
+        };
+        server.places().into_iter().filter(wanted).min_by_key(rank)
+    }
+
+    fn session_or_current(&self, word: Option<&str>) -> Result<Place> {
         word.map_or(Ok(self.current), |word| self.session(word).ok_or_else(|| missing("session", word)))
     }
 
-    fn session(&self, word: &str) -> Option<PanePath> {
-        let sessions = &self.server.sessions;
+    fn session(&self, word: &str) -> Option<Place> {
+        let server = &self.call.server;
         let found = match id(word, '$') {
-            Some(id) => sessions.contains_key(&id).then_some(id),
-            None => by_name(word, sessions.iter().map(|(&id, session)| (id, session.name.clone()))),
+            Some(id) => server.sessions.contains_key(&id).then_some(id),
+            None => by_name(word, server.sessions.iter().map(|(&id, session)| (id, session.name.clone())))
+                .or_else(|| Some(self.call.client_named(word)?.session)),
         };
-        found.map(|session| self.server.in_session(session))
+        found.map(|session| server.in_session(session))
     }
 
-    fn window(&self, within: PanePath, word: &str, anywhere: bool) -> Option<PanePath> {
-        let server = self.server;
+    fn window(&self, within: Place, word: &str, anywhere: bool) -> Option<Place> {
+        let server = &self.call.server;
         if let Some(window) = id(word, '@') {
-            let place = server.places().into_iter().find(|place| place.window == window)?;
-            return (anywhere || place.session == within.session)
-                .then(|| server.in_window(place.session, window));
+            let place = self.best(within, |place| {
+                place.window == window && (anywhere || place.session == within.session)
+            })?;
+            return Some(server.in_window(place.session, place.index));
         }
         let session = &server.sessions[&within.session];
-        let order: Vec<Id> = session.windows.values().copied().collect();
-        let named = |&id: &Id| (id, server.window_name(server.in_window(within.session, id)));
+        let order: Vec<u32> = session.links.keys().copied().collect();
+        let named = |&index: &u32| (index, self.call.window_name(server.in_window(within.session, index)));
         let found = match word {
-            "!" | "{last}" => session.focus.previous(),
+            "!" | "{last}" => session.recent().get(1).copied(),
             "^" | "{start}" => order.first().copied(),
             "$" | "{end}" => order.last().copied(),
-            _ => step(&order, session.focus.active(), word)
-                .or_else(|| session.windows.get(&index(word)?).copied())
+            _ => step(&order, session.active(), word)
+                .or_else(|| index(word).filter(|index| order.contains(index)))
                 .or_else(|| by_name(word, order.iter().map(named))),
         };
-        found.map(|window| server.in_window(within.session, window))
+        found.map(|index| server.in_window(within.session, index))
     }
 
-    fn pane(&self, within: PanePath, word: &str) -> Option<PanePath> {
-        let window = &self.server.windows[&within.window];
-        let first = self.server.count("pane-base-index", Some(within));
-        let found = match word {
-            "!" | "{last}" => window.focus.previous(),
-            _ => step(&window.panes, window.focus.active(), word)
-                .or_else(|| window.panes.get(index(word)?.checked_sub(first)? as usize).copied()),
+    fn pane(&self, within: Place, word: &str) -> Option<Place> {
+        let window = &self.call.server.windows[&within.window];
+        let first = self.call.settings(within).count("pane-base-index");
+        let found = match word.trim_start_matches('{').trim_end_matches('}') {
+            "!" | "last" => window.selected.iter().rev().nth(1).copied(),
+            "up-of" => neighbour(window, window.active(), Axis::Y, false),
+            "down-of" => neighbour(window, window.active(), Axis::Y, true),
+            "left-of" => neighbour(window, window.active(), Axis::X, false),
+            "right-of" => neighbour(window, window.active(), Axis::X, true),
+            name => step(&window.panes, window.active(), word)
+                .or_else(|| window.panes.get(index(word)?.checked_sub(first)? as usize).copied())
+                .or_else(|| at_edge(window, name)),
         };
-        found.map(|pane| PanePath { pane, ..within })
+        found.map(|pane| Place { pane, ..within })
     }
+}
+
+/// Of the panes on one side of `pane`, the one that was active last.
+pub fn neighbour(window: &Window, pane: Id, axis: Axis, forwards: bool) -> Option<Id> {
+    let mut found = geometry::neighbours(&window.layout, pane, axis, forwards);
+    found.sort_by_key(|&pane| window.position(pane));
+    window.selected.iter().rfind(|pane| found.contains(pane)).or(found.first()).copied()
+}
+
+/// The pane at `top`, `bottom-left` and the like.
+fn at_edge(window: &Window, name: &str) -> Option<Id> {
+    let (width, height) = (window.layout.width, window.layout.height);
+    let (mut x, mut y) = (width / 2, height / 2);
+    for side in name.split('-') {
+        match side {
+            "top" => y = 0,
+            "bottom" => y = height - 1,
+            "left" => x = 0,
+            "right" => x = width - 1,
+            _ => return None,
+        }
+    }
+    let covers = |rect: &Rect| {
+        (rect.left..=rect.left + rect.width).contains(&x) && (rect.top..=rect.top + rect.height).contains(&y)
+    };
+    window.layout.rects().into_iter().find(|(_, rect)| covers(rect)).map(|(pane, _)| pane)
+}
+
+/// `+`, `-2` and the like.
+fn offset(word: &str) -> Option<i32> {
+    match word {
+        "+" | "{next}" => Some(1),
+        "-" | "{previous}" => Some(-1),
+        _ => word.parse().ok().filter(|_| word.starts_with(['+', '-'])),
+    }
+}
+
+/// Goes round.
+pub fn step(order: &[u32], from: u32, word: &str) -> Option<u32> {
+    let at = order.iter().position(|&id| id == from)? as i64;
+    Some(order[(at + i64::from(offset(word)?)).rem_euclid(order.len() as i64) as usize])
 }
 
 fn missing(what: &str, word: &str) -> Fault {
@@ -167,18 +235,6 @@ fn index(word: &str) -> Option<u32> {
     digits.parse().ok().filter(|&index| !digits.starts_with('+') && i32::try_from(index).is_ok())
 }
 
-/// `+`, `-2` and the like, which go round.
-fn step(order: &[Id], from: Id, word: &str) -> Option<Id> {
-    let offset: i32 = match word {
-        "+" | "{next}" => 1,
-        "-" | "{previous}" => -1,
-        _ if word.starts_with(['+', '-']) => word.parse().ok()?,
-        _ => return None,
-    };
-    let at = order.iter().position(|&id| id == from)? as i64;
-    Some(order[(at + i64::from(offset)).rem_euclid(order.len() as i64) as usize])
-}
-
 /// The only one with this name, else with this prefix, else of this pattern. After `=` only the name will do.
 fn by_name(word: &str, candidates: impl Iterator<Item = (Id, String)>) -> Option<Id> {
     let candidates: Vec<_> = candidates.collect();
@@ -192,5 +248,10 @@ fn by_name(word: &str, candidates: impl Iterator<Item = (Id, String)>) -> Option
 }
 
 pub fn matches(pattern: &str, text: &str) -> bool {
-    Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text))
+    // To glob, two stars in a row are about folders.
+    let mut pattern = pattern.replace("[^", "[!");
+    while pattern.contains("**") {
+        pattern = pattern.replace("**", "*");
+    }
+    Pattern::new(&pattern).is_ok_and(|pattern| pattern.matches(text))
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use persist_client::info::SessionInfo;
+use persist_client::layout::WindowInfo;
 use persist_model::{Result, SessionName};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::layout::{Rect, Size};
@@ -14,7 +15,7 @@ use crate::feeds::Update;
 use crate::prompt::{Prompt, Purpose};
 use crate::scrollback::Scrollback;
 use crate::viewport::Viewport;
-use crate::wall::Wall;
+use crate::wall::{Wall, pane_tile};
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -40,10 +41,20 @@ pub enum Message {
 }
 
 #[derive(Default)]
+enum Mode {
+    #[default]
+    List,
+    /// The selected pane's tmux window. Once there is none, it is the wall.
+    Window,
+    Wall,
+}
+
+#[derive(Default)]
 pub struct App {
     board: Board,
     screens: HashMap<String, Viewport>,
-    has_wall: bool,
+    mode: Mode,
+    windows: Vec<WindowInfo>,
     scrollback: Option<Scrollback>,
     /// The key that asked for the scrollback, to be applied when that has come.
     deferred: Option<KeyCode>,
@@ -72,7 +83,37 @@ impl App {
     }
 
     pub fn wall(&self) -> Option<Wall> {
-        self.has_wall.then(|| Wall::new(self.body, self.board.rows().len()))
+        let is_shown = !matches!(self.mode, Mode::List) && self.window().is_none();
+        is_shown.then(|| Wall::new(self.body, self.board.rows().len()))
+    }
+
+    /// The tmux window that the selected session shares with other panes.
+    fn selected_window(&self) -> Option<&WindowInfo> {
+        let selected = self.board.selected()?;
+        let has_it = |window: &&WindowInfo| window.panes.iter().any(|pane| pane.session_id == selected.id);
+        self.windows.iter().filter(|window| window.panes.len() > 1).find(has_it)
+    }
+
+    fn window(&self) -> Option<&WindowInfo> {
+        self.selected_window().filter(|_| matches!(self.mode, Mode::Window))
+    }
+
+    /// Whether `w` would show a tmux window.
+    pub fn offers_window(&self) -> bool {
+        matches!(self.mode, Mode::List) && self.selected_window().is_some()
+    }
+
+    /// The screens of the wall or of a window, each with its place. `None` for the list.
+    pub fn tiles(&self) -> Option<Vec<(&SessionInfo, Rect)>> {
+        if let Some(window) = self.window() {
+            let tiles = window.panes.iter().filter_map(|pane| {
+                Some((self.board.find(&pane.session_id)?, pane_tile(self.body, window, pane)))
+            });
+            return Some(tiles.collect());
+        }
+        let wall = self.wall()?;
+        let page = wall.page(self.board.position()?);
+        Some(self.board.rows()[page].iter().copied().zip(wall.tiles()).collect())
     }
 
     pub fn scrollback(&self) -> Option<&Scrollback> {
@@ -89,8 +130,10 @@ impl App {
 
     /// The sessions whose screens are drawn.
     pub fn on_show(&self) -> Vec<&SessionInfo> {
-        let Some(position) = self.board.position() else { return Vec::new() };
-        self.board.rows()[self.wall().map_or(position..position + 1, |wall| wall.page(position))].to_vec()
+        match self.tiles() {
+            Some(tiles) => tiles.into_iter().map(|(session, _)| session).collect(),
+            None => self.board.selected().into_iter().collect(),
+        }
     }
 
     pub fn resize(&mut self, body: Rect) {
@@ -110,6 +153,7 @@ impl App {
                 self.board.update(sessions, Instant::now());
                 self.screens.retain(|id, _| self.board.find(id).is_some());
             }
+            Update::Windows(windows) => self.windows = windows,
             Update::Screen { id, text } => _ = self.screens.insert(id, Viewport::new(&text, u16::MAX)),
             Update::Notice(notice) => self.message = Some(Message::Notice(notice)),
             Update::Done(Err(fault)) => self.message = Some(Message::Error(fault.message)),
@@ -177,7 +221,8 @@ impl App {
             KeyCode::Char('?') => self.dialog = Some(Dialog::Help),
             KeyCode::Char('/') => self.ask(Purpose::Filter),
             KeyCode::Char('n') => self.ask(Purpose::New),
-            KeyCode::Char('w') => self.has_wall = !self.has_wall,
+            KeyCode::Char('w') if self.offers_window() => self.mode = Mode::Window,
+            KeyCode::Char('w') => self.mode = if self.wall().is_some() { Mode::List } else { Mode::Wall },
             _ if self.move_selection(key) => {}
             _ => return self.press_on_selection(key),
         }
@@ -187,7 +232,7 @@ impl App {
     /// Returns whether the key is one that moves it.
     fn move_selection(&mut self, key: KeyCode) -> bool {
         let row = self.wall().map_or(1, |wall| wall.columns().cast_signed());
-        self.board.step(match key {
+        let by = match key {
             KeyCode::Up | KeyCode::Char('k') => -row,
             KeyCode::Down | KeyCode::Char('j') => row,
             KeyCode::Left | KeyCode::BackTab | KeyCode::Char('h') => -1,
@@ -195,7 +240,15 @@ impl App {
             KeyCode::Home | KeyCode::Char('g') => isize::MIN,
             KeyCode::End | KeyCode::Char('G') => isize::MAX,
             _ => return false,
-        });
+        };
+        let (shown, selected) = (self.on_show(), self.board.selected());
+        match shown.iter().position(|&pane| Some(pane) == selected).filter(|_| self.window().is_some()) {
+            Some(at) => {
+                let id = shown[at.saturating_add_signed(by).min(shown.len() - 1)].id.clone();
+                self.board.select(id);
+            }
+            None => self.board.step(by),
+        }
         true
     }
 

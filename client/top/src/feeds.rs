@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use persist_client::info::SessionInfo;
+use persist_client::layout::WindowInfo;
 use persist_client::{Client, Format, os};
 use persist_model::holder::Select;
 use persist_model::{Context, Result, SessionId};
@@ -23,6 +24,7 @@ const RAREST_SAMPLE: Duration = Duration::from_secs(60);
 
 pub enum Update {
     Sessions(Vec<SessionInfo>),
+    Windows(Vec<WindowInfo>),
     /// The rows of a session's screen, with their colours.
     Screen {
         id: String,
@@ -62,6 +64,7 @@ impl Feeds {
         let mut tasks = JoinSet::new();
         tasks.spawn(source.clone().follow_events(cursor));
         tasks.spawn(source.clone().follow_list());
+        tasks.spawn(source.clone().follow_windows());
         Self { source, tasks, followed: HashMap::new() }
     }
 
@@ -117,6 +120,17 @@ impl Source {
             }
             sleep(FRAME).await;
             _ = timeout(pause, self.stale.notified()).await;
+        }
+    }
+
+    async fn follow_windows(self) {
+        let mut seen = None;
+        loop {
+            let layouts = self.client.layouts(seen).await.ok();
+            seen = layouts.as_ref().map(|layouts| layouts.version);
+            _ = layouts.map(|layouts| self.updates.send(Update::Windows(self.client.windows_in(layouts))));
+            // After an error, the list will say what is wrong.
+            sleep(if seen.is_some() { FRAME } else { SAMPLE }).await;
         }
     }
 

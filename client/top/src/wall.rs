@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use persist_client::layout::{PaneInfo, WindowInfo};
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect, Size};
 
@@ -49,4 +50,17 @@ impl Wall {
             .flat_map(|&row| Layout::horizontal(vec![Fill(1); self.columns]).split(row).to_vec())
             .collect()
     }
+}
+
+/// A pane's share of `area`, which stands for the whole of its tmux window. It includes the borders after the pane.
+pub fn pane_tile(area: Rect, window: &WindowInfo, pane: &PaneInfo) -> Rect {
+    let scale = |at: u32, whole: u32, room: u16| (at * u32::from(room) / (whole + 1)).min(room.into()) as u16;
+    let (x, y) = (|at| scale(at, window.width, area.width), |at| scale(at, window.height, area.height));
+    let (left, top) = (x(pane.left), y(pane.top));
+    Rect::new(
+        area.x + left,
+        area.y + top,
+        x(pane.left + pane.width + 1) - left,
+        y(pane.top + pane.height + 1) - top,
+    )
 }

@@ -13,6 +13,7 @@ mod executable;
 mod heartbeat;
 mod holder;
 mod inbox;
+mod layouts;
 mod logs;
 mod machines;
 mod notifier;

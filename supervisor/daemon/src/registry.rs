@@ -189,6 +189,23 @@ impl Registry {
         self.changed.subscribe().wait_for(|()| holds()).await.expect("the registry has the sender");
     }
 
+    /// Marked whenever `until` would ask again.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Adds something that belongs to no session to the next commit.
+    pub fn change_store(&self, change: impl FnOnce(&mut Changes)) {
+        change(&mut self.changes.borrow_mut());
+    }
+
+    /// Logs an event that concerns a session, and leaves its record as it is.
+    pub fn log_for(&self, id: SessionId, what: EventKind) {
+        if let Ok(entry) = self.reader(id) {
+            self.log(&entry.borrow().record, Timestamp::now(), what);
+        }
+    }
+
     /// Sends the changes to the store now, whether or not the result is awaited.
     pub fn commit(self: &Rc<Self>) -> Commit {
         let (registry, cursor, stored) =

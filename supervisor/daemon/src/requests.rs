@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::holder::HolderProcess;
+use crate::layouts::Layouts;
 use crate::machines;
 use crate::services::{Services, closed_tracker};
 use crate::session::{Claim, Command};
@@ -39,15 +40,17 @@ pub struct Handler {
     services: Rc<Services>,
     sessions: Rc<Sessions>,
     tabs: Mutex<Tabs>,
+    layouts: Rc<Layouts>,
     /// Clients that wait for events. They go on with the next supervisor, so they do not count as busy.
     followers: TaskTracker,
     yielded: CancellationToken,
 }
 
 impl Handler {
-    pub fn new(services: Rc<Services>, sessions: Rc<Sessions>) -> Rc<Self> {
+    pub async fn new(services: Rc<Services>, sessions: Rc<Sessions>) -> Rc<Self> {
         let tabs = Mutex::new(Tabs::new(services.clone(), sessions.clone()));
         Rc::new(Self {
+            layouts: Layouts::start(services.clone(), sessions.clone()).await,
             services,
             sessions,
             tabs,
@@ -84,6 +87,18 @@ impl Handler {
                     () = connection.abandoned() => return,
                 };
                 Response::Events { cursor: events.last().map_or(since, |event| event.cursor), events }
+            }
+            Some(Request::Layouts { seen }) => {
+                let _following = self.followers.token();
+                drop(busy);
+                tokio::select! {
+                    () = self.layouts.changed_from(seen) => self.layouts.read().await,
+                    () = connection.abandoned() => return,
+                }
+            }
+            Some(Request::LeaseLayout { sockets }) => {
+                let Some(response) = self.layouts.lend(&mut connection, &sockets).await else { return };
+                response
             }
             // A request runs to its end even if the client goes, as one does that stops its own session.
             Some(request) => match self.respond(request).await {
@@ -133,9 +148,12 @@ impl Handler {
                 store_fault: registry.store_fault().map(|fault| fault.message),
                 warnings: warnings(),
             })),
+            Request::LoadBuffer { contents } => {
+                Ok(Response::Buffer { bytes: registry.store().buffer(contents).await? })
+            }
             Request::Machines => Ok(Response::Machines { machines: machines::list(&services.paths).await }),
             Request::TakeOver { machine, force } => {
-                let ids = self.sessions.take_over(&machine, force).await?;
+                let ids = self.layouts.reload_after(self.sessions.take_over(&machine, force)).await?;
                 let (mut sessions, cursor) = summaries::list(services, None).await;
                 sessions.retain(|session| ids.contains(&session.record.id));
                 Ok(Response::Sessions { sessions, cursor, warnings: warnings() })
@@ -168,7 +186,12 @@ impl Handler {
             Request::Rename { session, to } => self.run(&session, Command::Rename(to)).await,
             Request::Set { session, change } => self.run(&session, Command::Set(change)).await,
             Request::Clear { session } => self.run(&session, Command::Clear).await,
-            Request::Claim { .. } | Request::Events { .. } | Request::Unknown => {
+            Request::Claim { .. }
+            | Request::Events { .. }
+            | Request::Layouts { .. }
+            | Request::LeaseLayout { .. }
+            | Request::SaveLayout { .. }
+            | Request::Unknown => {
                 Err(FaultKind::Unsupported.because("the supervisor is too old for that; run `persist setup`"))
             }
         }

@@ -44,7 +44,7 @@ pub async fn serve(paths: Paths, launcher: Launcher, umask: u32) -> Result<()> {
             Ok(services) => services,
             Err(fault) => return refuse(&socket, fault).await,
         };
-        let handler = Handler::new(services.clone(), Sessions::load(services.clone(), umask).await);
+        let handler = Handler::new(services.clone(), Sessions::load(services.clone(), umask).await).await;
         notify_ready();
         tracing::info!(
             "supervisor {} started, with the {} launcher",

@@ -34,6 +34,13 @@ pub fn plain(services: &Services, Entry { record, progress, .. }: Entry) -> Summ
     Summary { record, live: None, silent: false, boot, awaited: progress.awaited, unsaved }
 }
 
+/// The summary with the facts that the holder pushed last, if it has pushed any.
+pub fn as_pushed(services: &Services, mut entry: Entry) -> Summary {
+    let live = entry.progress.facts.take().filter(|_| entry.record.status.state.is_live());
+    drop_environment(&mut entry.record);
+    Summary { live, ..plain(services, entry) }
+}
+
 /// One session, once no start is under way.
 pub async fn describe(services: &Services, id: SessionId, facts: Facts) -> Result<Summary> {
     Ok(with_facts(services, services.registry.settled(id).await?, facts, INSPECT_TIMEOUT).await)

@@ -12,6 +12,7 @@ use persist_model::{Context, EventKind, Record, Result, SessionName, Survivors, 
 use persist_system::{Paths, private_dir, write_private};
 
 use crate::inbox;
+use crate::layouts::import;
 use crate::registry::Slot;
 use crate::services::Services;
 use crate::store::foreign::Contents;
@@ -46,7 +47,7 @@ pub async fn finish(services: &Services, machine: &str, slots: &mut Vec<Slot>) -
         }
         rename(&theirs.store(), &spent)?;
     }
-    take_tmux(&from, &to)?;
+    import::from_files(services, &from).await?;
     take_tmux_helpers(ours, machine)?;
     for folder in BY_SESSION {
         for entry in entries(&from.join(folder)) {
@@ -71,10 +72,11 @@ pub async fn finish(services: &Services, machine: &str, slots: &mut Vec<Slot>) -
 
 /// Stores the sessions that are not here yet. Returns all of them as they were, each with the name that it has now.
 async fn take_sessions(
-    Services { paths, registry, .. }: &Services,
+    services: &Services,
     machine: &str,
     slots: &mut Vec<Slot>,
 ) -> Result<Vec<(Record, SessionName)>> {
+    let Services { paths, registry, .. } = services;
     let theirs = &staged(paths, machine);
     let mut contents = Contents::read(theirs, true).await?;
     let mut records = contents.take_records();
@@ -108,26 +110,8 @@ async fn take_sessions(
         let name = registry.get(record.id)?.record.name;
         taken.push((record, name));
     }
-    // On a second try the sessions may be in memory only, and their other copy is about to go.
-    registry.commit().await.map(|()| taken)
-}
-
-/// Both machines number tmux's panes from zero. So if there are panes here, theirs become plain sessions.
-fn take_tmux(from: &Path, to: &Path) -> Result<()> {
-    let [theirs, ours] = [from, to].map(|state| state.join("tmux/servers"));
-    let panes = |state: &Path| {
-        entries(&state.join("notes")).map(|notes| notes.join("tmux")).filter(|note| note.exists())
-    };
-    if !theirs.exists() {
-        Ok(())
-    } else if panes(to).next().is_some() {
-        panes(from).try_for_each(|note| rename(&note, &note.with_added_extension("unused")))
-    } else {
-        if ours.exists() {
-            rename(&ours, &theirs.with_added_extension("replaced"))?;
-        }
-        rename(&theirs, &ours)
-    }
+    // This commits too: on a second try the sessions may be in memory only, and their other copy is about to go.
+    import::add(services, contents.take_servers()).await.map(|()| taken)
 }
 
 /// A pane's environment names files in the `tmux` folder, which lead its programs to our `tmux`.
@@ -135,7 +119,7 @@ fn take_tmux_helpers(paths: &Paths, machine: &str) -> Result<()> {
     for entry in entries(&staged(paths, machine).state().join("tmux")) {
         let name = entry.file_name().unwrap_or_default();
         let target = paths.state().join("tmux").join(name);
-        if target.exists() || name == "lock" || name.to_string_lossy().starts_with("servers") {
+        if target.exists() {
             continue;
         }
         if let Ok(script) = fs::read_to_string(&entry) {

@@ -72,6 +72,10 @@ pub enum EventKind {
     Stopped,
     Interrupted,
     Removed,
+    /// The tmux window whose active pane this session is has changed: its panes, their places, titles or colours.
+    Layout {
+        window: String,
+    },
     /// Events are missing here: take a new snapshot.
     Resync,
     #[serde(untagged)]

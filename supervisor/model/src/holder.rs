@@ -201,6 +201,9 @@ pub struct Attach {
     /// `None` if the client cannot move its terminal to another session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub switching: Option<Switching>,
+    /// The far end wants only the output from now on. It is painted nothing, and does not count as a client.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tap: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -384,9 +387,29 @@ pub struct Live {
     /// How long ago a person typed, while a terminal is attached. Like `usage`, it is given only when asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typed_ago: Option<Duration>,
+    /// Given only when the holder is asked, since programs change these all the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub modes: Option<TerminalModes>,
     /// The processes that a stop is waiting for.
     pub awaited: Vec<NamedProcess>,
     pub version: String,
+}
+
+/// What the program has set its terminal to. Rows and columns count from 0.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TerminalModes {
+    /// The numbers of the private modes that are on.
+    pub private: Vec<u16>,
+    pub insert: bool,
+    /// As DECSCUSR numbers it.
+    pub cursor_shape: u16,
+    pub modify_other_keys: u8,
+    /// The first and the last row that scroll.
+    pub region: (u16, u16),
+    pub tabs: Vec<u16>,
+    /// The column and row that the cursor goes back to, while the alternate screen is shown.
+    pub primary_cursor: Option<(u16, u16)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod event;
 mod fault;
 pub mod holder;
 mod key;
+pub mod layout;
 mod name;
 mod os_text;
 mod record;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::holder::{Live, OfferedSockets};
+use crate::layout::{Contents, Layouts, Server};
 use crate::{
     Checkpoint, Event, Fault, FaultKind, Launch, Launcher, Limits, Message, NamedProcess, OsText, Record,
     Restart, Secrets, SessionId, SessionName, Size, Spec, Timestamp,
@@ -79,6 +80,23 @@ pub enum Request {
         wait: bool,
     },
     Health,
+    /// Every tmux server. With `seen`, answers only when their version is another.
+    Layouts {
+        seen: Option<u64>,
+    },
+    /// The first of these tmux servers that exists. No server changes until the connection has carried a
+    /// `SaveLayout`, or has closed.
+    LeaseLayout {
+        sockets: Vec<String>,
+    },
+    /// `contents` has the bytes of the buffers that are new.
+    SaveLayout {
+        server: Box<Server>,
+        contents: Contents,
+    },
+    LoadBuffer {
+        contents: u64,
+    },
     /// The other machine ids that have sessions in this home folder.
     Machines,
     /// Moves another machine id's sessions here. The answer lists them. With `force`, doubts do not stop it.
@@ -124,6 +142,11 @@ pub enum Response {
         cursor: u64,
     },
     Health(Health),
+    Layouts(Layouts),
+    Buffer {
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
     Machines {
         machines: Vec<OtherMachine>,
     },

@@ -89,6 +89,11 @@ impl Switches {
         }
     }
 
+    /// The private modes that are on.
+    pub fn all_on(&self) -> impl Iterator<Item = usize> {
+        SWITCHES.into_iter().chain([self.mouse, self.mouse_encoding]).filter(|&mode| self.is_on(mode))
+    }
+
     pub fn set(&mut self, mode: usize, on: bool) {
         let choice = if on { mode } else { 0 };
         match (mode, bit(mode)) {

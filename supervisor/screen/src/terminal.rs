@@ -4,6 +4,7 @@ use std::mem;
 use std::ops::{ControlFlow, Range};
 
 use persist_history::{Archive, Format, History, LineBuffer, Reader, Saved};
+use persist_model::holder::TerminalModes;
 use persist_model::{Block, Checkpoint, Timestamp};
 
 use crate::checkpoint::State;
@@ -159,6 +160,19 @@ impl Terminal {
     pub fn cursor_position(&mut self) -> (u16, u16) {
         let screen = &self.settle().screen;
         (screen.x.min(screen.cols - 1) as u16, screen.y as u16)
+    }
+
+    pub fn all_modes(&mut self) -> TerminalModes {
+        let Emulator { screen, switches, saved_primary, .. } = self.settle();
+        TerminalModes {
+            primary_cursor: saved_primary.as_ref().map(|primary| (primary.x as u16, primary.y as u16)),
+            private: switches.all_on().map(|mode| mode as u16).collect(),
+            insert: switches.insert,
+            cursor_shape: switches.cursor_shape as u16,
+            modify_other_keys: switches.modify_other_keys,
+            region: (screen.region.start as u16, screen.region.end as u16 - 1),
+            tabs: (0..).zip(&screen.tabs).filter_map(|(column, is_set)| is_set.then_some(column)).collect(),
+        }
     }
 
     /// How many lines are above the screen, in whole or in part.

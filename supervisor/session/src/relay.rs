@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use persist_model::holder::{
-    Attach, Destination, DetachReason, EDITOR_VAR, Live, OfferedSockets, Response, Select, Text,
+    Attach, Destination, DetachReason, EDITOR_VAR, Live, OfferedSockets, Response, Select, TerminalModes,
+    Text,
 };
 use persist_model::{
     Checkpoint, CommandRecord, EventKind, FaultKind, History, OsText, Result, Size, Variables,
@@ -106,7 +107,7 @@ impl Relay {
         nonce: Option<&OsText>,
         now: Instant,
     ) -> Result<()> {
-        if self.viewers.count() >= MAX_VIEWERS {
+        if self.viewers.ids().len() >= MAX_VIEWERS {
             return Err(
                 FaultKind::Busy.because("the session has its limit of 128 clients; see `persist detach`")
             );
@@ -294,6 +295,10 @@ impl Relay {
             .map(|then| now.since(then))
     }
 
+    pub fn all_modes(&mut self) -> TerminalModes {
+        self.terminal.all_modes()
+    }
+
     pub fn facts(&mut self, usage: bool) -> Live {
         let probe = self.console.probes().latest();
         Live {
@@ -307,6 +312,7 @@ impl Relay {
             cursor: self.terminal.cursor_position(),
             alternate_screen: self.terminal.modes().alternate_screen,
             typed_ago: None,
+            modes: None,
             awaited: Vec::new(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
         }

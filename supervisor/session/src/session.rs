@@ -540,6 +540,7 @@ impl Session {
                     status: self.record().status.clone(),
                     live: Box::new(Live {
                         typed_ago: self.relay.typed_ago(now.instant),
+                        modes: Some(self.relay.all_modes()),
                         ..self.facts(usage)
                     }),
                 },

@@ -25,3 +25,10 @@ FORMATS
 t new -d -s titled 'printf "\033]2;its own\007"; cat'
 await is titled: '#T' 'its own'
 t select-pane -t titled: -T given \; display -p -t titled: '#T #{pane_start_command}'
+
+# What a program has set its terminal to.
+modes='#{alternate_saved_x} #{alternate_saved_y} #{cursor_blinking} #{cursor_character} #{cursor_flag} #{cursor_shape} #{insert_flag} #{keypad_cursor_flag} #{keypad_flag} #{mouse_all_flag} #{mouse_any_flag} #{mouse_button_flag} #{mouse_sgr_flag} #{mouse_standard_flag} #{mouse_utf8_flag} #{origin_flag} #{pane_key_mode} #{pane_tabs} #{scroll_region_lower} #{scroll_region_upper} #{wrap_flag}'
+t new -d -s plain cat ';' display -p "$modes"
+t new -d -s modes "printf '\nab\e[?1049h\e[?1;1002;1006h\e[?7;25l\e=\e[3 q\e[3;9r漢 set\e[4h\e[2D'; cat"
+await shows modes set
+t display -p -t modes "$modes"

@@ -15,7 +15,7 @@ t new-window -d -t a: -P -F '#{history_limit}' cat
 t setw -t a remain-on-exit on \; showw -t a remain-on-exit \; show -pA -t a remain-on-exit
 t set -t a mouse \; show -v -t a mouse \; set -t a mouse 0 \; show -v -t a mouse
 t set -t a status-style bg=red \; set -a -t a status-style fg=blue \; show -t a status-style
-t set -p -t a pane-border-style fg=red \; show -w -t a pane-border-style
+t set -p -t a mode-style fg=red \; show -w -t a mode-style
 t set -s escape-time 0 \; show -s escape-time
 t set -ga terminal-overrides ',xterm*:Tc'
 t show -t a status

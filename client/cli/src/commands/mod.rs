@@ -153,7 +153,7 @@ impl Command {
             Self::Run(command) => return command.run(client, output).await,
             Self::Search(command) => return command.run(client, output).await,
             Self::Wait(command) => return command.run(client, output).await,
-            Self::Tmux(command) => return command.run().await,
+            Self::Tmux(command) => return command.run(output).await,
             Self::Up(command) => return command.run(client, output).await,
             Self::Top => return top::run(client).await,
             Self::Doctor => return Ok(doctor::run(client, output).await),

@@ -19,7 +19,7 @@ const LIST_KEYS: &[Key] = &[
     ("n", "new", "Start a shell, or a command"),
     ("i", "send", "Send a line, with Enter"),
     ("v", "scroll", "Scroll back in its text; also PgUp"),
-    ("w", "wall", "Show many screens, or the list again"),
+    ("w", "wall", "Show its tmux window, many screens, or the list again"),
     ("x", "kill", "End it and forget its history"),
     ("/", "filter", "Filter by name, command, title or label"),
     ("f", "search", "Search its text"),
@@ -79,7 +79,10 @@ fn draw_message(frame: &mut Frame<'_>, message: &Message, bottom: u16) {
 
 /// As many keys as fit, and always those for help and for leaving.
 fn hints(app: &App, room: usize) -> Line<'static> {
-    let hint = |&(key, word, _): &Key| [Span::from(key), format!(" {word}  ").dim()];
+    let hint = |&(key, word, _): &Key| {
+        let word = if key == "w" && app.offers_window() { "window" } else { word };
+        [Span::from(key), format!(" {word}  ").dim()]
+    };
     let [keys @ .., leave] = keys(app) else { return Line::default() };
     let mut last = Line::from_iter([&("?", "help", ""), leave].into_iter().flat_map(hint));
     let (shown, count) = (app.on_show().len(), app.board().rows().len());

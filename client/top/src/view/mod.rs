@@ -18,7 +18,6 @@ use ratatui::widgets::{Block, BorderType, Borders};
 use crate::app::{App, Dialog};
 use crate::board::Board;
 use crate::feeds::is_own;
-use crate::wall::Wall;
 
 /// With fewer rows than this, the list has them all.
 const LEAST_FOR_PREVIEW: u16 = 6;
@@ -39,8 +38,8 @@ pub fn draw(frame: &mut Frame<'_>, app: &mut App, home: &Path) {
             if has_any { "No session matches." } else { "No sessions yet: n starts one." },
             body,
         );
-    } else if let Some(wall) = app.wall() {
-        draw_wall(frame, app, &wall);
+    } else if let Some(tiles) = app.tiles() {
+        draw_tiles(frame, app, tiles);
     } else {
         draw_list(frame, app, home, body);
     }
@@ -68,9 +67,9 @@ fn draw_list(frame: &mut Frame<'_>, app: &App, home: &Path, area: Rect) {
     }
 }
 
-fn draw_wall(frame: &mut Frame<'_>, app: &App, wall: &Wall) {
+fn draw_tiles(frame: &mut Frame<'_>, app: &App, tiles: Vec<(&SessionInfo, Rect)>) {
     let selected = app.board().selected().map(|session| &session.id);
-    for (session, tile) in app.on_show().into_iter().zip(wall.tiles()) {
+    for (session, tile) in tiles {
         let (block, pointer) = match Some(&session.id) == selected {
             true => (Block::bordered().border_type(BorderType::Thick), " > "),
             false => (Block::bordered().border_style(Style::new().dim()), " "),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use persist_model::layout::{Contents, Server};
 use persist_model::{Block, Checkpoint, Event, Record, SessionId};
 use persist_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -12,10 +13,17 @@ pub type Key = Vec<u8>;
 pub type Entries = BTreeMap<Key, ByteBuf>;
 
 // A key is one of these letters, then big-endian numbers. Values are MessagePack, or the terminal's own bytes.
+// `p` is taken by the database's marker.
 /// Then the session's id.
 pub const RECORD: u8 = b'r';
 /// Then the number of a page of events.
 pub const EVENTS: u8 = b'e';
+/// Then a tmux server's id.
+pub const SERVER: u8 = b'l';
+/// Then the number of a paste buffer's contents.
+const BUFFER: u8 = b'b';
+/// Then the id of a session whose tmux pane has exited. The value is that id too.
+pub const SPENT: u8 = b'x';
 /// Then the session's id, one of the three parts below, and an index.
 const TEXT: u8 = b't';
 const SCREEN: u64 = 0;
@@ -41,12 +49,23 @@ pub fn text_of(id: SessionId) -> Range<Key> {
     key(TEXT, &[id.0])..key(TEXT, &[id.0 + 1])
 }
 
+fn only(kind: u8, number: u64) -> Range<Key> {
+    key(kind, &[number])..key(kind, &[number, 0])
+}
+
+pub fn buffer(contents: u64) -> Range<Key> {
+    only(BUFFER, contents)
+}
+
 pub fn scrub_marks() -> Range<Key> {
     all_of(SCRUB[0])
 }
 
-/// Whether one of `marks` is about the session that `key` belongs to.
+/// Whether one of `marks` is about the session that `key` belongs to. What tmux keeps may be about any.
 pub fn is_marked(key: &[u8], marks: &BTreeSet<Key>) -> bool {
+    if matches!(key.first(), Some(&(SERVER | BUFFER))) {
+        return !marks.is_empty();
+    }
     let id = key.get(1..9).filter(|_| matches!(key[0], RECORD | TEXT));
     id.is_some_and(|id| marks.contains(SCRUB) || marks.contains(&[SCRUB, id].concat()))
 }
@@ -158,6 +177,39 @@ impl Changes {
 
     pub fn unmark(&mut self, mark: &[u8]) {
         self.delete(mark.to_vec()..[mark, &[0]].concat());
+    }
+
+    /// Replaces a tmux server that was as `before`. `contents` has the bytes of the buffers that are new.
+    pub fn server(&mut self, before: Option<&Server>, server: &Server, contents: Contents) {
+        let is_kept =
+            |contents| !server.is_finished() && server.buffers.iter().any(|kept| kept.contents == contents);
+        if let Some(before) = before {
+            if before.id != server.id || server.is_finished() {
+                self.delete(only(SERVER, before.id));
+            }
+            before
+                .buffers
+                .iter()
+                .filter(|old| !is_kept(old.contents))
+                .for_each(|old| self.delete(buffer(old.contents)));
+            let lost = before.persist_sessions().find(|id| server.persist_sessions().all(|kept| kept != *id));
+            let lost_names = server.is_finished()
+                || server.pending.len() < before.pending.len()
+                || server.sessions.len() < before.sessions.len();
+            lost.or(lost_names.then_some(SessionId(before.id))).into_iter().for_each(|id| self.scrub(id));
+        }
+        if !server.is_finished() {
+            self.insert(key(SERVER, &[server.id]), frame::to_bytes(server));
+        }
+        let new = contents.into_iter().filter(|(contents, _)| is_kept(*contents));
+        self.put.extend(new.map(|(contents, bytes)| (key(BUFFER, &[contents]), bytes)));
+    }
+
+    pub fn spent_pane(&mut self, id: SessionId, is_spent: bool) {
+        match is_spent {
+            true => self.insert(key(SPENT, &[id.0]), frame::to_bytes(&id)),
+            false => self.delete(only(SPENT, id.0)),
+        }
     }
 
     pub fn event_page(&mut self, page: u64, events: &[Event]) {

@@ -3,12 +3,13 @@
 use std::fs;
 use std::time::SystemTime;
 
+use persist_model::layout::{self, Server};
 use persist_model::{Checkpoint, Context, Event, FaultKind, Record, Result, SessionId};
 use persist_system::Paths;
 
 use super::changes::{self, Entries};
 use super::database::{CURRENT, OpenError};
-use super::{Store, backup, decode_events, decode_records, salvage};
+use super::{Store, backup, decode, decode_events, salvage};
 
 /// Opens and closes the store as its own supervisor would, so that it is in today's format and has a whole backup.
 /// This is all that its process does, and the caller holds the store's lock.
@@ -46,7 +47,21 @@ impl Contents {
     }
 
     pub fn take_records(&mut self) -> Vec<Record> {
-        decode_records(&self.0.extract_if(changes::all_of(changes::RECORD), |_, _| true).collect())
+        decode(&self.0.extract_if(changes::all_of(changes::RECORD), |_, _| true).collect(), "session")
+    }
+
+    /// Each tmux server, with the bytes of its buffers.
+    pub fn take_servers(&mut self) -> Vec<(Server, layout::Contents)> {
+        let servers = decode(
+            &self.0.extract_if(changes::all_of(changes::SERVER), |_, _| true).collect(),
+            "tmux server",
+        );
+        let with_contents = |server: Server| {
+            let bytes = |contents| Some((contents, self.0.remove(&changes::buffer(contents).start)?));
+            let contents = server.buffers.iter().map(|buffer| buffer.contents).filter_map(bytes).collect();
+            (server, contents)
+        };
+        servers.into_iter().map(with_contents).collect()
     }
 
     pub fn take_events(&mut self) -> Vec<Event> {

@@ -11,15 +11,18 @@ mod scrub;
 mod watchdog;
 mod worker;
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::mpsc;
 
 pub use changes::Changes;
 use changes::{Entries, Key};
+use persist_model::layout::Server;
 use persist_model::{Checkpoint, Context, Event, Fault, Launcher, Record, Result, SessionId};
 use persist_system::Paths;
 use persist_wire::frame;
+use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 use worker::{Job, Worker};
 
@@ -98,7 +101,19 @@ impl Store {
     }
 
     pub async fn records(&self) -> Result<Vec<Record>> {
-        Ok(decode_records(&self.read(changes::all_of(changes::RECORD)).await?))
+        Ok(decode(&self.read(changes::all_of(changes::RECORD)).await?, "session"))
+    }
+
+    pub async fn servers(&self) -> Result<Vec<Server>> {
+        Ok(decode(&self.read(changes::all_of(changes::SERVER)).await?, "tmux server"))
+    }
+
+    pub async fn spent_panes(&self) -> Result<BTreeSet<SessionId>> {
+        Ok(decode(&self.read(changes::all_of(changes::SPENT)).await?, "pane").into_iter().collect())
+    }
+
+    pub async fn buffer(&self, contents: u64) -> Result<Vec<u8>> {
+        Ok(self.read(changes::buffer(contents)).await?.into_values().flatten().collect())
     }
 
     pub async fn events(&self) -> Result<Vec<Event>> {
@@ -115,9 +130,9 @@ impl Store {
     }
 }
 
-fn decode_records(entries: &Entries) -> Vec<Record> {
+fn decode<T: DeserializeOwned>(entries: &Entries, what: &str) -> Vec<T> {
     let decode = |bytes| {
-        frame::from_bytes(bytes).inspect_err(|_| tracing::error!("a stored session is unreadable")).ok()
+        frame::from_bytes(bytes).inspect_err(|_| tracing::error!("a stored {what} is unreadable")).ok()
     };
     entries.values().filter_map(|bytes| decode(&bytes[..])).collect()
 }

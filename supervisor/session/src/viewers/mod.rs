@@ -55,8 +55,9 @@ impl Viewers {
         Some(release)
     }
 
+    /// Taps do not count, since nobody is looking through one.
     pub fn count(&self) -> usize {
-        self.all.len()
+        self.pids().len()
     }
 
     pub fn ids(&self) -> Vec<ClientId> {
@@ -64,7 +65,7 @@ impl Viewers {
     }
 
     pub fn pids(&self) -> Vec<u32> {
-        self.all.values().map(Viewer::pid).collect()
+        self.all.values().filter(|viewer| !viewer.options().tap).map(Viewer::pid).collect()
     }
 
     pub fn options(&self, client: ClientId) -> Option<&Attach> {
@@ -206,6 +207,7 @@ impl Viewers {
         size: Size,
         now: Instant,
     ) {
+        let chosen = |client, options: &Attach| !options.tap && chosen(client, options);
         for (_, viewer) in self.all.iter_mut().filter(|(client, viewer)| chosen(**client, viewer.options())) {
             self.answers.extend(viewer.repaint(bytes(), size, now));
         }

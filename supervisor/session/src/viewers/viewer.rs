@@ -168,13 +168,18 @@ impl Viewer {
     /// Returns the last bytes for the terminal, and our answers to the queries that it still owed.
     pub fn leave(mut self, why: &DetachReason, terminal: &mut Terminal) -> (Vec<u8>, Vec<u8>) {
         // At the end the last output is all that there will be, so none of it is skipped.
-        if matches!(why, DetachReason::Detached | DetachReason::Switching { .. }) && self.outbox.is_full() {
+        if matches!(why, DetachReason::Detached | DetachReason::Switching { .. })
+            && !self.options.tap
+            && self.outbox.is_full()
+        {
             self.outbox.skip(terminal);
         }
         let mut release = self.outbox.take_queue();
         release.extend(self.outbox.take_catch_up(terminal).map(|bytes| self.sign(bytes)).unwrap_or_default());
         let is_switching = matches!(why, DetachReason::Switching { .. });
-        release.extend(if is_switching { terminal.withdraw() } else { terminal.release() });
+        if !self.options.tap {
+            release.extend(if is_switching { terminal.withdraw() } else { terminal.release() });
+        }
         (release, self.queries.answer_from_emulator())
     }
 }

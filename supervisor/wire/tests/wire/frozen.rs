@@ -73,8 +73,13 @@ fn what_a_release_wrote_is_read_whole_and_is_still_written() {
 #[test]
 fn every_enum_of_the_model_has_samples() {
     let samples = samples::all();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../model/src")).unwrap() {
-        let source = fs::read_to_string(file.unwrap().path()).unwrap();
+    let mut paths = vec![std::path::PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../model/src"))];
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let source = fs::read_to_string(path).unwrap();
         for name in source.lines().filter_map(|line| line.strip_prefix("pub enum ")?.strip_suffix(" {")) {
             assert!(samples.iter().any(|sample| sample.name.rsplit("::").nth(1) == Some(name)), "{name}");
         }

@@ -58,6 +58,101 @@ fn process() -> NamedProcess {
     NamedProcess { pid: 7, name: text() }
 }
 
+fn split(axis: layout::Axis) -> layout::Cell {
+    layout::Cell::joined(axis, vec![layout::Cell::pane(3, SIZE), layout::Cell::pane(4, SIZE)])
+}
+
+fn tmux_server() -> layout::Server {
+    use layout::*;
+    let options =
+        || [(text(), Value::Text(text())), ("array".into(), Value::Array([(1, text())].into()))].into();
+    let environment = || [(text(), Variable { value: Some(text()), hidden: true })].into();
+    let process = ProcessId { pid: 7, started: SECOND };
+    let cell = split(Axis::X);
+    let session = Session {
+        name: text(),
+        group: Some(text()),
+        created: TIME,
+        attached: Some(TIME),
+        directory: text(),
+        size: SIZE,
+        links: [(0, Link { window: 2, selected: 1 })].into(),
+        popup: Some(ID),
+        options: options(),
+        environment: environment(),
+    };
+    let window = Window {
+        name: Some(text()),
+        panes: vec![3, 4],
+        selected: vec![3],
+        layout: cell.clone(),
+        zoomed: true,
+        preset: Some(text()),
+        previous_layout: Some(cell),
+        options: options(),
+    };
+    let pane = Pane {
+        session: ID,
+        command: vec![text()],
+        adopted: true,
+        title: Some(Title::new(text(), Some("own"))),
+        remains_after: Some(1),
+        input_off: true,
+        mode: Some(text()),
+        pipe: Some(process),
+        options: options(),
+    };
+    let client = Client {
+        process,
+        name: text(),
+        terminal_type: text(),
+        session: 1,
+        last_session: Some(0),
+        created: TIME,
+        size: Some(SIZE),
+        flags: vec![text()],
+        messages: vec![(TIME, text())],
+    };
+    let binding = Binding { command: text(), note: Some(text()), repeats: true };
+    let channel = Channel { signalled: true, waiters: vec![process], locked: true, lockers: vec![process] };
+    let notice = Notice {
+        hook: text(),
+        session: Some((1, text())),
+        window: Some((2, text())),
+        pane: Some(3),
+        client: Some(text()),
+    };
+    Server {
+        id: 1,
+        socket: text(),
+        pid: 7,
+        started: TIME,
+        next: Counters { session: 2, window: 3, pane: 5, buffer: 1 },
+        sessions: [(1, session)].into(),
+        windows: [(2, window)].into(),
+        panes: [(3, pane)].into(),
+        marked_pane: Some(3),
+        server_options: options(),
+        session_options: options(),
+        window_options: options(),
+        environment: environment(),
+        config_files: vec![text()],
+        buffers: vec![Buffer {
+            name: text(),
+            automatic: true,
+            created: TIME,
+            contents: 1,
+            size: 4,
+            sample: text(),
+        }],
+        bindings: [(text(), [(text(), binding)].into())].into(),
+        clients: vec![client],
+        channels: [(text(), channel)].into(),
+        starter: Some(process),
+        pending: vec![notice],
+    }
+}
+
 fn fault() -> Fault {
     FaultKind::Busy.because(text())
 }
@@ -244,6 +339,15 @@ fn live() -> Live {
         alternate_screen: true,
         usage: Some(Usage { memory_bytes: 5, cpu: SECOND, tasks: 6 }),
         typed_ago: Some(SECOND),
+        modes: Some(holder::TerminalModes {
+            private: vec![7],
+            insert: true,
+            cursor_shape: 1,
+            modify_other_keys: 2,
+            region: (3, 4),
+            tabs: vec![8],
+            primary_cursor: Some((5, 6)),
+        }),
         awaited: vec![process()],
         version: text(),
     }
@@ -302,6 +406,10 @@ fn shared() -> Vec<Vec<Sample>> {
     vec![
         variants!(State: Running, Restarting, Exited, Stopped, Interrupted; Unknown),
         variants!(Launcher: Systemd, Direct; Unknown),
+        variants!(layout::Value: Text(text()), Array([(1, text())].into())),
+        // These two travel only as part of a cell's text.
+        layout::Axis::BOTH.map(|axis| sample(&format!("layout::Axis::{axis:?}"), split(axis))).into(),
+        vec![sample("layout::Content::Pane", layout::Cell::pane(3, SIZE))],
         variants!(Restart: No, OnFailure, Always; Unknown),
         variants!(AgentState: Idle, Working, Blocked, Done, Error, Silent; Unknown),
         variants!(Origin: Declared { command: vec!["a".into()] }, Typed { start: text() }; Unknown),
@@ -328,6 +436,7 @@ fn shared() -> Vec<Vec<Sample>> {
             Stopped,
             Interrupted,
             Removed,
+            Layout { window: text() },
             Resync;
             Unknown
         ),
@@ -349,6 +458,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
         painted_until: Some(5),
         max_lines: Some(6),
         switching: Some(holder::Switching { key: Some(KEY), previous: Some(ID) }),
+        tap: true,
     };
     let page = Text {
         text: text(),
@@ -469,6 +579,10 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Events { since: 1, wait: true },
             Health,
             Machines,
+            Layouts { seen: Some(1) },
+            LeaseLayout { sockets: vec![text()] },
+            SaveLayout { server: Box::new(tmux_server()), contents: [(1, vec![2].into())].into() },
+            LoadBuffer { contents: 1 },
             TakeOver { machine: text(), force: true },
             Yield,
             Claim { instance: name(), launcher: Launcher::Direct },
@@ -481,6 +595,8 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Loaded { saved: Some(saved()) },
             Events { events: vec![event()], cursor: 1 },
             Health(health),
+            Layouts(layout::Layouts { servers: vec![tmux_server()], sessions: Vec::new(), version: 1 }),
+            Buffer { bytes: vec![1] },
             Machines { machines: vec![supervisor::OtherMachine { id: text(), sessions: Some(1), is_active: true }] },
             Assigned(Box::new(assignment)),
             Done,
