@@ -1,6 +1,6 @@
 //! config.toml.
 
-use persist_testkit::{DETACH, Persist, assert_contains};
+use persist_testkit::{DETACH, Persist, Run, assert_contains};
 
 use crate::instance;
 
@@ -160,4 +160,50 @@ fn up_applies_the_history_settings_that_the_file_has_and_leaves_the_others() {
     persist.ok("up");
 
     assert_eq!(settings(), (60, Some(1 << 30)));
+}
+
+#[test]
+fn set_changes_one_value_and_keeps_the_rest_as_it_was_written() {
+    let mine = "# Mine.\nhistory_lines  = 100 # enough\n\n# hosts = ['old']\n";
+    let changed = "# Mine.\nhistory_lines  = 500 # enough\n\n# hosts = ['old']\nhosts = [\"a\", \"me@b\"]\nlog_size = \"1G\"\n";
+    for saved in [str::to_owned, |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        let persist = instance();
+        let file = persist.write(".config/persist/config.toml", saved(mine));
+
+        for setting in ["history_lines 500", "hosts a,me@b", "log_size 1G"] {
+            persist.ok(&format!("config set {setting}"));
+        }
+
+        assert_eq!(std::fs::read_to_string(file).unwrap(), saved(changed));
+        assert_eq!(persist.ok("config get hosts"), "a,me@b\n");
+        assert_eq!(persist.json("config get log_size --json"), 1 << 30);
+    }
+}
+
+#[test]
+fn set_takes_back_whatever_get_prints_and_makes_the_file() {
+    let persist = instance();
+    let defaults = persist.json("config --json");
+
+    for key in defaults.as_object().unwrap().keys() {
+        let value = persist.ok(&format!("config get {key}"));
+        persist.command(&format!("config set {key}")).arg(value.trim_end()).run().ok();
+    }
+
+    assert_eq!(persist.json("config --json"), defaults);
+}
+
+#[test]
+fn set_refuses_what_the_file_could_not_have_and_mends_a_bad_value() {
+    let persist = instance();
+    let file = persist.write(".config/persist/config.toml", "log_size = 'big'\n");
+
+    assert_contains!(persist.fails("config set log_size 1"), "at least 64K");
+    assert_contains!(persist.fails("config set log_sise 1M"), "no setting 'log_sise'", "log_size");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "log_size = 'big'\n");
+    persist.ok("config set log_size 1M");
+    assert_eq!(persist.ok("config get log_size"), "1048576\n");
+
+    persist.configure("\nlog_size = ");
+    assert_contains!(persist.fails("config set log_size 1M"), "config.toml:2:");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use persist_testkit::{Instance, Persist, assert_contains};
+use persist_testkit::{Instance, Persist, Run, assert_contains};
 use serde_json::{Value, json};
 
 use crate::instance;
@@ -59,7 +59,8 @@ fn with_no_server_the_desktop_gets_it_and_keeps_its_shell() {
     let persist = instance();
     assert_contains!(persist.fails("setup vscode"), "--settings");
 
-    for (path, shell) in [(json!("/bin/zsh"), "/bin/zsh"), (json!(["/nowhere/zsh", "/bin/sh"]), "/bin/sh")] {
+    for (path, shell) in [(json!("/bin/bash"), "/bin/bash"), (json!(["/nowhere/zsh", "/bin/sh"]), "/bin/sh")]
+    {
         let login = json!({ "path": path, "args": ["-l"], "env": { "A": "1" } });
         persist.write(LOCAL, json!({ DEFAULT: "login", PROFILES: { "login": login } }).to_string());
 
@@ -159,4 +160,50 @@ fn the_doctor_asks_for_an_earlier_set_up_to_be_run_again() {
         assert!(settings(&persist, file)[CHAT]["path"].as_str().unwrap().ends_with("/bash"));
         assert!(!report().contains("set up again"));
     }
+}
+
+#[test]
+fn a_shell_that_was_chosen_in_the_editor_is_kept_wherever_it_was_written() {
+    const MACHINE: &str = ".local/share/code-server/Machine/settings.json";
+    let persist = instance();
+    let args = || settings(&persist, MACHINE)[PROFILES]["persist"]["args"].take();
+    let laptops =
+        json!({ DEFAULT: "mine", PROFILES: { "mine": { "path": "/opt/laptop/sh", "args": ["-l"] } } });
+    persist.write(".local/share/code-server/User/settings.json", laptops.to_string());
+
+    assert_contains!(persist.ok("setup vscode"), "and run sh");
+    assert_eq!(args(), json!(["shell", "--", "sh", "-l"]));
+
+    let mut later = settings(&persist, MACHINE);
+    later[DEFAULT] = json!("bash");
+    persist.write(MACHINE, later.to_string());
+    persist.ok("setup vscode");
+    assert_contains!(persist.ok("setup vscode"), "already set up");
+    assert_eq!(args(), json!(["shell", "--", "bash"]));
+
+    assert_contains!(persist.fails("setup vscode -- nosuchsh"), "no shell 'nosuchsh'");
+    persist.ok("setup vscode -- /bin/sh");
+    assert_eq!(args(), json!(["shell", "--", "/bin/sh"]));
+}
+
+#[test]
+fn a_desktops_tasks_do_not_depend_on_a_shell_that_only_it_has() {
+    let persist = instance();
+    persist.write(LOCAL, "{}");
+
+    persist.ok("setup vscode");
+
+    let tasks = &settings(&persist, LOCAL)["terminal.integrated.automationProfile.linux"];
+    assert_eq!(tasks["path"], "${env:SHELL}");
+}
+
+#[test]
+fn codespaces_and_a_server_in_a_folder_of_its_own_are_found() {
+    let persist = instance();
+    let files = [".vscode-remote", "elsewhere"].map(|folder| format!("{folder}/data/Machine/settings.json"));
+    files.iter().for_each(|file| _ = persist.write(file, "{}"));
+
+    persist.command("setup vscode").env("VSCODE_AGENT_FOLDER", persist.home().join("elsewhere")).run().ok();
+
+    files.iter().for_each(|file| assert_eq!(settings(&persist, file)[DEFAULT], "persist"));
 }

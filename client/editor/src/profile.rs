@@ -45,6 +45,20 @@ pub struct Change {
     after: Value,
 }
 
+/// What the profile's sessions run, in place of the user's login shell.
+pub struct Shell {
+    pub command: Vec<String>,
+    pub env: Map<String, Value>,
+}
+
+/// The shells of terminals that are not to be sessions.
+pub struct PlainShells {
+    /// For tasks and the debugger.
+    pub tasks: String,
+    /// For Copilot.
+    pub chat: String,
+}
+
 pub struct Document {
     root: CstRootNode,
     settings: CstObject,
@@ -94,26 +108,39 @@ impl Document {
         profile.is_object() && profile["args"][0] != "shell"
     }
 
-    /// Adds the profile, or points the one that is there at `program`. Tasks and the debugger get `plain_shell`,
-    /// and Copilot gets `chat_shell`.
-    pub fn install(&self, program: &str, plain_shell: &str, chat_shell: &str, changes: &mut Changes) {
-        let (shell, mut env) = self.chosen_shell().unwrap_or_default();
-        let args = [vec![json!("shell")], shell].concat();
+    /// The program that our profile gives `persist shell` to run, if it gives one.
+    pub fn shell(&self) -> Option<String> {
+        let profiles = value(&self.settings, PROFILES)?;
+        let mut args = profiles[NAME]["args"].as_array()?.iter();
+        args.find(|arg| *arg == "--").and(args.next())?.as_str().map(str::to_owned)
+    }
+
+    /// Adds the profile, or points the one that is there at `program`, and at `shell` if that is given.
+    pub fn install(&self, program: &str, shell: Option<Shell>, plain: &PlainShells, changes: &mut Changes) {
         let profiles = property(&self.settings, PROFILES)
             .unwrap_or_else(|| self.settings.append(PROFILES, input(&json!({}))))
             .object_value_or_set();
-        match property(&profiles, NAME).and_then(|ours| ours.object_value()) {
-            Some(ours) => {
-                set(&ours, "path", &json!(program));
-                let env = ours.object_value_or_set("env");
-                if property(&env, WORKSPACE_VAR).is_none() {
-                    set(&env, WORKSPACE_VAR, &json!("${workspaceFolder}"));
-                }
+        let ours = profiles.object_value_or_set(NAME);
+        set(&ours, "path", &json!(program));
+        match &shell {
+            Some(shell) => {
+                set(&ours, "args", &json!([&["shell".into(), "--".into()], &shell.command[..]].concat()))
             }
-            None => {
-                env.insert(WORKSPACE_VAR.to_owned(), json!("${workspaceFolder}"));
-                set(&profiles, NAME, &json!({ "path": program, "args": args, "env": env }));
-            }
+            None if property(&ours, "args").is_none() => set(&ours, "args", &json!(["shell"])),
+            None => {}
+        }
+        let env = ours.object_value_or_set("env");
+        shell.iter().flat_map(|shell| &shell.env).for_each(|(name, value)| set(&env, name, value));
+        if property(&env, WORKSPACE_VAR).is_none() {
+            set(&env, WORKSPACE_VAR, &json!("${workspaceFolder}"));
+        }
+        // An earlier set-up may have named a shell that only this machine has.
+        let automation = json!({ "path": plain.tasks });
+        if let Some(earlier) = changes.get_mut(AUTOMATION)
+            && value(&self.settings, AUTOMATION).as_ref() == Some(&earlier.after)
+        {
+            set(&self.settings, AUTOMATION, &automation);
+            earlier.after = automation.clone();
         }
         let mut change = |key: &str, after: Value, suffices: fn(&Value) -> bool| {
             let before = value(&self.settings, key);
@@ -123,8 +150,8 @@ impl Document {
             }
         };
         change(DEFAULT, json!(NAME), |name| name == NAME);
-        change(AUTOMATION, json!({ "path": plain_shell }), Value::is_object);
-        change(CHAT, json!({ "path": chat_shell }), has_path);
+        change(AUTOMATION, automation, Value::is_object);
+        change(CHAT, json!({ "path": plain.chat }), has_path);
         change(SCROLLBACK, json!(SCROLLBACK_LINES), |lines| lines.as_u64() >= Some(SCROLLBACK_LINES));
     }
 
@@ -153,24 +180,32 @@ impl Document {
         }
     }
 
-    /// The arguments and variables that keep the user on the shell of their default profile, if that is a shell.
-    fn chosen_shell(&self) -> Option<(Vec<Value>, Map<String, Value>)> {
-        let name = value(&self.settings, DEFAULT)?;
-        let profile = value(&self.settings, PROFILES).unwrap_or_default()[name.as_str()?].clone();
-        let program = match profile.get("path").unwrap_or(&name) {
-            // VS Code takes the first that there is.
-            Value::Array(paths) => {
-                paths.iter().filter_map(Value::as_str).find(|path| on_path(path).next().is_some())
-            }
-            path => path.as_str(),
-        }?;
-        let env = profile["env"].as_object().cloned().unwrap_or_default();
-        let args = profile["args"].as_array().cloned().unwrap_or_default();
-        let is_shell = ["bash", "zsh", "fish", "sh", "nu", "pwsh"].contains(&program.rsplit('/').next()?);
+    /// The shell that the user has chosen since the last set-up, here or else in the `user` settings that these
+    /// override. Select Default Profile writes to either.
+    pub fn chosen_shell(&self, user: &Self) -> Option<Shell> {
+        let default = |document: &Self| value(&document.settings, DEFAULT).filter(|name| name != NAME);
+        let name = default(self).or_else(|| default(user).filter(|_| self.shell().is_none()))?;
+        let defined = |document: &Self| value(&document.settings, PROFILES)?.get(name.as_str()?).cloned();
+        let profile = defined(self).or_else(|| defined(user)).unwrap_or_default();
+        // VS Code takes the first that there is. The user's settings may also have been written for another machine.
+        let paths = match profile.get("path").unwrap_or(&name) {
+            Value::Array(paths) => paths.iter().filter_map(Value::as_str).collect(),
+            path => vec![path.as_str()?],
+        };
+        let mut programs = paths.iter().copied().chain(paths.iter().map(|path| file_name(path)));
+        let program = programs.find(|program| on_path(program).next().is_some())?;
+        let args: Vec<String> = serde_json::from_value(profile["args"].clone()).unwrap_or_default();
+        let is_shell = ["bash", "zsh", "fish", "sh", "nu", "pwsh"].contains(&file_name(program));
         // `bash -c "tmux attach"` is the thing that we replace.
-        let only_options = args.iter().all(|arg| arg.as_str().is_some_and(|arg| arg.starts_with('-')));
-        (is_shell && only_options).then(|| ([vec![json!("--"), json!(program)], args].concat(), env))
+        (is_shell && args.iter().all(|arg| arg.starts_with('-'))).then(|| Shell {
+            command: [vec![program.to_owned()], args].concat(),
+            env: profile["env"].as_object().cloned().unwrap_or_default(),
+        })
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn has_path(profile: &Value) -> bool {

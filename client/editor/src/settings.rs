@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use persist_config::toml_file;
 use persist_model::{Context, Fault, FaultKind, Result};
 use persist_system::{Paths, inherit, private_dir, write_private};
 
-use crate::profile::{Changes, Document};
+use crate::profile::{Changes, Document, PlainShells, Shell};
 use crate::search_path::on_path;
 
-/// The folders, in the home folder, of Remote-SSH and WSL servers.
-const SERVERS: [&str; 6] = [
+/// The folders, in the home folder, of the servers of Remote-SSH, WSL and Codespaces.
+const SERVERS: [&str; 7] = [
     ".vscode-server",
+    ".vscode-remote",
     ".vscode-server-insiders",
     ".vscodium-server",
     ".openvscode-server",
@@ -42,6 +44,33 @@ pub enum ProfileState {
         is_default: bool,
     },
     Unreadable(Fault),
+}
+
+/// What the user has said of the shell for their tabs, beside the settings file that is being changed.
+#[derive(Debug, Default)]
+pub struct ShellChoice {
+    /// The shell and its options, if the user named them.
+    pub command: Vec<String>,
+    /// The text of the user's settings, where they are on another machine.
+    pub user_settings: Option<String>,
+}
+
+impl ShellChoice {
+    fn shell(&self, document: &Document, user: Option<Document>) -> Result<Option<Shell>> {
+        if let Some(program) = self.command.first() {
+            on_path(program)
+                .next()
+                .ok_or_else(|| FaultKind::NotFound.because(format!("there is no shell '{program}'")))?;
+            return Ok(Some(Shell { command: self.command.clone(), env: Default::default() }));
+        }
+        let user = match (&self.user_settings, user) {
+            (None, Some(user)) => user,
+            (text, _) => {
+                Document::parse(Path::new("the user's settings"), text.as_deref().unwrap_or_default())?
+            }
+        };
+        Ok(document.chosen_shell(&user))
+    }
 }
 
 /// The settings files that `persist setup vscode` would change, and any other whose profile is outdated, with the
@@ -72,7 +101,10 @@ impl SettingsFile {
         let data_home = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let code_server = data_home.unwrap_or_else(|| paths.home.join(".local/share")).join("code-server");
         let servers = SERVERS.map(|name| (paths.home.join(name), "data/Machine"));
-        Self::existing(servers.into_iter().chain([(code_server, "Machine")]))
+        let moved = env::var_os("VSCODE_AGENT_FOLDER").map(PathBuf::from);
+        let moved = moved.filter(|path| path.is_absolute() && servers.iter().all(|(usual, _)| usual != path));
+        let others = moved.map(|path| (path, "data/Machine")).into_iter().chain([(code_server, "Machine")]);
+        Self::existing(servers.into_iter().chain(others))
     }
 
     fn of_desktops(paths: &Paths) -> Vec<Self> {
@@ -85,9 +117,9 @@ impl SettingsFile {
     }
 
     /// The settings that an empty file would get.
-    pub fn sample() -> Result<String> {
+    pub fn sample(choice: &ShellChoice) -> Result<String> {
         let document = Document::parse(Path::new(""), "")?;
-        add_profile(&document, false, &mut Changes::new())?;
+        add_profile(&document, choice.shell(&document, None)?, false, &mut Changes::new())?;
         Ok(document.text())
     }
 
@@ -105,7 +137,7 @@ impl SettingsFile {
     }
 
     /// Returns whether the file changed.
-    pub fn install(&self, paths: &Paths) -> Result<bool> {
+    pub fn install(&self, paths: &Paths, choice: &ShellChoice) -> Result<bool> {
         let (document, mut journal) = (self.read()?, Journal::load(paths));
         if document.is_name_taken() {
             let file = self.path.display();
@@ -114,7 +146,13 @@ impl SettingsFile {
         }
         let before = document.text();
         let is_desktop = self.path.ends_with("User/settings.json");
-        add_profile(&document, is_desktop, journal.0.entry(self.path.display().to_string()).or_default())?;
+        let shell = choice.shell(&document, self.user_settings())?;
+        add_profile(
+            &document,
+            shell,
+            is_desktop,
+            journal.0.entry(self.path.display().to_string()).or_default(),
+        )?;
         // The journal is saved before the settings, so that any change to them can be undone.
         journal.save(paths)?;
         self.write(&before, &document.text())
@@ -130,6 +168,17 @@ impl SettingsFile {
         changes.map_or(Ok(()), |_| journal.save(paths)).map(|()| changed)
     }
 
+    /// The program that the profile's sessions run.
+    pub fn shell(&self) -> String {
+        self.read().ok().and_then(|document| document.shell()).unwrap_or_else(login_shell)
+    }
+
+    /// code-server keeps the user's settings beside the machine's. Other servers leave them on the user's desktop.
+    fn user_settings(&self) -> Option<Document> {
+        let path = self.path.parent()?.with_file_name("User/settings.json");
+        self.path.ends_with("Machine/settings.json").then(|| Self { path }.read().ok())?
+    }
+
     fn read(&self) -> Result<Document> {
         let text = match fs::read_to_string(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
@@ -142,39 +191,36 @@ impl SettingsFile {
         if before == after {
             return Ok(false);
         }
-        replace(&self.path, after).map(|()| true).context(format!(
+        toml_file::replace(&self.path, after).map(|()| true).context(format!(
             "cannot write {} (`persist setup vscode --print` shows what belongs there)",
             self.path.display()
         ))
     }
 }
 
-fn add_profile(document: &Document, is_desktop: bool, changes: &mut Changes) -> Result<()> {
+fn add_profile(
+    document: &Document,
+    shell: Option<Shell>,
+    is_desktop: bool,
+    changes: &mut Changes,
+) -> Result<()> {
     let running = env::current_exe().context("cannot tell where persist is")?;
     // A link on PATH outlasts upgrades of the file that it leads to.
     let linked = on_path("persist").find(|path| path.canonicalize().is_ok_and(|path| path == running));
-    let shell = inherit::shell().to_string_lossy().into_owned();
     // A desktop's settings also apply in its remote windows, whose machines may not have the user's shell.
-    let chat_shell = if is_desktop { "bash" } else { &shell };
-    document.install(&linked.unwrap_or(running).to_string_lossy(), &shell, chat_shell, changes);
+    let plain = if is_desktop {
+        PlainShells { tasks: "${env:SHELL}".to_owned(), chat: "bash".to_owned() }
+    } else {
+        let chosen = shell.as_ref().and_then(|shell| shell.command.first().cloned()).or(document.shell());
+        let plain = chosen.unwrap_or_else(login_shell);
+        PlainShells { tasks: plain.clone(), chat: plain }
+    };
+    document.install(&linked.unwrap_or(running).to_string_lossy(), shell, &plain, changes);
     Ok(())
 }
 
-/// Whole or not at all. A link to the file, as dotfile managers make, stays a link, and the file keeps its mode.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    if let Ok(old) = fs::metadata(&path) {
-        if old.permissions().readonly() {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(&path).map(drop)?)
+fn login_shell() -> String {
+    inherit::shell().to_string_lossy().into_owned()
 }
 
 /// What was changed in each settings file.

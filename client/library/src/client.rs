@@ -89,6 +89,11 @@ impl Client {
         Config::load(&self.paths)
     }
 
+    /// Changes one setting in `config.toml`.
+    pub fn configure(&self, key: &str, value: &str) -> Result<()> {
+        persist_config::edit::set(&self.paths.config_file(), key, value)
+    }
+
     /// The settings for work on sessions that exist, which a mistake in the file must not block. It is reported,
     /// and the rest of the file applies.
     pub fn usable_config(&self) -> Config {

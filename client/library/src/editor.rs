@@ -1,6 +1,6 @@
 //! Sessions for an editor's tabs, and the editor's settings.
 
-pub use persist_editor::{Extensions, ProfileState, SettingsFile, Window, input, tab};
+pub use persist_editor::{Extensions, ProfileState, SettingsFile, ShellChoice, Window, input, tab};
 use persist_model::supervisor::{Change, Request, Start, Tab};
 use persist_model::{FaultKind, OsText, Record, Result};
 use persist_system::inherit;
@@ -54,8 +54,8 @@ impl Client {
     }
 
     /// Returns whether the file changed.
-    pub fn install_profile(&self, file: &SettingsFile) -> Result<bool> {
-        file.install(&self.paths)
+    pub fn install_profile(&self, file: &SettingsFile, shell: &ShellChoice) -> Result<bool> {
+        file.install(&self.paths, shell)
     }
 
     /// Returns whether the file changed.

@@ -3,6 +3,7 @@
 mod config;
 pub mod json_file;
 mod notify;
+pub mod edit;
 pub mod quantity;
 pub mod toml_file;
 

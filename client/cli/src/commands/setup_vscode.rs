@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use persist_client::Client;
-use persist_client::editor::SettingsFile;
+use persist_client::editor::{SettingsFile, ShellChoice};
 use persist_model::{Context, FaultKind, Result};
 use serde::Serialize;
 
@@ -21,30 +21,50 @@ pub struct SetupVscode {
     /// The file to change [default: each server's machine settings, else each desktop editor's]
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
+    /// Read the user's settings, which a server does not have, from standard input
+    #[arg(long, hide = true)]
+    user_settings: bool,
+    /// The shell that tabs run, and its options [default: that of VS Code's default profile, else your own]
+    #[arg(last = true, value_name = "SHELL", conflicts_with = "undo")]
+    shell: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Outcome {
     file: String,
     changed: bool,
+    shell: String,
 }
 
 impl SetupVscode {
     pub fn run(self, client: &Client, output: Output) -> Result<()> {
+        let user_settings = self.user_settings.then(|| std::io::read_to_string(std::io::stdin()));
+        let user_settings = user_settings.transpose().context("cannot read the user's settings")?;
+        let shell = ShellChoice { command: self.shell.clone(), user_settings };
         if self.print {
-            output::raw(SettingsFile::sample()?.as_bytes());
+            output::raw(SettingsFile::sample(&shell)?.as_bytes());
             return Ok(());
         }
         let (mut outcomes, mut faults) = (Vec::new(), Vec::new());
         for file in self.files(client)? {
-            match if self.undo { client.uninstall_profile(&file) } else { client.install_profile(&file) } {
-                Ok(changed) => outcomes.push(Outcome { file: file.path.display().to_string(), changed }),
+            match if self.undo {
+                client.uninstall_profile(&file)
+            } else {
+                client.install_profile(&file, &shell)
+            } {
+                Ok(changed) => outcomes.push(Outcome {
+                    file: file.path.display().to_string(),
+                    changed,
+                    shell: file.shell(),
+                }),
                 Err(fault) => faults.push(fault.message),
             }
         }
-        let line = |Outcome { file, changed }: &Outcome| {
+        let line = |Outcome { file, changed, shell }: &Outcome| {
             let what = match (self.undo, changed) {
-                (false, true) => "new terminals are now persistent",
+                (false, true) => {
+                    &format!("new terminals are now persistent, and run {}", output::printable_lines(shell))
+                }
                 (false, false) => "already set up",
                 (true, true) => "the profile is removed; your sessions go on",
                 (true, false) => "nothing to undo",
