@@ -276,6 +276,61 @@ fn a_job_that_ends_stays_in_view_and_runs_again_only_if_asked() {
 }
 
 #[test]
+fn the_tab_of_a_job_that_has_ended_follows_whoever_starts_renames_or_kills_it() {
+    let persist = instance();
+    persist.start("job", "echo ready; read -r line; echo got $line; exit 3");
+    persist.ok("stop job");
+    let mut tab = persist.terminal("shell --session job");
+    tab.wait_for("job was stopped.\nRun it again?");
+    tab.enter("source .venv/bin/activate");
+    eventually("a second question", || tab.count_raw("Run it again?") == 2);
+
+    persist.ok("rename job deploy");
+    persist.ok("start deploy");
+    persist.wait_until("deploy", |status| status["clients"] == 1);
+    tab.enter("this");
+    assert_contains!(tab.wait_for("deploy failed: exit code 3.\nRun it again?"), "got this");
+
+    persist.ok("kill deploy");
+    assert_eq!(tab.wait_exit(), 0);
+}
+
+#[test]
+fn a_tab_whose_shell_has_gone_can_have_a_new_one_and_adopts_none() {
+    let persist = instance();
+    use_and_close(&persist, open(tab_of_new_window(&persist, "one", "a")));
+    let reopen = |name: &str| {
+        let line = format!("persist shell --session {name} --or-new -- $SHELL; exit");
+        session_of(&open(in_tab(&persist, persist.bash(&line), "one", name)))
+    };
+
+    assert_eq!([reopen("0123456789ab"), reopen("app-1")], ["app-2", "app-1"]);
+}
+
+#[test]
+fn an_extension_that_takes_persist_for_the_shell_gets_the_shell() {
+    let persist = instance();
+
+    for flags in ["-c", "-lc", "--login -c"] {
+        assert_eq!(persist.ok(&format!("{flags} 'echo $0 ${{BASH:+bash}}' name")), "name bash\n");
+    }
+}
+
+#[test]
+fn what_was_cleared_from_a_tab_is_not_repainted_and_stays_in_the_log() {
+    let persist = instance();
+    let first = open(tab_of_new_window(&persist, "one", "a"));
+    first.run("seq -f old-%g 100");
+
+    persist.ok("clear app-1 --screen");
+    use_and_close(&persist, first);
+
+    let text = open(tab_of_new_window(&persist, "one", "b")).text();
+    assert!(text.contains("app-1") && !text.contains("old-"), "{text}");
+    assert_contains!(persist.ok("read app-1 --all"), "old-1\n", "old-100\n");
+}
+
+#[test]
 fn when_persist_cannot_start_the_tab_says_why_and_is_a_plain_shell() {
     let persist = instance();
     persist.configure("history_lines = 'many'");

@@ -128,3 +128,19 @@ fn a_reloaded_window_counts_as_a_new_one() {
 
     assert_eq!(use_and_close(&persist, tab("c")), "app-2");
 }
+
+#[test]
+fn gits_prompt_gets_the_token_of_the_newest_window() {
+    let persist = instance();
+    let node = persist.write_program("node", "#!/bin/sh\necho $VSCODE_GIT_IPC_AUTH_TOKEN $1");
+    let window = |token: &str| {
+        let mut command = tab_of_new_window(&persist, "one", token);
+        command.env("VSCODE_GIT_ASKPASS_NODE", &node).env("VSCODE_GIT_IPC_AUTH_TOKEN", token);
+        open(command)
+    };
+    use_and_close(&persist, window("old"));
+
+    let new = window("it's new");
+
+    assert_eq!(new.run("echo $PERSIST_SESSION $($VSCODE_GIT_ASKPASS_NODE asks)"), "app-1 it's new asks");
+}

@@ -74,7 +74,7 @@ fn run() -> Result<u8> {
             Cli { json: false, no_pager: false, host: None, command: Some(Command::Tmux(tmux)) }
         }
         (None, Some((host, rest))) => return block_on(remote::run(&host.try_into()?, rest)),
-        (None, None) => Cli::parse(),
+        (None, None) => commands::shell::stand_in_for_shell(&arguments).map(|()| Cli::parse())?,
     };
     // `--host` came too late to be forwarded, and a command meant for another machine must not run here.
     if let Some(host) = cli.host {

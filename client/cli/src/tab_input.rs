@@ -13,6 +13,7 @@ use persist_client::editor::{Extensions, Window};
 use persist_model::Record;
 use persist_model::supervisor::Tab;
 use rustix::fs::OFlags;
+use rustix::termios;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::pipe;
@@ -110,6 +111,26 @@ impl<'a> TabInput<'a> {
             read(&self.terminal, &mut self.unread).await?;
             if let Some(shown) = input::take_shown_answer(&mut self.unread) {
                 return Ok(shown);
+            }
+        }
+    }
+
+    /// Asks until the answer is a yes, a no or Enter, since an extension may send a line too. The terminal must not be
+    /// raw. Unlike [`console::confirm`], this can be abandoned without taking the next line that is typed.
+    pub async fn confirm(&mut self, question: &str) -> bool {
+        // What was typed ahead was not an answer to this.
+        self.unread.clear();
+        _ = termios::tcflush(&self.terminal, termios::QueueSelector::IFlush);
+        loop {
+            let mut line = Vec::new();
+            let asked = write_to_terminal(format!("{question} [y/N] ").as_bytes());
+            if asked.and(read(&self.terminal, &mut line).await).is_err() {
+                return false;
+            }
+            match &line.trim_ascii().to_ascii_lowercase()[..] {
+                b"y" | b"yes" => return true,
+                b"" | b"n" | b"no" => return false,
+                _ => {}
             }
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use persist_config::Config;
-use persist_editor::Install;
+use persist_editor::{Install, askpass};
 use persist_model::Variables;
 use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
@@ -110,7 +110,8 @@ impl Client {
     pub fn links(&self) -> OfferedSockets {
         let named = LINKED_VARS.iter().filter_map(|&name| Some((name, std::env::var_os(name)?)));
         let editor = Install::of_this_terminal().map(|editor| (EDITOR_VAR, editor.root.into()));
-        named.chain(editor).map(|(name, target)| (name.to_owned(), target.into())).collect()
+        let askpass = askpass::node_with_token(&self.paths).map(|script| (askpass::NODE_VAR, script.into()));
+        named.chain(editor).chain(askpass).map(|(name, target)| (name.to_owned(), target.into())).collect()
     }
 
     /// What describes this process's terminal and login, for a session's shell to follow.
@@ -235,6 +236,12 @@ impl Client {
     /// Forgets the lines above the screen of a running session.
     pub async fn clear_scrollback(&self, record: &Record) -> Result<()> {
         self.ask_holder(record, &holder::Request::ClearScrollback).await?.live().map(drop)
+    }
+
+    /// The same for its screen, but for the cursor's line. The log keeps all of it.
+    pub async fn clear_screen(&self, record: &Record) -> Result<SessionInfo> {
+        self.ask_holder(record, &holder::Request::ClearScreen).await?.live()?;
+        self.status(record).await
     }
 
     /// The size holds until a client attaches, types or resizes.

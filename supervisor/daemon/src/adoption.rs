@@ -36,7 +36,8 @@ pub fn choose(tab: &Tab, fresh: &Spec, candidates: &[Candidate]) -> Choice {
     let own = records().find(|record| is_own(record) && !is_discardable(record));
     let free = candidates.iter().filter(|candidate| !candidate.taken).map(|candidate| &candidate.record);
     let orphan = free
-        .filter(|record| !tab.by_program && suits(record, fresh) && is_orphan(record, tab.window_opened))
+        .filter(|_| !tab.by_program && !tab.never_adopts)
+        .filter(|record| suits(record, fresh) && is_orphan(record, tab.window_opened))
         .max_by_key(|record| left_at(record));
     Choice { take: own.or(orphan).map(|record| record.id), discard }
 }

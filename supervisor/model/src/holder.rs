@@ -77,6 +77,8 @@ pub enum Request {
     },
     /// Forgets the lines above the screen.
     ClearScrollback,
+    /// The same, and the screen too but for the cursor's line, as a terminal's own Clear does.
+    ClearScreen,
     /// The commands of the shell that are remembered, oldest first.
     Commands,
     /// The rest are the supervisor's. After this one the connection carries [`Report`]s.

@@ -251,6 +251,9 @@ pub struct Tab {
     pub by_program: bool,
     /// Refused with `Invalid` if a shell would have to be made for it.
     pub only_existing: bool,
+    /// It stands in for a shell that has gone, so it takes no other tab's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub never_adopts: bool,
 }
 
 impl Tab {

@@ -298,6 +298,12 @@ impl Terminal {
         self.note_cleared(0..self.emulator.history.end());
     }
 
+    /// The same, with all of the screen but the cursor's line. What was on it goes to the log.
+    pub fn clear_screen(&mut self) {
+        self.settle().keep_cursor_line();
+        self.clear_scrollback();
+    }
+
     /// Notes that a person has cleared these lines on purpose.
     pub fn note_cleared(&mut self, lines: Range<u64>) {
         self.emulator.history.note_cleared(lines);

@@ -195,6 +195,12 @@ impl Relay {
         self.viewers.repaint(|_, _| true, || self.terminal.redraw(), size, now);
     }
 
+    pub fn clear_screen(&mut self, now: Instant) {
+        self.terminal.clear_screen();
+        let size = self.size();
+        self.viewers.repaint(|_, _| true, || self.terminal.redraw(), size, now);
+    }
+
     /// `log` has the session's settings if the client can read the log's files.
     pub fn read(
         &mut self,

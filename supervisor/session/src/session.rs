@@ -414,8 +414,12 @@ impl Session {
             Request::Commands => {
                 return Ok(Some(Response::Commands { commands: self.relay.console().shell().commands() }));
             }
-            Request::ClearScrollback => {
-                self.relay.terminal().clear_scrollback();
+            request @ (Request::ClearScrollback | Request::ClearScreen) => {
+                if request == Request::ClearScreen {
+                    self.relay.clear_screen(now.instant);
+                } else {
+                    self.relay.terminal().clear_scrollback();
+                }
                 self.logger.write_now(now.instant);
                 self.reports.save();
                 return Ok(Some(Response::Done));

@@ -82,8 +82,23 @@ pub async fn declare(session: Existing, boot: bool, client: &Client, output: Out
     )
 }
 
-pub async fn clear(session: Existing, client: &Client, output: Output) -> Result<()> {
-    done(output, client.clear(&session.find(client).await?).await?)
+#[derive(Args)]
+pub struct Clear {
+    #[command(flatten)]
+    session: Existing,
+    /// Clear only what a terminal shows, as its own Clear does, and keep the log
+    #[arg(long)]
+    screen: bool,
+}
+
+impl Clear {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let record = self.session.find(client).await?;
+        done(
+            output,
+            if self.screen { client.clear_screen(&record).await? } else { client.clear(&record).await? },
+        )
+    }
 }
 
 #[derive(Args)]

@@ -22,7 +22,7 @@ mod setup;
 mod setup_agents;
 mod setup_phone;
 mod setup_vscode;
-mod shell;
+pub mod shell;
 mod status;
 pub mod tmux;
 mod top;
@@ -81,7 +81,7 @@ pub enum Command {
     /// Change a session's label, workspace, restart policy, history or limits
     Set(manage::Set),
     /// Forget a session's history
-    Clear(Existing),
+    Clear(manage::Clear),
     /// Forget the sessions that have ended, and idle editor shells
     ///
     /// Never touches a session that is busy, attached, or declared: for boot, with a restart policy or by a project.
@@ -177,7 +177,7 @@ impl Command {
             Self::Enable(session) => manage::declare(session, true, client, output).await,
             Self::Disable(session) => manage::declare(session, false, client, output).await,
             Self::Set(command) => command.run(client, output).await,
-            Self::Clear(session) => manage::clear(session, client, output).await,
+            Self::Clear(command) => command.run(client, output).await,
             Self::Prune(command) => command.run(client, output).await,
             Self::Adopt(command) => command.run(client, output).await,
             Self::Down => project::down(client, output).await,

@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use clap::Args;
 use persist_client::editor::{Extensions, Window, tab};
-use persist_client::{Client, Rerun, os};
+use persist_client::{Client, Rerun, os, phrase};
 use persist_model::supervisor::{Start, Tab, Wanted};
 use persist_model::{Context, Fault, FaultKind, OsText, Record, Result, SessionName, State, holder};
+use rustix::process::Signal;
 use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use crate::console::{self, Outcome, RawMode};
@@ -23,6 +25,8 @@ const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(20);
 /// A command is announced before it runs, and may take a while to become its final program.
 const FIRST_LOOK: Duration = Duration::from_millis(150);
 const LATER_LOOKS: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(10)];
+/// The editor looks at a tab's process five times a second, if it is not busy.
+const TITLE_SHOWN: Duration = Duration::from_secs(2);
 /// When a window closes, its extensions end within this time of its tabs.
 const CLOSING: Duration = Duration::from_secs(1);
 
@@ -34,11 +38,14 @@ pub struct Shell {
     /// Exit at once if another terminal has the session, or it is gone
     #[arg(long, requires = "session")]
     if_detached: bool,
+    /// Start a new shell if that session is gone
+    #[arg(long, requires = "session", conflicts_with = "if_detached")]
+    or_new: bool,
     /// Run a line in a plain shell, for tools that take the profile for one
     #[arg(short = 'c', value_name = "LINE", hide = true)]
     line: Option<OsString>,
     /// The shell and its options [default: your shell]
-    #[arg(last = true, value_name = "SHELL", conflicts_with = "session")]
+    #[arg(last = true, value_name = "SHELL")]
     shell: Vec<OsString>,
 }
 
@@ -46,6 +53,9 @@ impl Shell {
     pub async fn run(self, client: &Client) -> Result<u8> {
         if self.line.is_some() {
             return self.become_plain_shell();
+        }
+        if self.session.is_some() && !self.shell.is_empty() && !self.or_new {
+            return Err(FaultKind::Invalid.because("a shell goes with --session only if --or-new does too"));
         }
         let window = Window::of_this_tab();
         let shown = match self.serve(client, &window).await {
@@ -93,16 +103,33 @@ impl Shell {
         // Raw mode keeps an extension's early line from being echoed, and its Ctrl-C from ending us.
         let _raw = input.is_some().then(RawMode::enter);
         client.prepare().await?;
-        let wanted = match &self.session {
-            None => Wanted::Any,
-            Some(name) => {
-                let id = match (client.find(name).await, name.as_str().parse()) {
-                    (Err(_), Ok(id)) if name.as_str().len() == 12 => id,
-                    (found, _) => found?.id,
-                };
-                if self.if_detached { Wanted::IfDetached(id) } else { Wanted::This(id) }
-            }
+        let Some(name) = &self.session else {
+            return self.take(client, window, Wanted::Any, input, by_program).await;
         };
+        let named = async {
+            let id = match (client.find(name).await, name.as_str().parse()) {
+                (Err(_), Ok(id)) if name.as_str().len() == 12 => id,
+                (found, _) => found?.id,
+            };
+            let wanted = if self.if_detached { Wanted::IfDetached(id) } else { Wanted::This(id) };
+            self.take(client, window, wanted, None, by_program).await
+        };
+        match named.await {
+            Err(Fault { kind: FaultKind::NotFound, .. }) if self.or_new => {
+                self.take(client, window, Wanted::Any, None, by_program).await
+            }
+            taken => taken,
+        }
+    }
+
+    async fn take(
+        &self,
+        client: &Client,
+        window: &Window,
+        wanted: Wanted,
+        input: Option<&mut TabInput<'_>>,
+        by_program: bool,
+    ) -> Result<(Record, Origin)> {
         let mut tab = tab::describe(window, wanted);
         tab.by_program |= by_program;
         let (before, identity) = (client.records().await?, tab.identity.clone());
@@ -115,6 +142,7 @@ impl Shell {
         {
             tab.by_program = input.is_programs().await;
         }
+        tab.never_adopts = self.or_new;
         let record =
             client.open_tab(tab, self.shell.iter().map(OsText::from).collect(), start(client)).await?;
         let was = before.iter().find(|was| was.id == record.id);
@@ -135,6 +163,19 @@ impl Shell {
         }
         Err(std::process::Command::new(os::shell()).args(&line).exec()).context("cannot start your shell")
     }
+}
+
+/// `vscode.env.shell` is the profile's program without its arguments, so extensions run `persist -ilc LINE`. Returns
+/// unless that is what this is.
+pub fn stand_in_for_shell(arguments: &[OsString]) -> Result<()> {
+    let flags = |word: &OsString| {
+        let letters = word.to_str()?.replace("--login", "-l").strip_prefix('-')?.to_owned();
+        letters.chars().all(|letter| "ilc".contains(letter)).then_some(letters)
+    };
+    if !arguments.iter().map_while(flags).any(|letters| letters.contains('c')) {
+        return Ok(());
+    }
+    Err(std::process::Command::new(os::shell()).args(arguments).exec()).context("cannot start your shell")
 }
 
 fn start(client: &Client) -> Start {
@@ -200,13 +241,44 @@ async fn show(
             // Any other status makes the editor raise an error.
             return Ok(Left::Ended(if status.state == State::Exited { exit_status(&status) } else { 0 }));
         }
-        record.status = *status;
-        let (state, reason) = (record.status.state, record.status.reason.as_deref().unwrap_or_default());
-        let question = format!("Session '{}' is {state} ({reason}). Run it again?", record.name);
-        if !console::confirm(&question).await {
-            return Ok(Left::Ended(0));
-        }
-        record = Rerun::new(&record, None).start(client, start(client)).await?;
+        record = Record { status: *status, ..client.find(record.id).await.unwrap_or(record) };
+        let Some(input) = input.as_deref_mut() else { return Ok(Left::Ended(0)) };
+        // The question has a short line to itself, because a pane that narrows cuts off the cursor's line.
+        output::raw(format!("{}\n", phrase::printable(&ending(&record))).as_bytes());
+        let quiet = client.quiet();
+        let next = tokio::select! {
+            yes = input.confirm("Run it again?") => match yes {
+                true => Some(Rerun::new(&record, None).start(client, start(client)).await?),
+                false => None,
+            },
+            Ok(next) = next_run(&quiet, &record) => next,
+        };
+        let Some(next) = next else { return Ok(Left::Ended(0)) };
+        record = next;
+    }
+}
+
+fn ending(Record { name, status, .. }: &Record) -> String {
+    let reason = status.reason.as_deref().unwrap_or("reason unknown");
+    match status.state {
+        State::Exited if exit_status(status) == 0 => format!("{name} has finished."),
+        State::Exited => format!("{name} failed: {reason}."),
+        State::Stopped => format!("{name} was stopped."),
+        _ => format!("{name} was interrupted: {reason}."),
+    }
+}
+
+/// Waits until somebody else starts the session that has ended. `None` if they remove it.
+async fn next_run(client: &Client, ended: &Record) -> Result<Option<Record>> {
+    let mut events = client.events(None, Some(ended.name.clone()));
+    loop {
+        match client.find(ended.id).await {
+            Ok(now) if now.status.state.is_live() || now.status.started != ended.status.started => {
+                return Ok(Some(now));
+            }
+            Err(Fault { kind: FaultKind::NotFound, .. }) => return Ok(None),
+            _ => events.next(true).await?,
+        };
     }
 }
 
@@ -242,18 +314,28 @@ async fn attach(
 /// Takes on the name and directory of the session's foreground program, which the editor looks for in its tab's.
 async fn mirror(client: Client, record: &Record) -> Result<std::convert::Infallible> {
     let mut events = client.events(None, Some(record.name.clone()));
-    record.status.foreground.as_deref().and_then(tab::set_title);
+    let mut asked =
+        signal(SignalKind::from_raw(Signal::CONT.as_raw())).context("cannot listen for signals")?;
+    let mut title = record.status.foreground.clone();
+    title.as_deref().and_then(tab::set_title);
     loop {
         sleep(FIRST_LOOK).await;
         for pause in LATER_LOOKS.into_iter().chain([Duration::MAX]) {
             if let Ok(session) = client.status(record).await {
                 _ = std::env::set_current_dir(&session.cwd);
-                session.foreground.as_deref().and_then(tab::set_title);
+                title = session.foreground.or(title);
+                title.as_deref().and_then(tab::set_title);
             }
-            if let Ok(news) = timeout(pause, events.next(true)).await {
-                news?;
-                break;
+            tokio::select! {
+                news = events.next(true) => drop(news?),
+                // The extension asks after a reload. The editor notices only a change, and shows no slash.
+                _ = asked.recv() => {
+                    title.as_deref().and_then(|title| tab::set_title(&format!("/{title}")));
+                    sleep(TITLE_SHOWN).await;
+                }
+                () = sleep(pause) => continue,
             }
+            break;
         }
     }
 }

@@ -59,8 +59,8 @@ impl Emulator {
         }
     }
 
-    /// Forgets all of the primary text but the cursor's line, which moves to the top.
-    pub fn forget_text(&mut self) {
+    /// Scrolls the primary screen until the cursor's line is at the top, and erases what is below that.
+    pub fn keep_cursor_line(&mut self) {
         let screen = self.saved_primary.as_mut().unwrap_or(&mut self.screen);
         let first = (0..=screen.y).rfind(|&y| !screen.grid.is_wrapped(y)).unwrap_or(0);
         let end = (screen.y + 1..).find(|&y| !screen.grid.is_wrapped(y)).unwrap_or(screen.rows);
@@ -68,6 +68,11 @@ impl Emulator {
         screen.erase_rows(end..rows, Color::Default, false);
         screen.y -= first;
         self.scroll_into_history(rows, first, Color::Default);
+    }
+
+    /// Forgets all of the primary text but the cursor's line, which moves to the top.
+    pub fn forget_text(&mut self) {
+        self.keep_cursor_line();
         self.erase_scrollback();
         if self.history.forget() {
             self.ledger.note_loss(self.history.end());

@@ -490,6 +490,7 @@ fn of_holders() -> Vec<Vec<Sample>> {
             Report(agent_report()),
             Resize { size: SIZE },
             ClearScrollback,
+            ClearScreen,
             Commands,
             Link { history_lost: true },
             Update { name: name(), spec: spec() },
@@ -536,6 +537,7 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
         wanted: Wanted::This(ID),
         by_program: true,
         only_existing: true,
+        never_adopts: true,
     };
     let change = Change {
         label: Some(text()),
