@@ -207,3 +207,39 @@ fn set_refuses_what_the_file_could_not_have_and_mends_a_bad_value() {
     persist.configure("\nlog_size = ");
     assert_contains!(persist.fails("config set log_size 1M"), "config.toml:2:");
 }
+
+#[test]
+fn set_finds_a_key_of_a_table_however_that_is_written() {
+    let persist = instance();
+    let cases = [
+        ("", "[notify]\ndaily_limit = 9\n"),
+        ("hosts = []\n# End.", "hosts = []\n# End.\n\n[notify]\ndaily_limit = 9\n"),
+        ("[notify] # Mine.\ndaily_limit = 5 # Few.\n", "[notify] # Mine.\ndaily_limit = 9 # Few.\n"),
+        ("[notify]\ncommand = 'x'\n", "[notify]\ncommand = 'x'\ndaily_limit = 9\n"),
+        ("notify.command = 'x'\n", "notify.command = 'x'\nnotify.daily_limit = 9\n"),
+        ("notify = { daily_limit = 5 }\n", "notify = { daily_limit = 9 }\n"),
+    ];
+    for (before, after) in cases {
+        let file = persist.write(".config/persist/config.toml", before);
+
+        persist.ok("config set notify.daily_limit 9");
+
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), after);
+        persist.ok("config set history_lines 7");
+        assert_eq!(
+            persist.ok("config get history_lines") + &persist.ok("config get notify.daily_limit"),
+            "7\n9\n"
+        );
+    }
+    assert_contains!(persist.fails("config set notify.daily_limit 0"), "from 1 to 10000");
+}
+
+#[test]
+fn set_keeps_a_command_line_as_it_was_typed() {
+    let persist = instance();
+
+    for line in ["true", "\"$HOME/my hook\"", "a, b # c", "12"] {
+        persist.command("config set notify.command").arg(line).run().ok();
+        assert_eq!(persist.json("config get notify.command --json"), line);
+    }
+}

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
-use persist_config::toml_file;
+use persist_config::json_file::{self, CstObject, CstRootNode, input, property, set, value};
 use persist_model::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -20,20 +18,6 @@ const AUTOMATION: &str = "terminal.integrated.automationProfile.linux";
 const CHAT: &str = "chat.tools.terminal.terminalProfile.linux";
 const SCROLLBACK: &str = "terminal.integrated.persistentSessionScrollback";
 const SCROLLBACK_LINES: u64 = 10_000;
-
-/// As lenient as VS Code, and no more: it would not read a file that we had edited regardless.
-const JSONC: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
 
 /// The settings that were changed, for undoing just that.
 pub type Changes = BTreeMap<String, Change>;
@@ -66,18 +50,13 @@ pub struct Document {
 
 impl Document {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let fault = |offset, cause: &str| {
-            toml_file::fault_at(path, text, offset, format!("{cause}; mend the file, which is unchanged"))
-        };
-        let root = CstRootNode::parse(text, &JSONC)
-            .map_err(|error| fault(error.range().start, &error.kind().to_string()))?;
-        let settings =
-            root.object_value_or_create().ok_or_else(|| fault(0, "the settings are not an object"))?;
+        let (root, settings) = json_file::parse(path, text)?;
         let document = Self { root, settings };
         if value(&document.settings, PROFILES)
             .is_some_and(|profiles| !profiles.is_object() && !profiles.is_null())
         {
-            return Err(fault(text.rfind(PROFILES).unwrap_or(0), &format!("{PROFILES} is not an object")));
+            let offset = text.rfind(PROFILES).unwrap_or(0);
+            return Err(json_file::mistake(path, text, offset, &format!("{PROFILES} is not an object")));
         }
         Ok(document)
     }
@@ -174,7 +153,7 @@ impl Document {
         let Some(profiles) = setting.object_value() else { return };
         if let Some(ours) = property(&profiles, NAME) {
             ours.remove();
-            if profiles.to_string().split_whitespace().collect::<String>() == "{}" {
+            if json_file::is_empty(&profiles) {
                 setting.remove();
             }
         }
@@ -210,34 +189,4 @@ fn file_name(path: &str) -> &str {
 
 fn has_path(profile: &Value) -> bool {
     profile["path"].is_string()
-}
-
-/// Of two with the same name, VS Code obeys the last.
-fn property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
-    object.properties().into_iter().rfind(|property| property.decoded_name().as_deref() == Some(name))
-}
-
-fn value(object: &CstObject, name: &str) -> Option<Value> {
-    property(object, name)?.value()?.to_serde_value()
-}
-
-fn set(object: &CstObject, name: &str, new: &Value) {
-    match property(object, name) {
-        Some(_) if value(object, name).as_ref() == Some(new) => {}
-        Some(property) => property.set_value(input(new)),
-        None => _ = object.append(name, input(new)),
-    }
-}
-
-fn input(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(flag) => CstInputValue::Bool(*flag),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(name, value)| (name.clone(), input(value))).collect())
-        }
-    }
 }

@@ -11,7 +11,7 @@ use persist_model::{Context, Fault, FaultKind, Result};
 use persist_system::{Paths, inherit, private_dir, write_private};
 
 use crate::profile::{Changes, Document, PlainShells, Shell};
-use crate::search_path::on_path;
+use crate::search_path::{on_path, own_program};
 
 /// The folders, in the home folder, of the servers of Remote-SSH, WSL and Codespaces.
 const SERVERS: [&str; 7] = [
@@ -204,9 +204,6 @@ fn add_profile(
     is_desktop: bool,
     changes: &mut Changes,
 ) -> Result<()> {
-    let running = env::current_exe().context("cannot tell where persist is")?;
-    // A link on PATH outlasts upgrades of the file that it leads to.
-    let linked = on_path("persist").find(|path| path.canonicalize().is_ok_and(|path| path == running));
     // A desktop's settings also apply in its remote windows, whose machines may not have the user's shell.
     let plain = if is_desktop {
         PlainShells { tasks: "${env:SHELL}".to_owned(), chat: "bash".to_owned() }
@@ -215,7 +212,7 @@ fn add_profile(
         let plain = chosen.unwrap_or_else(login_shell);
         PlainShells { tasks: plain.clone(), chat: plain }
     };
-    document.install(&linked.unwrap_or(running).to_string_lossy(), shell, &plain, changes);
+    document.install(&own_program()?.to_string_lossy(), shell, &plain, changes);
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! `persist config`.
 
+use std::time::Duration;
+
 use clap::{Args, Subcommand};
 use persist_client::Client;
 use persist_model::{Context, FaultKind, Result};
@@ -22,7 +24,7 @@ pub struct Config {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Print the value that a setting has
+    /// Print the value of a setting, such as log_size or notify.away_after
     Get { key: String },
     /// Change a setting in config.toml, keeping the file's comments
     Set {
@@ -69,7 +71,18 @@ fn settings(config: &persist_client::Config) -> Value {
         "log_total": config.log_total,
         "enter_delay": format!("{}ms", config.enter_delay.as_millis()),
         "hosts": config.hosts.iter().map(|host| host.as_str()).collect::<Vec<_>>(),
+        "notify.command": config.notify.command.as_deref().unwrap_or_default(),
+        "notify.away_after": duration(config.notify.away_after),
+        "notify.long_command": duration(config.notify.long_command),
+        "notify.daily_limit": config.notify.daily_limit,
     })
+}
+
+fn duration(duration: Duration) -> String {
+    match duration.subsec_millis() {
+        0 => format!("{}s", duration.as_secs()),
+        _ => format!("{}ms", duration.as_millis()),
+    }
 }
 
 fn setting(config: &persist_client::Config, key: &str) -> Result<Value> {
