@@ -8,6 +8,7 @@ import { testSurvival } from "./survival.js";
 
 const machine = new Machine();
 const editor = await Editor.launch();
+const { page } = editor;
 const SHELLS = ["zsh", "fish"];
 
 before(async () => {
@@ -16,6 +17,7 @@ before(async () => {
     [`persist ${shell}`, { path: machine.program, args: ["shell", "--", shell], env }],
     [`back to ${shell}`, { path: machine.program, args: ["shell", "--session", shell] }],
   ]);
+  profiles.push(["back to outside", { path: machine.program, args: ["shell", "--session", "outside"] }]);
   const mine = JSON.stringify({ "terminal.integrated.profiles.linux": Object.fromEntries(profiles) }, null, 2);
   machine.write(`${DATA}/Machine/settings.json`, `// Mine.\n${mine}`);
   machine.persist("setup", "vscode");
@@ -51,8 +53,47 @@ for (const shell of SHELLS) {
   }));
 }
 
+test("a shell that was made outside the editor gets `code` and decorations in a tab", editor.step(async () => {
+  machine.write("shop/outside.txt", "");
+  machine.run("persist", ["new", "outside"], "shop");
+  assert.equal(machine.persist("run", "outside", "--", "echo ${TERM_PROGRAM-none}"), "none\n");
+  await editor.newTerminal("back to outside");
+
+  await editor.enter("true");
+  await editor.enter("false");
+  await eventually("its decoration", async () => (await editor.decorations("error").count()) === 1);
+  await editor.enter("code-server outside.txt");
+
+  await page.locator(".editor .tab", { hasText: "outside.txt" }).waitFor();
+}));
+
 test("`persist run` works in a bash tab, also after an empty line", editor.step(async () => {
   machine.persist("keys", "shop-3", "Enter");
   assert.equal(machine.persist("run", "shop-3", "--", "echo $RC"), "bashrc\n");
   assert.throws(() => machine.persist("run", "shop-3", "--", "(exit 7)"), { status: 7 });
+}));
+
+test("a shell that was chosen with Select Default Profile is the one that set-up keeps, and tasks run", editor.step(async () => {
+  machine.persist("setup", "vscode", "--undo");
+  await editor.waitForProfile("persist", false);
+  await editor.command("Terminal: Select Default Profile");
+  await page.getByPlaceholder("Select your default terminal profile").waitFor();
+  await editor.pick("zsh");
+  await eventually("the choice", () => machine.read(`${DATA}/User/settings.json`).includes('"zsh"'));
+
+  assert.match(machine.persist("setup", "vscode"), /run \S*zsh$/m);
+
+  await editor.waitForProfile("persist");
+  await editor.newTerminal();
+  await editor.enter("echo $RC in $PERSIST_SESSION");
+  await editor.waitForText(/^zshrc in shop-\d$/m);
+
+  // This is what set-up gives a desktop editor, whose settings also reach other machines.
+  const settings = machine.read(`${DATA}/Machine/settings.json`);
+  machine.write(`${DATA}/Machine/settings.json`, settings.replace(/(automationProfile.linux": {\s*"path": )"[^"]*"/, '$1"${env:SHELL}"'));
+  const task = { label: "greet", type: "shell", command: "echo task in $0 $PERSIST_SESSION.", problemMatcher: [], group: { kind: "build", isDefault: true } };
+  machine.write("shop/.vscode/tasks.json", JSON.stringify({ version: "2.0.0", tasks: [task] }));
+  await editor.reopen(machine.url("shop"));
+  await editor.command("Tasks: Run Build Task");
+  await editor.waitForText(/^task in \/bin\/bash \.$/m);
 }));
