@@ -14,8 +14,8 @@ export class Editor {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
     const editor = new Editor();
     editor.browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-    editor.page = await editor.browser.newPage({ viewport: { width: 1200, height: 720 } });
-    editor.page.setDefaultTimeout(60_000);
+    editor.page = await editor.browser.newPage({ viewport: { width: 1200, height: 720 }, colorScheme: "dark" });
+    editor.page.setDefaultTimeout(Number(process.env.PATIENCE ?? 60_000));
     editor.page.on("dialog", (dialog) => dialog.accept());
     return editor;
   }
@@ -70,18 +70,74 @@ export class Editor {
     return this.page.locator(".tabs-list .terminal-tabs-entry");
   }
 
+  /** Each tab of the panel as a line: its place in a split, its name, and its icon, colour and `*` if it has them. */
+  panel() {
+    return this.tabs.evaluateAll((tabs) =>
+      tabs.map((tab) => {
+        const label = tab.querySelector(".monaco-icon-label");
+        const icon = /codicon-(\S+)/.exec(label.querySelector(".codicon").className)[1];
+        const color = /terminal-icon-terminal_ansi(\w+)/.exec(label.className)?.[1];
+        const name = label.querySelector(".label-name").textContent.replace(/\s+/g, " ").trim();
+        return [name, !icon.startsWith("terminal") && icon, color, tab.matches(".is-active") && "*"].filter(Boolean).join(" ");
+      }),
+    );
+  }
+
+  /** The same for the editor area, without icons. */
+  editors() {
+    return this.page.locator(".editor .tabs-container .tab").evaluateAll((tabs) =>
+      tabs.map((tab) => tab.querySelector(".label-name").textContent + (tab.matches(".active") ? " *" : "")),
+    );
+  }
+
+  waitForPanel(expected) {
+    return eventually("the panel's tabs", async () => assert.deepEqual(await this.panel(), expected) ?? true);
+  }
+
+  /** Brings up a tab of the panel, and gives it the focus. */
+  select(index) {
+    return eventually(`tab ${index} in front`, async () => {
+      await this.tabs.nth(index).dblclick({ position: { x: 20, y: 10 }, timeout: 5000 });
+      await this.page.locator(`.panel ${ACTIVE}:focus-within`).waitFor({ timeout: 5000 });
+      return this.tabs.nth(index).evaluate((tab) => tab.matches(".is-active"));
+    });
+  }
+
+  waitForExtension() {
+    return this.page.locator(".statusbar-item", { hasText: "persist" }).waitFor();
+  }
+
+  async rowMenu(name, item) {
+    await this.clickRow(name, "right");
+    await this.menu(item);
+  }
+
+  async tabMenu(index, item) {
+    await this.tabs.nth(index).click({ button: "right", position: { x: 20, y: 10 } });
+    await this.menu(item);
+  }
+
+  /** With `PICTURES` set to a folder, this saves the window there in both themes, for a person to look at. */
+  async picture(name) {
+    for (const colorScheme of process.env.PICTURES ? ["light", "dark"] : []) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.locator(colorScheme === "dark" ? ".monaco-workbench.vs-dark" : ".monaco-workbench.vs").waitFor();
+      await this.page.screenshot({ path: path.join(process.env.PICTURES, `${name}-${colorScheme}.png`), animations: "disabled" });
+    }
+  }
+
   async waitForTabs(count) {
     await eventually(`${count} tabs`, async () => assert.equal(await this.tabs.count(), count) ?? true);
   }
 
   /** A slow window may be up before it has found its profiles, and until then its terminals are plain shells. */
-  waitForProfile(name) {
+  waitForProfile(name, isWanted = true) {
     return eventually(`the profile ${name}`, async () => {
       await this.command("Create New Terminal (With Profile)");
       await this.page.getByPlaceholder("Select the terminal profile").waitFor({ timeout: 5000 });
       const isListed = await this.page.locator(".quick-input-list .label-name").getByText(name, { exact: true }).count();
       await this.page.keyboard.press("Escape");
-      return isListed;
+      return isListed > 0 === isWanted;
     });
   }
 
@@ -128,7 +184,10 @@ export class Editor {
   }
 
   focus() {
-    return this.page.locator(`${ACTIVE} textarea`).last().focus();
+    return this.page.locator(`${ACTIVE} textarea`).evaluateAll((inputs) => {
+      const visible = inputs.filter((input) => input.checkVisibility());
+      (visible.find((input) => input.matches(":focus")) ?? visible.at(-1))?.focus();
+    });
   }
 
   /** Types a line at the prompt. */

@@ -105,12 +105,16 @@ test("the sidebar follows a session started from the command line", editor.step(
 }));
 
 test("a session's menu restarts, associates, renames and kills it", editor.step(async () => {
-  const choose = async (name, item) => {
-    await editor.clickRow(name, "right");
-    await editor.menu(item);
-  };
+  const choose = (name, item) => editor.rowMenu(name, item);
   await choose("build", "Restart Session");
   await editor.row("build").getByText("detached").waitFor();
+  const { pid } = machine.status("build");
+  await choose("build", "Restart Session");
+  const question = page.locator(".monaco-dialog-box", { hasText: "This ends sleep 600" });
+  await question.waitFor();
+  await editor.picture("restart");
+  await question.getByRole("button", { name: "Cancel" }).click();
+  assert.equal(machine.status("build").pid, pid);
   await choose("build", "Associate with This Workspace");
   await editor.row("home").waitFor({ state: "detached" });
   assert.equal(machine.status("build").workspace, `${machine.home}/shop`);
@@ -121,7 +125,7 @@ test("a session's menu restarts, associates, renames and kills it", editor.step(
   await editor.row("made").waitFor({ state: "detached" });
 }));
 
-test("the palette makes, disowns, stops and prunes a session, and shows logs and settings", editor.step(async () => {
+test("the palette makes, disowns, stops and prunes a session, and shows logs", editor.step(async () => {
   await editor.command("persist: New Session");
   await page.getByPlaceholder("Letters, digits").waitFor();
   await editor.answer("extra");
@@ -145,9 +149,6 @@ test("the palette makes, disowns, stops and prunes a session, and shows logs and
 
   await editor.command("persist: Show Logs");
   await editor.waitForText(/extra: stopped/);
-  await editor.command("persist: Open Settings");
-  await page.getByText("History, the detach key").click();
-  await page.getByRole("tab", { name: "config.toml" }).waitFor();
   await editor.command("Notifications: Clear All Notifications");
 }));
 

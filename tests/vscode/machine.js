@@ -3,11 +3,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const { CODE_SERVER, PERSIST_BIN_DIR } = process.env;
+const { CODE_SERVER, PERSIST_BIN_DIR, PERSIST_NTFY } = process.env;
 const NODE = path.join(CODE_SERVER, "bin/node");
 const ENTRY = path.join(CODE_SERVER, "share/code-server/out/node/entry.js");
 export const DATA = ".local/share/code-server";
@@ -24,7 +25,9 @@ const SETTINGS = {
   "terminal.integrated.hideOnLastClosed": false,
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
-  "workbench.colorTheme": "Dark Modern",
+  "window.autoDetectColorScheme": true,
+  "workbench.preferredDarkColorTheme": "Dark Modern",
+  "workbench.preferredLightColorTheme": "Light Modern",
   "security.workspace.trust.startupPrompt": "never",
   "telemetry.telemetryLevel": "off",
   "workbench.enableExperiments": false,
@@ -34,7 +37,7 @@ const SETTINGS = {
 
 /** Waits until `probe` gives something truthy without throwing, and returns that. */
 export async function eventually(what, probe) {
-  const deadline = Date.now() + 60_000;
+  const deadline = Date.now() + Number(process.env.PATIENCE ?? 60_000);
   for (;;) {
     let cause;
     try {
@@ -83,6 +86,10 @@ export class Machine {
     fs.writeFileSync(target, text);
   }
 
+  read(file) {
+    return fs.readFileSync(path.join(this.home, file), "utf8");
+  }
+
   configure(settings) {
     this.write(`${DATA}/User/settings.json`, JSON.stringify({ ...SETTINGS, ...settings }));
   }
@@ -108,6 +115,19 @@ export class Machine {
     return environmentOf(this.status(name).pid);
   }
 
+  /** The tabs that the extension has written down for the only workspace, split by split. */
+  layout() {
+    const folder = path.join(this.home, DATA, "User/globalStorage/persist.persist/layouts");
+    return JSON.parse(fs.readFileSync(path.join(folder, fs.readdirSync(folder).find((name) => name.endsWith(".json")))));
+  }
+
+  /** Whether the session's screen has been written since its last command. */
+  isSaved({ id, last_command }) {
+    const state = path.join(this.home, ".local/state/persist");
+    const screens = fs.readdirSync(state, { recursive: true }).filter((file) => file.includes(`logs/${id}/screen.`));
+    return !last_command || screens.some((file) => fs.statSync(path.join(state, file)).mtime >= new Date(last_command.finished));
+  }
+
   installExtension(vsix) {
     this.run(NODE, [ENTRY, "--install-extension", path.resolve(vsix)]);
   }
@@ -121,6 +141,17 @@ export class Machine {
     this.port = await eventually("code-server", () => /listening on http:\/\/127.0.0.1:(\d+)/.exec(log)?.[1]);
   }
 
+  /** Returns its address. */
+  async startNtfy() {
+    const probe = net.createServer().listen(0, "127.0.0.1");
+    await once(probe, "listening");
+    const address = `127.0.0.1:${probe.address().port}`;
+    await once(probe.close(), "close");
+    spawn(PERSIST_NTFY, ["serve", "--listen-http", address], { env: this.env, cwd: this.home, stdio: "ignore" });
+    await eventually("ntfy", () => fetch(`http://${address}/v1/health`));
+    return `http://${address}`;
+  }
+
   async stopServer() {
     process.kill(-this.server.pid, "SIGTERM");
     await once(this.server, "exit");
@@ -131,14 +162,29 @@ export class Machine {
     return `http://127.0.0.1:${this.port}/?folder=${path.join(this.home, folder)}`;
   }
 
-  /** Ends every process that was started here: each has the scratch folder in its environment. */
-  async destroy() {
-    await eventually("the machine's processes to end", () => {
+  /** Ends every process that was started here, as a power cut would. Each has the scratch folder in its environment. */
+  async powerOff() {
+    const signalAll = (signal) => {
       const ours = fs.readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && environmentOf(pid).includes(this.root));
-      ours.forEach((pid) => process.kill(Number(pid), "SIGKILL"));
-      return ours.length === 0;
-    });
+      ours.forEach((pid) => signalIfThere(Number(pid), signal));
+      return ours.length;
+    };
+    // None of them lives to see another end.
+    signalAll("SIGSTOP");
+    await eventually("the machine's processes to end", () => signalAll("SIGKILL") === 0);
+  }
+
+  async destroy() {
+    await this.powerOff();
     fs.rmSync(this.root, { recursive: true, force: true });
+  }
+}
+
+function signalIfThere(pid, signal) {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
   }
 }
 

@@ -49,7 +49,7 @@ try {
   await editor.notification("build failed").waitFor();
   await editor.command("Notifications: Clear All Notifications");
   machine.run("persist", ["new", "migrate", "--", "sh", "migrate"], "blog");
-  await editor.row("migrate").getByText("waiting").waitFor();
+  await editor.row("migrate").getByText("needs an answer").waitFor();
   await editor.command("Notifications: Clear All Notifications");
   await editor.focus();
   await page.mouse.move(0, 0);

@@ -110,7 +110,8 @@ impl<'a> Rerun<'a> {
                 )
             }
         };
-        format!("Session '{name}' is {}. {question}", status.state)
+        let verb = if status.state == State::Exited { "has" } else { "is" };
+        format!("Session '{name}' {verb} {}. {question}", status.state)
     }
 
     pub async fn start(self, client: &Client, start: Start) -> Result<Record> {

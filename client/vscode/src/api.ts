@@ -26,7 +26,7 @@ export function api(sessions: Sessions): PersistApi {
     },
     onEvent: (listener, self?: unknown, disposables?) =>
       sessions.onDidChange(
-        (happenings) => happenings.forEach(({ host, event }) => host === undefined && void listener.call(self, event)),
+        (happenings) => happenings.forEach(({ host, event, missed }) => host === undefined && !missed && void listener.call(self, event)),
         undefined,
         disposables,
       ),

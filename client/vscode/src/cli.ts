@@ -7,6 +7,8 @@ import { homedir, tmpdir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { text } from "node:stream/consumers";
 import * as vscode from "vscode";
+import { next } from "./events";
+import { sentence } from "./messages";
 
 export interface Options {
   host?: string;
@@ -93,17 +95,6 @@ export async function runInTerminal(args: string[], cwd?: string): Promise<strin
   }
 }
 
-function next<T>(event: vscode.Event<T>, wanted: (value: T) => boolean): Promise<void> {
-  return new Promise((resolve) => {
-    const listener = event((value) => {
-      if (wanted(value)) {
-        listener.dispose();
-        resolve();
-      }
-    });
-  });
-}
-
 function output({ status, stdout, stderr }: Outcome): string {
   if (status !== 0) {
     throw new Error(complaint(stderr));
@@ -111,6 +102,8 @@ function output({ status, stdout, stderr }: Outcome): string {
   return stdout;
 }
 
+/** Without what only makes sense on a command line. */
 export function complaint(stderr: string): string {
-  return stderr.replace(/^persist: /gm, "").trim() || "persist ended without saying why.";
+  const cause = /^error: invalid value '[^]*' for '[^']*': (.*)/.exec(stderr)?.[1] ?? stderr;
+  return sentence(cause.replace(/^(persist|error): /gm, "").trim()) || "persist ended without saying why.";
 }

@@ -1,17 +1,21 @@
 // The commands of the palette and the sidebar's menus.
 
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
 import * as vscode from "vscode";
 import { checked, create } from "./api";
+import type { Attention } from "./attention";
 import * as cli from "./cli";
 import type { Health } from "./health";
-import { plain, reporting } from "./messages";
+import { nameOf } from "./looks";
+import { ask, reporting } from "./messages";
+import { setUp } from "./profile";
 import type { Projects } from "./project";
-import { doing, folders, isLive, isOurs, type Sessions } from "./sessions";
+import type { Search } from "./search";
+import { doing, folders, isAtWork, isLive, isOurs, type Sessions } from "./sessions";
 import { summary } from "./sidebar";
-import type { Tabs } from "./tabs";
+import type { Tabs } from "./tabs/tabs";
 import type { Session } from "./types";
+
+const NAME = { prompt: "A name for the session", placeholder: "Letters, digits and _ - ." };
 
 export interface Parts {
   context: vscode.ExtensionContext;
@@ -19,33 +23,36 @@ export interface Parts {
   tabs: Tabs;
   projects: Projects;
   health: Health;
+  attention: Attention;
+  search: Search;
 }
 
 /** A command gets its session from the sidebar, and none from the palette. */
 type Command = (session?: Session) => Promise<unknown>;
 
-export function registerCommands({ context, sessions, tabs, projects, health }: Parts): vscode.Disposable {
+export function registerCommands({ context, sessions, tabs, projects, health, attention, search }: Parts): vscode.Disposable {
   const on =
     (act: (session: Session) => Promise<unknown>, offered: (session: Session) => boolean = () => true): Command =>
     async (given) => {
-      const session = given ? (sessions.byId(given.id) ?? given) : await pickSession(sessions.all.filter(offered));
+      const session = given ? (sessions.byId(given.id) ?? given) : await pickSession(sessions.all.filter(offered), attention);
       if (session) await act(session);
     };
   const commands: Record<string, Command> = {
     new: async () => {
-      const name = await askName("A name for the new session");
-      if (name) await tabs.open(await create(name));
+      let session: Session | undefined;
+      await ask({ ...NAME, title: "New Session" }, async (name) => (session = await create(name)));
+      await sessions.local.reload();
+      if (session) await tabs.open(session);
     },
     open: on((session) => tabs.open(session)),
-    rename: on(async (session) => {
-      const name = await askName(`A new name for ${session.name}`, session.name);
-      if (name) await tell(session, "rename", checked(name));
-    }),
-    stop: on((session) => tell(session, "stop"), isLive),
-    restart: on((session) => tell(session, "restart")),
+    rename: on((session) =>
+      ask({ ...NAME, title: `Rename ${nameOf(session)}`, value: session.name }, (name) => rename(session, name)),
+    ),
+    stop: on((session) => end(session, "Stop"), isLive),
+    restart: on((session) => end(session, "Restart")),
     kill: on(async (session) => {
       const detail = `This ends ${isLive(session) ? doing(session) : "what it left running"}, and forgets the history.`;
-      if (await confirm(`Kill ${session.name}?`, detail, "Kill")) await tell(session, "kill");
+      if (await confirm(`Kill ${nameOf(session)}?`, detail, "Kill")) await tell(session, "kill");
     }),
     enable: on((session) => tell(session, "enable"), (session) => !session.boot),
     disable: on((session) => tell(session, "disable"), (session) => session.boot),
@@ -64,13 +71,15 @@ export function registerCommands({ context, sessions, tabs, projects, health }: 
     },
     logs: (session) => Promise.resolve().then(() => showLogs(session)),
     doctor: () => health.show(),
-    settings: openSettings,
-    setup: () => setUpProfile(context).then(() => health.check()),
+    search: () => Promise.resolve().then(() => search.ask()),
+    settings: async () => vscode.commands.executeCommand("persist.settingsView.focus"),
+    setup: () => setUp(context).then(() => health.check()),
     refresh: () => Promise.all([sessions.refresh(), health.check()]),
   };
   // A button in the view's title passes whichever row has the focus, and that may be a workspace.
   const sessionIn = (row?: object): Session | undefined => (row && "state" in row ? (row as Session) : undefined);
   return vscode.Disposable.from(
+    vscode.commands.registerCommand("persist.openWindow", (key: string) => reporting(tabs.openWindow(key))),
     ...Object.entries(commands).map(([name, command]) =>
       vscode.commands.registerCommand(`persist.${name}`, (row?: object) => reporting(command(sessionIn(row)))),
     ),
@@ -81,10 +90,11 @@ function tell({ name, host }: Session, verb: string, ...args: string[]): Promise
   return cli.run([verb, name, ...args], { host });
 }
 
-async function pickSession(sessions: Session[]): Promise<Session | undefined> {
-  const items = sessions
+async function pickSession(sessions: Session[], attention: Attention): Promise<Session | undefined> {
+  const items = attention
+    .sorted(sessions)
     .sort((a, b) => Number(isOurs(b)) - Number(isOurs(a)))
-    .map((session) => ({ label: session.name, description: summary(session), detail: session.host, session }));
+    .map((session) => ({ label: session.name, description: summary(session, attention.needOf(session)), detail: session.host, session }));
   const placeHolder = items.length > 0 ? "Which session?" : "There is no such session";
   return (await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true }))?.session;
 }
@@ -94,8 +104,17 @@ async function pickFolder(): Promise<vscode.WorkspaceFolder | undefined> {
   return folders().length === 1 ? vscode.workspace.workspaceFolders?.[0] : vscode.window.showWorkspaceFolderPick();
 }
 
-async function askName(prompt: string, value?: string): Promise<string | undefined> {
-  return (await vscode.window.showInputBox({ prompt, value, placeHolder: "Letters, digits and _ - ." }))?.trim();
+/** A label would hide the new name. */
+async function rename(session: Session, name: string): Promise<void> {
+  await tell(session, "rename", checked(name));
+  if (session.label !== null) await tell({ ...session, name }, "set", "--label=");
+}
+
+async function end(session: Session, verb: "Stop" | "Restart"): Promise<void> {
+  // The list hears of a command's start, but not of a job that it leaves in the background.
+  const now = await cli.json<Session>(["status", session.name], { host: session.host });
+  const detail = `This ends ${doing(now)}, and whatever it has not saved is lost.`;
+  if (!isAtWork(now) || (await confirm(`${verb} ${nameOf(session)}?`, detail, verb))) await tell(session, verb.toLowerCase());
 }
 
 async function confirm(question: string, detail: string, button: string): Promise<boolean> {
@@ -117,25 +136,4 @@ function showLogs(session?: Session): void {
   const name = `${session?.name ?? "persist"} logs`;
   const iconPath = new vscode.ThemeIcon("output");
   vscode.window.createTerminal({ name, shellPath: cli.program(), shellArgs, iconPath, isTransient: true }).show();
-}
-
-async function openSettings(): Promise<void> {
-  const file = { label: "config.toml", description: "History, the detach key and other machines" };
-  const extension = { label: "The extension's settings", description: "Tabs, notifications and project files" };
-  const choice = await vscode.window.showQuickPick([file, extension]);
-  if (choice === extension) {
-    await vscode.commands.executeCommand("workbench.action.openSettings", "@ext:persist.persist");
-  } else if (choice === file) {
-    const path = (await cli.run(["config", "--path"])).trimEnd();
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    await writeFile(path, "", { flag: "a", mode: 0o600 }).catch(() => undefined);
-    await vscode.window.showTextDocument(vscode.Uri.file(path));
-  }
-}
-
-async function setUpProfile({ globalStorageUri }: vscode.ExtensionContext): Promise<void> {
-  // This editor's own file, wherever its data is. Our storage is in User/globalStorage there.
-  const file = vscode.env.remoteName === undefined ? "../../settings.json" : "../../../Machine/settings.json";
-  const said = await cli.run(["setup", "vscode", `--settings=${join(globalStorageUri.fsPath, file)}`]);
-  void vscode.window.showInformationMessage(plain(said));
 }

@@ -4,6 +4,7 @@ import type { ChildProcess } from "node:child_process";
 import { createInterface } from "node:readline";
 import * as cli from "./cli";
 import { describe } from "./messages";
+import { isMadeByTmux, listWindows, withPane, type TmuxWindow } from "./tmux";
 import type { Session, SessionEvent } from "./types";
 
 /** Events come in bursts, and one listing answers them all. */
@@ -18,10 +19,20 @@ export interface Happening {
   host?: string;
   /** No terminal was attached at the time. */
   detached: boolean;
+  /** It happened while no window was there to hear of it. */
+  missed: boolean;
+}
+
+/** The last event that any window has heard of. */
+export interface Bookmark {
+  read(): number | undefined;
+  write(cursor: number): void;
 }
 
 export class Feed {
   sessions: Session[] = [];
+  /** Only this machine's. */
+  windows: TmuxWindow[] = [];
   /** Why the sessions are not known, if they are not. */
   fault?: string;
   private child?: ChildProcess;
@@ -30,11 +41,13 @@ export class Feed {
   private burst?: NodeJS.Timeout;
   private listing = Promise.resolve();
   private pending: Happening[] = [];
-  private clients = new Map<string | null, number>();
+  private clients: Clients = new Map();
+  private cursor?: number;
   private disposed = false;
 
   constructor(
     readonly host: string | undefined,
+    private readonly bookmark: Bookmark,
     private readonly changed: (happenings: Happening[]) => void,
   ) {
     this.follow();
@@ -43,17 +56,21 @@ export class Feed {
   /** Lists the sessions, after any listing that is under way, so that an older answer never replaces a newer one. */
   reload(): Promise<void> {
     this.listing = this.listing.then(async () => {
-      const happenings = this.pending.splice(0);
+      const [happenings, cursor] = [this.pending.splice(0), this.cursor];
       try {
         const sessions = await cli.json<Session[]>(["list"], { host: this.host });
-        this.sessions = sessions.map((session) => ({ ...session, host: this.host }));
+        const windows = this.host === undefined && sessions.some(isMadeByTmux) ? await listWindows().catch(() => this.windows) : [];
+        this.sessions = sessions.map((session) => withPane({ ...session, host: this.host }, windows));
+        this.windows = windows;
         this.fault = undefined;
       } catch (error) {
         this.sessions = [];
         this.fault = describe(error);
       }
-      const named = (name: string | null): Session | undefined => this.sessions.find((s) => s.name === name);
-      this.changed(happenings.map((happening) => ({ ...happening, session: named(happening.event.session) })));
+      const about = (event: SessionEvent): Session | undefined =>
+        this.sessions.find(({ id, name }) => (event.session_id ? id === event.session_id : name === event.session));
+      this.changed(happenings.map((happening) => ({ ...happening, session: about(happening.event) })));
+      if (cursor !== undefined) this.bookmark.write(cursor);
     });
     return this.listing;
   }
@@ -99,15 +116,39 @@ export class Feed {
     if (event.sessions) {
       this.retryMs = FIRST_RETRY_MS;
       this.clients = new Map(event.sessions.map((session) => [session.name, session.clients]));
+      this.catchUp(event.cursor);
     } else {
-      const clients = event.type === "started" ? 0 : (event.clients ?? this.clients.get(event.from ?? event.session));
-      this.clients.set(event.session, clients ?? 0);
-      if (event.type === "removed") this.clients.delete(event.session);
-      this.pending.push({ event, host: this.host, detached: !clients });
+      this.pending.push({ event, host: this.host, detached: isDetached(event, this.clients), missed: false });
     }
+    this.cursor = event.cursor;
     this.burst ??= setTimeout(() => {
       this.burst = undefined;
       void this.reload();
     }, BURST_MS);
   }
+
+  /** Reads the events that came before the snapshot at `now`, and that no window has heard of. */
+  private catchUp(now: number): void {
+    const since = this.bookmark.read() ?? now;
+    if (since >= now) return;
+    this.listing = this.listing.then(async () => {
+      // All of them, since the earlier ones say who was attached.
+      const lines = await cli.run(["events"], { host: this.host }).catch(() => "");
+      const clients: Clients = new Map();
+      const events = lines.split("\n").filter(Boolean).map((line) => JSON.parse(line) as SessionEvent);
+      const all = events.map((event) => ({ event, host: this.host, detached: isDetached(event, clients), missed: true }));
+      this.pending.unshift(...all.filter(({ event }) => event.cursor > since && event.cursor <= now));
+    });
+  }
+}
+
+/** How many terminals each session has, by its name. */
+type Clients = Map<string | null, number>;
+
+/** Whether the event's session had no terminal. It must be given each event in turn. */
+function isDetached(event: SessionEvent, clients: Clients): boolean {
+  const count = event.type === "started" ? 0 : (event.clients ?? clients.get(event.from ?? event.session) ?? 0);
+  clients.set(event.session, count);
+  if (event.type === "removed") clients.delete(event.session);
+  return count === 0;
 }

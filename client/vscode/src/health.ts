@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import * as cli from "./cli";
-import { describe, plain, reporting } from "./messages";
+import { describe, plain, reporting, sentence } from "./messages";
 import type { Sessions } from "./sessions";
 
 interface Check {
@@ -17,7 +17,25 @@ interface Diagnosis {
   checks: Check[];
 }
 
+/** What the doctor's verdicts mean, when they hold and when they do not. */
+const SURVIVAL: Record<string, [string, string]> = {
+  disconnect: ["Sessions survive a disconnect", "Sessions end at a disconnect"],
+  logout: ["Sessions survive a logout", "Sessions end when you log out"],
+  reboot: ["History survives a reboot", "History is lost at a reboot"],
+  boot: ["Sessions can start at boot", "Sessions cannot start at boot"],
+};
+
+export function survival(diagnosis?: Diagnosis): { text: string; holds: boolean }[] {
+  return Object.entries(SURVIVAL).flatMap(([event, [good, bad]]) => {
+    const holds = diagnosis?.survives?.[event];
+    return holds === undefined ? [] : [{ text: holds ? good : bad, holds }];
+  });
+}
+
 export class Health implements vscode.Disposable {
+  diagnosis?: Diagnosis;
+  private readonly emitter = new vscode.EventEmitter<void>();
+  readonly onDidChange = this.emitter.event;
   private readonly item = vscode.window.createStatusBarItem("persist.health", vscode.StatusBarAlignment.Left);
   private readonly report = vscode.window.createOutputChannel("persist");
   private readonly listener: vscode.Disposable;
@@ -37,16 +55,17 @@ export class Health implements vscode.Disposable {
   }
 
   async check(): Promise<void> {
-    const { survives = {}, checks } = await diagnose();
+    const { checks } = (this.diagnosis = await diagnose());
+    this.emitter.fire();
     const failing = checks.find(({ status }) => status === "fail");
     const troubles = checks.filter(({ status }) => status !== "ok").map(({ summary }) => summary);
-    const survival = Object.entries(survives).map(([what, does]) => `${does ? "Survives" : "Does not survive"} a ${what}`);
+    const verdicts = survival(this.diagnosis).map(({ text }) => text);
     this.item.text = `$(${failing ? "error" : troubles.length > 0 ? "warning" : "pass"}) persist`;
     this.item.backgroundColor = failing && new vscode.ThemeColor("statusBarItem.errorBackground");
-    this.item.tooltip = [...survival, ...troubles].join("\n");
+    this.item.tooltip = [...verdicts, ...troubles.map(sentence)].join("\n");
     this.item.show();
     const lines = checks.map(({ status, summary, fix }) => `${status.padEnd(5)}${summary}${fix ? `\n     ${fix}` : ""}`);
-    this.report.replace([...survival, "", ...lines, ""].join("\n"));
+    this.report.replace([...verdicts, "", ...lines, ""].join("\n"));
     const outdated = checks.find(({ id }) => id === "editor-setup");
     if (outdated && !this.hasAskedForSetup) reporting(askForSetup(outdated));
     this.hasAskedForSetup ||= outdated !== undefined;
@@ -58,12 +77,12 @@ export class Health implements vscode.Disposable {
   }
 
   dispose(): void {
-    vscode.Disposable.from(this.item, this.report, this.listener).dispose();
+    vscode.Disposable.from(this.item, this.report, this.emitter, this.listener).dispose();
   }
 }
 
 async function askForSetup({ summary, fix }: Check): Promise<void> {
-  const choice = await vscode.window.showWarningMessage(plain(`${summary}. To mend it, run: ${fix ?? ""}`), "Set Up Again");
+  const choice = await vscode.window.showWarningMessage(plain(`${sentence(summary)}. To mend it, run: ${fix ?? ""}`), "Set Up Again");
   if (choice !== undefined) await vscode.commands.executeCommand("persist.setup");
 }
 

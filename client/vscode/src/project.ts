@@ -4,9 +4,11 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as vscode from "vscode";
 import * as cli from "./cli";
+import { COLORS, colorOf, nameOf } from "./looks";
 import { plain } from "./messages";
 import type { Sessions } from "./sessions";
-import type { Tabs } from "./tabs";
+import type { Tabs } from "./tabs/tabs";
+import type { Session } from "./types";
 
 const FILES = [".persist.toml", ".carryon.json"];
 
@@ -17,6 +19,9 @@ interface Declared {
 }
 
 export class Projects {
+  /** Resolves when the sessions that are being started have their tabs. */
+  started: Promise<unknown> = Promise.resolve();
+
   constructor(
     private readonly sessions: Sessions,
     private readonly tabs: Tabs,
@@ -36,8 +41,14 @@ export class Projects {
     }
   }
 
+  start(folder: vscode.WorkspaceFolder): Promise<void> {
+    const starting = this.started.then(() => this.startAndOpen(folder));
+    this.started = starting.catch(() => undefined);
+    return starting;
+  }
+
   /** Opens those that started, even if another did not. */
-  async start(folder: vscode.WorkspaceFolder): Promise<void> {
+  private async startAndOpen(folder: vscode.WorkspaceFolder): Promise<void> {
     if (!vscode.workspace.isTrusted) {
       throw new Error("A project file's commands are run only in a trusted workspace.");
     }
@@ -47,9 +58,23 @@ export class Projects {
       const declared = (await plan(folder)).filter(({ action }) => action !== "undeclared");
       await this.sessions.local.reload();
       const { sessions } = this.sessions.local;
-      await this.tabs.openAll(declared.flatMap(({ name }) => sessions.filter((session) => session.name === name)));
+      const members = declared.flatMap(({ name }) => sessions.filter((session) => session.name === name));
+      warnOfColors(members);
+      await this.tabs.openGroups(inGroups(members));
     }
   }
+}
+
+function inGroups(sessions: Session[]): Session[][] {
+  const keyOf = (session: Session): string | Session => session.tags.group ?? session;
+  return [...new Set(sessions.map(keyOf))].map((key) => sessions.filter((session) => keyOf(session) === key));
+}
+
+function warnOfColors(sessions: Session[]): void {
+  const unknown = sessions.filter((session) => session.tags.color !== undefined && colorOf(session) === undefined);
+  if (unknown.length === 0) return;
+  const which = unknown.map((session) => `"${session.tags.color ?? ""}" (${nameOf(session)})`).join(", ");
+  void vscode.window.showWarningMessage(plain(`A tab cannot have the colour ${which}. The project file may use ${COLORS.join(", ")}.`));
 }
 
 function plan(folder: vscode.WorkspaceFolder): Promise<Declared[]> {

@@ -3,7 +3,9 @@
 import { realpathSync } from "node:fs";
 import * as vscode from "vscode";
 import * as cli from "./cli";
-import { Feed, type Happening } from "./feed";
+import { Feed, type Bookmark, type Happening } from "./feed";
+import type { Store } from "./store";
+import type { TmuxWindow } from "./tmux";
 import type { Session } from "./types";
 
 export class Sessions implements vscode.Disposable {
@@ -12,7 +14,12 @@ export class Sessions implements vscode.Disposable {
   readonly onDidChange = this.emitter.event;
   /** This machine's is under `undefined`. */
   readonly feeds = new Map<string | undefined, Feed>();
-  readonly local = this.feed(undefined);
+  readonly local: Feed;
+
+  /** `heard` has the last event that any window has heard of, for each machine. */
+  constructor(private readonly heard: Store<Record<string, number>>) {
+    this.local = this.feed(undefined);
+  }
 
   get all(): Session[] {
     return [...this.feeds.values()].flatMap((feed) => feed.sessions);
@@ -20,6 +27,14 @@ export class Sessions implements vscode.Disposable {
 
   byId(id: string | undefined): Session | undefined {
     return this.all.find((session) => session.id === id);
+  }
+
+  panesOf({ panes }: TmuxWindow): Session[] {
+    return panes.flatMap(({ session_id }) => this.byId(session_id) ?? []);
+  }
+
+  windowOf({ id }: Session): TmuxWindow | undefined {
+    return this.local.windows.find(({ panes }) => panes.some(({ session_id }) => session_id === id));
   }
 
   /** Looks for other machines too. They may be slow, so they are not waited for. */
@@ -41,14 +56,31 @@ export class Sessions implements vscode.Disposable {
   }
 
   private feed(host: string | undefined): Feed {
-    const feed = this.feeds.get(host) ?? new Feed(host, (happenings) => this.emitter.fire(happenings));
+    const feed = this.feeds.get(host) ?? new Feed(host, this.bookmark(host), (happenings) => this.emitter.fire(happenings));
     this.feeds.set(host, feed);
     return feed;
+  }
+
+  private bookmark(host = ""): Bookmark {
+    return {
+      read: () => this.heard.read()?.[host],
+      write: (cursor) => this.heard.write({ ...this.heard.read(), [host]: cursor }),
+    };
   }
 }
 
 export function isLive(session: Session): boolean {
   return session.state === "running" || session.state === "restarting";
+}
+
+/** A tab's shell in which nothing has run. */
+export function isBlank({ auto_named, active_command, last_command, tags, host }: Session): boolean {
+  return auto_named && active_command === null && last_command === null && tags.tab !== "program" && host === undefined;
+}
+
+/** Whether ending it could lose work: it is anything but a shell at its prompt, with nothing in the background. */
+export function isAtWork(session: Session): boolean {
+  return isLive(session) && (!session.shell || session.busy || session.active_command !== null);
 }
 
 /** The window's folders as persist spells them, with links resolved. */

@@ -28,6 +28,8 @@ export interface Session {
   name: string;
   /** Set if the session is on another machine. */
   host?: string;
+  /** Set, within the extension, if tmux made the session for a pane. */
+  pane?: { title: string | null; colour: string | null };
   label: string | null;
   workspace: string;
   state: "running" | "restarting" | "exited" | "stopped" | "interrupted";
@@ -36,11 +38,13 @@ export interface Session {
   reason: string | null;
   command: string[];
   shell: boolean;
+  busy: boolean;
   foreground: string | null;
   cwd: string;
   clients: number;
   client_pids: number[];
   waiting: { reason: "blocked" | "attention"; message: string | null } | null;
+  agent: Agent | null;
   active_command: Command | null;
   last_command: Command | null;
   restart: "no" | "on-failure" | "always";
@@ -51,6 +55,15 @@ export interface Session {
   tags: Partial<Record<string, string>>;
   started: string | null;
   last_activity: string;
+}
+
+export interface Agent {
+  name: string;
+  state: "idle" | "working" | "blocked" | "done" | "error" | "unknown";
+  kind: "permission" | "question" | "auth" | null;
+  message: string | null;
+  since: string;
+  seen: boolean;
 }
 
 export interface Command {
@@ -72,6 +85,7 @@ export interface SessionEvent {
   type: string;
   /** Null if it concerns every session. */
   session: string | null;
+  session_id?: string | null;
   id?: string;
   from?: string;
   clients?: number;
