@@ -61,6 +61,7 @@ export class Machine {
     HOME: this.home,
     XDG_RUNTIME_DIR: this.root,
     TMPDIR: this.root,
+    TMUX_TMPDIR: this.root,
     SHELL: "/bin/bash",
     LANG: "C.UTF-8",
     EXTENSIONS_GALLERY: "{}",
