@@ -296,6 +296,20 @@ fn the_tab_of_a_job_that_has_ended_follows_whoever_starts_renames_or_kills_it() 
 }
 
 #[test]
+fn the_tab_of_a_tmux_pane_stays_through_a_respawn_and_goes_with_the_pane() {
+    let persist = instance();
+    persist.ok("tmux new-session -d -s team 'echo first; cat'");
+    let mut tab = persist.terminal("shell --session team");
+    tab.wait_for("first");
+
+    persist.ok("tmux respawn-pane -k -t team 'echo sec$(echo ond); read -r line; exit 3'");
+    tab.wait_for("second");
+    tab.enter("");
+
+    assert_eq!(tab.wait_exit(), 0);
+}
+
+#[test]
 fn a_tab_whose_shell_has_gone_can_have_a_new_one_and_adopts_none() {
     let persist = instance();
     use_and_close(&persist, open(tab_of_new_window(&persist, "one", "a")));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use persist_client::editor::{Extensions, Window, tab};
 use persist_client::{Client, Rerun, os, phrase};
+use persist_model::layout::PANE_TAG;
 use persist_model::supervisor::{Start, Tab, Wanted};
 use persist_model::{Context, Fault, FaultKind, OsText, Record, Result, SessionName, State, holder};
 use rustix::process::Signal;
@@ -228,7 +229,7 @@ async fn show(
     origin: Origin,
     mut input: Option<&mut TabInput<'_>>,
 ) -> Result<Left> {
-    let is_shell = record.spec.launch.plain_shell;
+    let (is_shell, is_pane) = (record.spec.launch.plain_shell, record.spec.tags.contains_key(PANE_TAG));
     record = client.restore_for_tab(record, start(client)).await?;
     loop {
         let was_live = record.status.state.is_live();
@@ -237,7 +238,9 @@ async fn show(
             Some(_) => return Ok(Left::Detached),
             None => return Ok(Left::GiveBack),
         };
-        if is_shell || (was_live && status.state == State::Stopped) {
+        // A tmux pane may be about to be respawned, so its window says when it is over.
+        let goes_with_pane = is_pane && was_live;
+        if !goes_with_pane && (is_shell || (was_live && status.state == State::Stopped)) {
             // Any other status makes the editor raise an error.
             return Ok(Left::Ended(if status.state == State::Exited { exit_status(&status) } else { 0 }));
         }
@@ -251,7 +254,7 @@ async fn show(
                 true => Some(Rerun::new(&record, None).start(client, start(client)).await?),
                 false => None,
             },
-            Ok(next) = next_run(&quiet, &record) => next,
+            Ok(next) = next_run(&quiet, &record, goes_with_pane) => next,
         };
         let Some(next) = next else { return Ok(Left::Ended(0)) };
         record = next;
@@ -268,8 +271,8 @@ fn ending(Record { name, status, .. }: &Record) -> String {
     }
 }
 
-/// Waits until somebody else starts the session that has ended. `None` if they remove it.
-async fn next_run(client: &Client, ended: &Record) -> Result<Option<Record>> {
+/// Waits until somebody else starts the session that has ended. `None` if they remove it, or its pane has gone.
+async fn next_run(client: &Client, ended: &Record, is_pane: bool) -> Result<Option<Record>> {
     let mut events = client.events(None, Some(ended.name.clone()));
     loop {
         match client.find(ended.id).await {
@@ -277,6 +280,7 @@ async fn next_run(client: &Client, ended: &Record) -> Result<Option<Record>> {
                 return Ok(Some(now));
             }
             Err(Fault { kind: FaultKind::NotFound, .. }) => return Ok(None),
+            Ok(now) if is_pane && client.tmux_session_of(&now).await.is_none() => return Ok(None),
             _ => events.next(true).await?,
         };
     }
