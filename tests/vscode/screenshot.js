@@ -37,6 +37,7 @@ try {
   await editor.open(machine.url("shop"));
   await page.getByText(".persist.toml").click();
   await page.getByRole("tab", { name: /^persist/ }).click();
+  await page.locator(".sidebar .pane-header", { hasText: "Settings" }).locator(".title").click();
   await editor.waitForTabs(2);
 
   const port = await eventually("the server", () => /port (\d+)/.exec(machine.persist("read", "shop-web"))?.[1]);

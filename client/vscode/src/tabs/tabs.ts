@@ -6,7 +6,7 @@ import * as cli from "../cli";
 import { reporting } from "../messages";
 import { isBlank, isLive, type Sessions } from "../sessions";
 import type { Store } from "../store";
-import { windowKey } from "../tmux";
+import { isMadeByTmux, windowKey } from "../tmux";
 import type { Session } from "../types";
 import { BuiltIns, activate } from "./built-ins";
 import { noteMove, notePlaces } from "./editor-area";
@@ -59,11 +59,11 @@ export class Tabs implements vscode.Disposable {
     this.splits = new Splits(layout);
     const focus = new Focus(layout);
     const unasked: Around = (act) => focus.borrow(act);
-    this.titles = new Titles((tab, title) => this.inTurn(() => unasked(() => builtIns.rename(tab.terminal, title))));
+    this.titles = new Titles((tab, title) => this.inTurnFor(tab, (terminal) => unasked(() => builtIns.rename(terminal, title))));
     this.panes = new Panes(layout, sessions, shownPanes, {
       open: async (panes) => this.launch(await this.place([panes]), unasked),
-      reopen: (tab) => this.inTurn(() => this.reopen(tab, unasked)),
-      show: (tab) => this.inTurn(async () => (focus.isInFile ? undefined : activate(tab.terminal))),
+      reopen: (tab) => this.inTurnFor(tab, (old) => this.reopen(tab, old, unasked)),
+      show: (tab) => this.inTurnFor(tab, async (terminal) => (focus.isInFile ? undefined : activate(terminal))),
     });
     this.restorer = new Restorer(layout, sessions, { launch: (tabs) => this.launch(tabs), match: () => this.match() });
     vscode.window.terminals.forEach((terminal) => this.opened(terminal));
@@ -181,6 +181,11 @@ export class Tabs implements vscode.Disposable {
     return acting;
   }
 
+  /** The tab may have closed by its turn. */
+  private inTurnFor(tab: Tab, act: (terminal: vscode.Terminal) => Promise<void>): Promise<void> {
+    return this.inTurn(async () => tab.terminal && act(tab.terminal));
+  }
+
   private launch(tabs: Tab[], around?: Around): Promise<void> {
     return this.inTurn(async () => {
       if (tabs.length === 0) return;
@@ -195,9 +200,7 @@ export class Tabs implements vscode.Disposable {
   }
 
   /** The new terminal is split from the old one, and so gets its place. */
-  private async reopen(tab: Tab, around: Around): Promise<void> {
-    const old = tab.terminal;
-    if (old === undefined) return;
+  private async reopen(tab: Tab, old: vscode.Terminal, around: Around): Promise<void> {
     await this.launcher.launch(tab, this.sessions.byId(tab.session), old, (act) =>
       around(async () => {
         await act();
@@ -264,7 +267,8 @@ export class Tabs implements vscode.Disposable {
     if (session === undefined || !this.hasRestored || this.restorer.isStandIn(tab)) return;
     this.layout.tabs.filter((other) => other.session === session.id && !isOpen(other)).forEach((other) => this.layout.remove(other));
     tab.blank = isBlank(session) ? { command: session.command, cwd: session.cwd } : undefined;
-    this.titles.follow(tab, session);
+    // A pane that has left its window loses its title just before its tab closes.
+    if (session.pane || isLive(session) || !isMadeByTmux(session)) this.titles.follow(tab, session);
   }
 
   private clear(tab: Tab): void {
