@@ -211,6 +211,30 @@ fn the_web_page_prompts_an_agent_answers_it_and_reads_its_conversation() {
     }
 }
 
+#[test]
+#[ignore = "needs the agent CLIs: tests/run agents"]
+fn a_claude_code_team_gets_a_pane_for_each_teammate_beside_its_leader() {
+    let desk = Desk::new();
+    desk.run("tmux enable --sessions").failed(0);
+    desk.launch("lead", "--env CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS=1 -- claude --teammate-mode tmux");
+    desk.await_state("lead", "idle");
+    for name in ["ann", "bob"] {
+        desk.say("lead", &format!("HIRE {name}"));
+        desk.model.await_turn(&format!("{name}-works"));
+        desk.await_screen("lead", &format!("@{name} finished"));
+    }
+    let panes = || desk.json("tmux windows --json")[0]["panes"].as_array().unwrap().clone();
+    let [lead, ann, bob] = &panes()[..] else { panic!("{:?}", panes()) };
+    assert_eq!((&lead["session"], &lead["left"]), (&"lead".into(), &0.into()));
+    assert!(ann["left"] != 0 && ann["left"] == bob["left"] && ann["top"] != bob["top"]);
+    assert!(ann["colour"].is_string() && ann["colour"] != bob["colour"]);
+    desk.await_screen(bob["session"].as_str().unwrap(), "finished bob-works");
+
+    desk.say("lead", "DISMISS ann");
+    eventually("the teammate's pane to go", || panes().len() == 2);
+    assert_eq!(panes()[1]["id"], bob["id"]);
+}
+
 /// With no prompt sent, only a hook can have told Gemini's conversation.
 #[test]
 #[ignore = "needs the agent CLIs: tests/run agents"]

@@ -247,7 +247,7 @@ fn a_kill_at_any_call_of_adopting_loses_nothing() {
             assert_eq!(persist.run("list").failed(0), "");
             assert_eq!(persist.names().len(), 3);
             assert_history_is_whole(persist);
-            assert_eq!(persist.ok("tmux list-panes -a -F '#S #{persist_session}'"), "work work\n");
+            assert_eq!(persist.json("tmux windows --json")[0]["panes"][0]["session"], "work");
             persist.ok("kill doomed");
             eventually("the secret to leave the disk", || !persist.is_stored(SECRET));
         },

@@ -93,6 +93,21 @@ fn an_exited_pane_is_forgotten_but_what_it_left_under_nohup_lives() {
 }
 
 #[test]
+fn killing_a_pane_spares_what_has_left_its_terminal_but_not_a_program_that_ignores_the_hang_up() {
+    let instance = instance();
+    instance.ok("tmux new -d -s other cat");
+    let script = "setsid -f sh -c 'tmux kill-pane; echo spared >after'; sleep 600";
+    instance.ok(&format!("tmux new -d -s work \"{script}\""));
+    assert_eq!(instance.wait_file("after"), "spared");
+
+    instance.ok("tmux new -d -s deaf 'trap \"\" HUP; echo $$ >pid; sleep 600'");
+    let pid = pid_in(&instance, "pid");
+    instance.ok("tmux kill-session -t deaf");
+    assert!(!process::is_alive(pid));
+    assert_eq!(instance.names(), ["other"]);
+}
+
+#[test]
 fn a_session_whose_commands_a_reboot_ended_makes_way_for_a_new_one_and_keeps_its_history() {
     let instance = instance();
     instance.ok("tmux new -d -s work 'echo precious-findings | tr a-z A-Z; cat'");
@@ -266,7 +281,7 @@ fn enable_makes_a_link_and_disable_removes_it_but_neither_touches_another_tmux()
 fn enabled_for_sessions_any_shell_is_a_pane_that_can_be_split_and_keeps_its_history() {
     let instance = instance();
     instance.run("tmux enable --sessions").failed(0);
-    instance.ok("new dev");
+    instance.ok("new dev --env PATH=/usr/bin:/bin");
     instance.write(
         "split",
         "tmux split-window -d -h -t \"$TMUX_PANE\" cat && tmux list-panes -F '#S #{persist_session}'\n",
@@ -275,6 +290,16 @@ fn enabled_for_sessions_any_shell_is_a_pane_that_can_be_split_and_keeps_its_hist
     instance.ok("tmux kill-server");
     assert_eq!(instance.names(), ["dev"]);
     assert_contains!(instance.read("dev"), "dev dev-p0");
+
+    let tab = persist_testkit::Terminal::spawn(crate::editor::in_tab(
+        &instance,
+        instance.command("shell"),
+        "one",
+        "a",
+    ));
+    tab.wait_for(PROMPT);
+    tab.enter("tmux display -p '#{window_panes} #{version}' >~/in-tab");
+    assert_eq!(instance.wait_file("in-tab"), "1 3.6a");
 
     instance.run("tmux disable").failed(0);
     instance.start("plain", "echo \"[$TMUX]\" >seen");

@@ -16,7 +16,7 @@ impl Client {
         let mistake = self.config().err();
         let mut spec = Self::spec_with(&self.quiet().usable_config(), shell, Some(&inherit::usable_dir()))?;
         spec.launch.plain_shell = true;
-        self.folders().offer_tmux(&mut spec.launch)?;
+        self.folders().offer_tmux(&mut spec.launch, None)?;
         spec.size = start.size.unwrap_or_default();
         // Even if this is a split from a shell that has wandered out of it.
         spec.workspace =

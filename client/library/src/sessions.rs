@@ -9,11 +9,15 @@ use persist_editor::{Install, askpass};
 use persist_model::Variables;
 use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
-use persist_model::{Context, FaultKind, OsText, Record, Result, SessionName, Size, Spec, Survivors};
+use persist_model::{
+    Context, FaultKind, OsText, Record, Restart, Result, SessionName, Size, Spec, Survivors,
+};
 use persist_system::inherit;
+use persist_system::process::{self, Process};
+use rustix::process::Signal;
 
 use crate::info::SessionInfo;
-use crate::{Client, View, workspace_of};
+use crate::{Client, Condition, View, workspace_of};
 
 /// Every session, and the event cursor at which that is true.
 #[derive(Debug)]
@@ -86,7 +90,7 @@ impl Client {
         }
         // persist must find the same store from inside the session.
         self.paths.chosen_homes().for_each(|(name, folder)| spec.launch.set_var(name, folder));
-        self.folders().offer_tmux(&mut spec.launch).map(|()| spec)
+        Ok(spec)
     }
 
     pub(crate) fn spec_with(config: &Config, command: Vec<OsText>, cwd: Option<&Path>) -> Result<Spec> {
@@ -122,8 +126,15 @@ impl Client {
     }
 
     /// Returns when the program is running, or with the reason that it cannot.
-    pub async fn create(&self, name: SessionName, spec: Spec, boot: bool, start: Start) -> Result<Summary> {
+    pub async fn create(
+        &self,
+        name: SessionName,
+        mut spec: Spec,
+        boot: bool,
+        start: Start,
+    ) -> Result<Summary> {
         self.prepare().await?;
+        self.folders().offer_tmux(&mut spec.launch, None)?;
         self.ask_about(&Request::Create { name, spec: Box::new(spec), boot, start }).await
     }
 
@@ -140,10 +151,13 @@ impl Client {
     async fn launch(
         &self,
         record: &Record,
-        start: Start,
+        mut start: Start,
         request: fn(Target, Start) -> Request,
     ) -> Result<Summary> {
         self.prepare().await?;
+        if let Some(launch) = &mut start.launch {
+            self.folders().offer_tmux(launch, Some(&record.spec.launch))?;
+        }
         // A job that is started in the background keeps what it was recorded with.
         let has_terminal =
             start.attaching || (record.spec.launch.plain_shell && std::io::stdin().is_terminal());
@@ -168,6 +182,26 @@ impl Client {
     /// Stops the session without waiting long, and forgets it.
     pub async fn kill(&self, record: &Record) -> Result<SessionInfo> {
         self.end(record, Request::Kill { session: record.id.into() }).await
+    }
+
+    /// Ends the session as closing its terminal would, and forgets it. Unlike a kill, this spares what has left the
+    /// terminal or runs under nohup. If the session's own program outlasts that, it is killed after all.
+    pub async fn hang_up(&self, record: &Record) -> Result<()> {
+        let Record { spec, status, place, .. } = &self.find(record.id).await?;
+        let is_ours =
+            |leader: &Process| place.as_ref().is_some_and(|holder| holder.holder_pid == leader.parent);
+        let leader = status.pid.and_then(Process::find).filter(is_ours);
+        if let Some(leader) =
+            leader.filter(|leader| spec.restart == Restart::No && !leader.ignores(Signal::HUP))
+        {
+            [Signal::HUP, Signal::CONT].into_iter().for_each(|signal| process::signal(leader.pid, signal));
+            // Whatever keeps it from ending is left to the kill.
+            _ = self.wait(record, Condition::Exit, None, Some(Spec::KILL_TIMEOUT)).await;
+        }
+        if self.prune(Prune { only: Some(record.id), ..Prune::default() }).await?.is_empty() {
+            self.kill(record).await?;
+        }
+        Ok(())
     }
 
     async fn end(&self, record: &Record, request: Request) -> Result<SessionInfo> {

@@ -64,13 +64,20 @@ impl Folders {
     }
 
     /// If that is enabled, gives a new session a pane's variables. It becomes a pane when it first calls `tmux`.
-    pub(crate) fn offer_tmux(&self, launch: &mut Launch) -> Result<()> {
-        if !self.sessions_marker().exists() {
+    /// A launch that replaces an `earlier` one stays the same pane.
+    pub(crate) fn offer_tmux(&self, launch: &mut Launch, earlier: Option<&Launch>) -> Result<()> {
+        if launch.var("TMUX").is_some() || !self.sessions_marker().exists() {
             return Ok(());
         }
         let pane = RESERVED_PANES.start + (SessionId::random().0 % RESERVED_PANES.len() as u64) as Id;
         launch.set_var("TMUX", format!("{},0,0", self.tmux_socket("default").display()));
         launch.set_var("TMUX_PANE", format!("%{pane}"));
+        for name in ["TMUX", "TMUX_PANE"] {
+            earlier
+                .and_then(|earlier| earlier.var(name))
+                .into_iter()
+                .for_each(|value| launch.set_var(name, value.clone()));
+        }
         self.put_tmux_first(launch)
     }
 

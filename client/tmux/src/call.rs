@@ -9,6 +9,7 @@ use persist_model::layout::{Contents, Id, Layouts, Notice, PANE_TAG, Place, Proc
 use persist_model::supervisor::{Change, Summary};
 use persist_model::{Record, Result, SessionId};
 use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::commands;
 use crate::console::Output;
@@ -193,6 +194,8 @@ impl<'a> Call<'a> {
 
     pub async fn exit(self) -> Result<u8> {
         if let Some(Summary { record, .. }) = &self.own_doom {
+            // The hang-up reaches this process too, which has yet to forget the session.
+            let _handled = signal(SignalKind::hangup());
             unless_gone(end(self.client, record).await)?;
         }
         Ok(self.status)
@@ -428,11 +431,10 @@ impl<'a> Call<'a> {
 /// A session that was there before it became a pane keeps its history.
 async fn end(client: &Client, record: &Record) -> Result<()> {
     if record.spec.tags.contains_key(PANE_TAG) {
-        client.kill(record).await
+        client.hang_up(record).await
     } else {
-        client.stop(record).await
+        client.stop(record).await.map(drop)
     }
-    .map(drop)
 }
 
 /// For a pane's persist session: whatever names tmux was given for it.

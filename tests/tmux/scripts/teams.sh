@@ -6,11 +6,16 @@ git config --global user.name tester && git config --global user.email tester@ex
 
 # lead LINE: runs it in the leader's pane.
 lead() {
-    quiet send-keys -t "$leader" "$1 >~/said 2>&1; echo \$? >~/status; tmux wait-for -S done" Enter ';' wait-for done
+    quiet send-keys -t "$leader" "$1 >~/said 2>&1; echo \$? >~/status; tmux wait-for -S over" Enter ';' wait-for over
     echo "${1%% \"*}: $(cat ~/status)"
     [ "$(cat ~/status)" = 0 ] || cat ~/said
 }
-panes() { t list-panes -t "$leader" -F '#P#{?pane_active,*,} #{pane_left},#{pane_top} #{pane_width}x#{pane_height} #{pane_dead}'; }
+# oh-my-codex has a status pane too. It resizes that, and replaces it with one under the leader, in its own time.
+status='#{m:*hud*,#{pane_start_command}}'
+panes() {
+    [ "$cli" != omx ] || await is "$leader" "#{P:#{?$status,#{==:#{pane_width},$1},}}" 1
+    quiet list-panes -t "$leader" -f "#{!:$status}" -F '#{pane_active} #{pane_left} #{pane_width} #{pane_at_top} #{pane_dead}'
+}
 prompted() { [ "$(grep -l inbox ~/prompts-* | wc -l)" = 2 ]; }
 
 for program in 'omx 2:executor' 'omc 2:claude'; do
@@ -20,9 +25,9 @@ for program in 'omx 2:executor' 'omc 2:claude'; do
     leader=$(quiet new -d -s "$cli" -c ~/"$cli" -x 200 -y 50 -P -F '#D' bash)
     lead "$cli team $workers \"fix the tests\""
     await prompted
-    panes
+    panes 100
     team=$(basename "$(dirname "$(find ~ -path "*/.$cli*/state/team/*" -name config.json | head -n 1)")")
     lead "$cli team shutdown \"$team\" --force"
-    panes
+    panes 200
     rm ~/prompts-*
 done

@@ -2,6 +2,7 @@
 //!
 //! - `HOLD` answers only after [`Model::release`].
 //! - `TOUCH` asks to run `touch NAME`.
+//! - `HIRE` has Claude Code start the teammate `NAME`, and `DISMISS` has it stop that one.
 //! - Any other word, and a tool's result, is answered at once with `finished NAME`.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -26,6 +27,8 @@ struct Shared {
 enum Reply {
     Text(String),
     Command(String),
+    /// One of Claude Code's own tools, with its input.
+    Tool(&'static str, Value),
 }
 
 impl Model {
@@ -102,6 +105,14 @@ impl Model {
         self.0.turns.lock().unwrap().push((name.clone(), request.to_string()));
         match word {
             "TOUCH" => return Reply::Command(format!("touch {name}")),
+            "HIRE" => {
+                let prompt = format!("please SAY {name}-works");
+                return Reply::Tool(
+                    "Agent",
+                    json!({"name": name, "description": "Help out", "prompt": prompt}),
+                );
+            }
+            "DISMISS" => return Reply::Tool("TaskStop", json!({"task_id": name})),
             "HOLD" => drop(
                 self.0.release.wait_while(self.0.released.lock().unwrap(), |names| !names.contains(&name)),
             ),
@@ -116,6 +127,10 @@ fn fresh_id() -> String {
 }
 
 fn anthropic(reply: &Reply, request: &Value) -> Vec<Value> {
+    let call = |name: Option<&str>, input: &Value| {
+        let block = json!({"type": "tool_use", "id": fresh_id(), "name": name, "input": {}});
+        (block, json!({"type": "input_json_delta", "partial_json": input.to_string()}), "tool_use")
+    };
     let (block, delta, reason) = match reply {
         Reply::Text(text) => {
             (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn")
@@ -124,10 +139,9 @@ fn anthropic(reply: &Reply, request: &Value) -> Vec<Value> {
             let mut tools =
                 request["tools"].as_array().unwrap().iter().filter_map(|tool| tool["name"].as_str());
             let name = tools.find(|name| name.eq_ignore_ascii_case("bash"));
-            let input = json!({"command": command, "description": "Make a file"}).to_string();
-            let block = json!({"type": "tool_use", "id": fresh_id(), "name": name, "input": {}});
-            (block, json!({"type": "input_json_delta", "partial_json": input}), "tool_use")
+            call(name, &json!({"command": command, "description": "Make a file"}))
         }
+        Reply::Tool(name, input) => call(Some(name), input),
     };
     let usage = json!({"input_tokens": 10, "output_tokens": 1});
     let message = json!({
@@ -152,6 +166,7 @@ fn openai(reply: &Reply, _: &Value) -> Vec<Value> {
             let input = json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "May I?"});
             json!({"type": "function_call", "call_id": fresh_id(), "name": "exec_command", "arguments": input.to_string()})
         }
+        Reply::Tool(name, _) => panic!("Codex has no tool {name}"),
     };
     vec![
         json!({"type": "response.output_item.done", "item": item}),
@@ -165,6 +180,7 @@ fn gemini(reply: &Reply, _: &Value) -> Vec<Value> {
         Reply::Command(command) => {
             json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
         }
+        Reply::Tool(name, _) => panic!("Gemini CLI has no tool {name}"),
     };
     vec![json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})]
 }
