@@ -17,7 +17,17 @@ export class Editor {
     editor.page = await editor.browser.newPage({ viewport: { width: 1200, height: 720 }, colorScheme: "dark" });
     editor.page.setDefaultTimeout(Number(process.env.PATIENCE ?? 60_000));
     editor.page.on("dialog", (dialog) => dialog.accept());
+    editor.page.on("websocket", (socket) => socket.on("framesent", ({ payload }) => editor.noteSent(String(payload))));
     return editor;
+  }
+
+  noteSent(message) {
+    if (message.includes("setTerminalLayoutInfo")) this.savedTabs = message.split('"relativeSize"').length - 1;
+  }
+
+  /** VS Code tells its server of the panel's tabs once they have been still for 500 ms, and a reload loses any others. */
+  waitForSavedTabs() {
+    return eventually("VS Code to save its tabs", async () => assert.equal(this.savedTabs, await this.tabs.count()) ?? true);
   }
 
   /** Opening the same address again is a reload. */

@@ -133,6 +133,7 @@ test("a project's tabs keep their looks over a reload, and an unknown colour is 
   await editor.waitForPanel(withActive([...MINE, ...DECLARED], 8));
   await editor.picture("project");
   await leave(6);
+  await editor.waitForSavedTabs();
 
   await editor.reopen(shop());
 
