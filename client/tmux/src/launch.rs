@@ -125,7 +125,8 @@ impl Call<'_> {
         let start = Start { links: self.client.links(), ..Start::default() };
         let (mut name, mut attempt) = (stem.clone(), 1);
         let summary = loop {
-            match self.client.create(name, spec.clone(), false, start.clone()).await {
+            // What is wrong with the set-up was said before the lease was taken.
+            match self.client.quiet().create(name, spec.clone(), false, start.clone()).await {
                 Err(fault) if fault.kind == FaultKind::Exists => attempt += 1,
                 created => break created?,
             }

@@ -13,6 +13,16 @@ use crate::syntax::Command;
 use crate::{commands, language, target};
 
 const STARTERS: &[&str] = &["attach-session", "list-commands", "list-keys", "new-session", "start-server"];
+/// The commands that may start a pane while they hold the lease.
+const LAUNCHERS: &[&str] = &[
+    "attach-session",
+    "display-popup",
+    "new-session",
+    "new-window",
+    "source-file",
+    "split-window",
+    "start-server",
+];
 
 /// Returns with the lease, and with the commands of the line.
 pub async fn open<'a>(
@@ -24,14 +34,18 @@ pub async fn open<'a>(
     let inside = inside.filter(|socket| !socket.is_empty());
     let sockets = candidates(&client.folders(), line, inside.as_deref());
     let mut call = Call::new(client, output, sockets[sockets.len() - 1].clone());
-    let exists = call.lease_any(sockets).await?;
-    if inside.is_none_or(|inside| inside == call.server.socket) {
-        call.context.own_pane = std::env::var("TMUX_PANE").ok().and_then(|pane| target::id(&pane, '%'));
-    }
     let parse = |call: &Call| match line.words.is_empty() {
         true => call.parse(&call.settings(None).text("default-client-command")),
         false => language::chain(&line.words, call),
     };
+    // Setting persist up replaces the supervisor, which would cost the lease if the first pane had to do it.
+    if parse(&call).is_ok_and(|commands| commands.iter().any(|command| LAUNCHERS.contains(&command.name))) {
+        client.prepare().await?;
+    }
+    let exists = call.lease_any(sockets).await?;
+    if inside.is_none_or(|inside| inside == call.server.socket) {
+        call.context.own_pane = std::env::var("TMUX_PANE").ok().and_then(|pane| target::id(&pane, '%'));
+    }
     let newcomer = newcomer(&call).await;
     if !exists {
         let starts =

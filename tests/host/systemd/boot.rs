@@ -108,6 +108,25 @@ fn another_host_that_shares_the_home_folder_ignores_a_declaration_and_leaves_it_
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn a_tmux_window_comes_back_after_a_reboot_and_a_killed_pane_spares_what_has_detached() {
+    let mut host = Container::boot();
+    host.user("dev").ok("tmux new-session -d -s work -x 100 -y 30 ; split-window -h -l 30 cat");
+    let describe = "tmux list-panes -t work -F '#D #{window_layout}'";
+    let before = host.user("dev").ok(describe);
+    host.reboot();
+
+    let dev = host.user("dev");
+    assert_eq!(dev.ok(describe), before);
+    dev.ok("tmux send-keys -t %0 'stty size' Enter");
+    dev.wait_output("work", "30 69");
+    let script = "tmux kill-pane; tmux send-keys -t %0 spared";
+    dev.ok(&format!("tmux new-window \"setsid -f sh -c '{script}'; sleep 600\""));
+    dev.wait_output("work", "spared");
+    assert_eq!(dev.names(), ["work", "work-p1"]);
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn after_a_change_of_machine_id_an_adopted_session_starts_at_boot_again() {
     let mut host = Container::boot();
     host.user("dev").ok(&format!("new agent --boot -- {AGENT}"));
