@@ -34,6 +34,7 @@ mod machine_id;
 mod names;
 mod notifications;
 mod paging;
+mod pairing;
 mod phone;
 mod project;
 mod queries;

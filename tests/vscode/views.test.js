@@ -155,6 +155,38 @@ test("the settings view sets up notifications", editor.step(async () => {
   await page.setViewportSize({ width: 1200, height: 720 });
 }));
 
+test("the settings view pairs machines, and the sidebar follows the other one's agent", editor.step(async () => {
+  const far = new Machine();
+  try {
+    far.persist("new", "relay", "--", "persist", "relay", "--listen", "127.0.0.1:0");
+    far.persist("wait", "relay", "--match", "http:.*\\d\\n");
+    const [relay] = far.persist("read", "relay").match(/http:\S+/);
+    far.persist("remote", "enable", "--relay", relay);
+    await page.setViewportSize({ width: 1200, height: 2000 });
+
+    await editor.clickRow("Gateway");
+    await editor.answer(relay);
+    await editor.row("Gateway").getByText(`online · ${relay}`).waitFor();
+    await editor.clickRow("Join a machine");
+    await editor.answer(far.persist("remote", "invite").trim());
+    await page.locator(".quick-input-title", { hasText: "A name for that machine" }).waitFor();
+    await editor.answer("gpu");
+    await editor.row("gpu").getByText("joined").waitFor();
+
+    far.persist("new", "asker", "--", "sh", "-c", "printf 'Deploy? [y/N] '; read answer");
+    await editor.row("asker").getByText("Deploy?").waitFor();
+    await editor.picture("remote");
+    far.persist("kill", "asker");
+    await editor.row("asker").waitFor({ state: "detached" });
+    await editor.clickRow("Turn the gateway off");
+    await editor.row("Gateway").getByText("off", { exact: true }).waitFor();
+  } finally {
+    await far.destroy();
+  }
+  machine.persist("remote", "leave", "gpu");
+  await page.setViewportSize({ width: 1200, height: 720 });
+}));
+
 test("a job that fails while no window is open is told of, and counted, once", editor.step(async () => {
   await page.goto("about:blank");
   machine.run("persist", ["new", "nightly", "--", "sh", "-c", "exit 4"], "shop");

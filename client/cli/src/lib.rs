@@ -5,6 +5,7 @@
 
 mod commands;
 mod console;
+mod guest;
 mod options;
 mod output;
 mod pager;
@@ -44,7 +45,7 @@ pub struct Cli {
     /// Do not send long output to a pager
     #[arg(long, global = true, display_order = 101)]
     no_pager: bool,
-    /// Run the command on another machine, through your ssh
+    /// Run the command on another machine, through your ssh or a pairing
     #[arg(long, value_name = "HOST")]
     host: Option<String>,
     #[command(subcommand)]
@@ -69,11 +70,16 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<u8> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    if let Some(rights) = guest::limited_rights()? {
+        return block_on(guest::run(Cli::parse(), rights));
+    }
     let cli = match (commands::tmux::Tmux::from_arguments(), remote::split(&arguments)) {
         (Some(tmux), _) => {
             Cli { json: false, no_pager: false, host: None, command: Some(Command::Tmux(tmux)) }
         }
-        (None, Some((host, rest))) => return block_on(remote::run(&host.try_into()?, rest)),
+        (None, Some((host, rest))) => {
+            return block_on(remote::run(&Client::new("cli", output::notice)?, host.try_into()?, rest));
+        }
         (None, None) => commands::shell::stand_in_for_shell(&arguments).map(|()| Cli::parse())?,
     };
     // `--host` came too late to be forwarded, and a command meant for another machine must not run here.

@@ -15,7 +15,7 @@ use unicode_width::UnicodeWidthChar;
 use crate::runtime::block_on;
 use crate::{console, output};
 
-pub const VARIABLE: &str = "PERSIST_PAGER";
+const VARIABLE: &str = "PERSIST_PAGER";
 const DEFAULT: &str = "if command -v less >/dev/null; then less; else cat; fi";
 /// Runs the pager in `$1`. The shell outlives Ctrl-C, so that its end is the pager's.
 /// A pager that could not be started has read nothing, and `cat` takes its place.

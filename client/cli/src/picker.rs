@@ -5,20 +5,31 @@ use std::io::{self, IsTerminal};
 use persist_client::Client;
 use persist_client::info::SessionInfo;
 use persist_model::{Context, FaultKind, Result, SessionName};
+use persist_top::Choice;
 
 use crate::console::Signals;
+use crate::remote;
 
-/// `None` if the user left without choosing.
+/// `None` if the user left without choosing. Another machine's session is shown from here, and then the list again.
 pub async fn pick(client: &Client, selected: Option<&SessionName>) -> Result<Option<SessionName>> {
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Err(FaultKind::Invalid
             .because("choosing a session needs a terminal; `persist list` gives their names"));
     }
     let mut signals = Signals::new().context("cannot handle signals")?;
-    let client = client.quiet();
-    tokio::select! {
-        chosen = persist_top::choose(&client, selected) => chosen,
-        _ = signals.next() => Ok(None),
+    loop {
+        let quiet = client.quiet();
+        let chosen = tokio::select! {
+            chosen = persist_top::choose(&quiet, selected) => chosen?,
+            _ = signals.next() => None,
+        };
+        let Some(Choice { host: Some(host), name }) = chosen else {
+            return Ok(chosen.map(|chosen| chosen.name));
+        };
+        let arguments = ["attach", "--no-create", name.as_str()].map(Into::into).into();
+        if Box::pin(remote::run(client, host, arguments)).await? > 128 {
+            return Ok(None);
+        }
     }
 }
 

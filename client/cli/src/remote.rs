@@ -1,26 +1,21 @@
 //! `persist --host HOST ...`: the same command line on another machine.
 
 mod connecting;
-mod ending;
-mod heartbeat;
 mod terminal;
+mod transport;
+mod visit;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::time::{Duration, Instant};
+use std::process::Stdio;
 
-use persist_client::{Backoff, os, remote};
+use persist_client::Client;
+use persist_client::remote::ssh;
 use persist_model::{Context, Host, Result};
 
-use self::connecting::ConnectTimeout;
-use self::ending::Ending;
-pub use self::heartbeat::tell_of_session;
-use self::terminal::Ssh;
-use crate::console::Signals;
-use crate::{output, pager};
-
-const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
+use self::visit::Visit;
+use crate::pager;
 
 /// The subcommands whose long output goes to a pager.
 const PAGED: [&str; 3] = ["commands", "read", "search"];
@@ -40,75 +35,25 @@ pub fn split(arguments: &[OsString]) -> Option<(String, Vec<OsString>)> {
     Some((host.to_owned(), [&arguments[..at], &arguments[at + taken..]].concat()))
 }
 
-pub async fn run(host: &Host, arguments: Vec<OsString>) -> Result<u8> {
+pub async fn run(client: &Client, host: Host, mut arguments: Vec<OsString>) -> Result<u8> {
+    let route = client.route(host);
     let at = after_flags(&arguments).unwrap_or_default();
     let command = arguments.get(at).and_then(|word| word.to_str()).unwrap_or_default().to_owned();
-    let terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let attach = ["attach", "a"].contains(&&*command);
-    if attach && terminal {
-        return stay_attached(host, arguments, at).await;
-    }
+    let terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     // With a terminal there, output is coloured and fitted as it is here, and Ctrl-C ends the command.
-    if terminal && io::stderr().is_terminal() && command != "mcp" {
-        // These take over the screen, which a dead link would leave frozen.
-        let prelude = if ["", "top", "shell", "tmux"].contains(&&*command) { heartbeat::SCRIPT } else { "" };
+    if terminal && (attach || io::stderr().is_terminal()) && command != "mcp" {
         // The pager runs on the other machine, which cannot tell that none is wanted here.
-        let unpaged = PAGED.contains(&&*command) && !pager::is_wanted();
-        let script = if unpaged { &format!("export {}=; ", pager::VARIABLE) } else { prelude };
-        let mut signals = Signals::new().context("cannot handle signals")?;
-        let ssh = Ssh::spawn(remote::persist(host, &["-t"], script, &arguments)?)?;
-        let ending = ssh.finish(&mut signals, &mut None).await?;
-        if matches!(ending, Ending::Lost) && !prelude.is_empty() {
-            output::raw(os::TERMINAL_RESET);
-            output::error(&format!("lost the link to {}", host.as_str()));
+        let is_refused = arguments.iter().any(|word| word == "--no-pager");
+        if PAGED.contains(&&*command) && !is_refused && !pager::is_wanted() {
+            arguments.insert(0, "--no-pager".into());
         }
-        return Ok(ending.status());
+        return Visit::new(client, route, arguments, attach.then_some(at))?.run().await;
     }
-    // ssh would otherwise swallow the input of a script's loop.
-    let reads =
-        attach || ["mcp", "tmux"].contains(&&*command) || arguments.iter().any(|word| word == "--stdin");
-    let options: Vec<_> = remote::NO_TERMINAL.into_iter().chain((!reads).then_some("-n")).collect();
-    Err(remote::persist(host, &options, "", &arguments)?.exec()).context("cannot run ssh")
-}
-
-/// Attaches, and attaches again whenever the link is lost. The subcommand is at `at` in the arguments.
-async fn stay_attached(host: &Host, mut arguments: Vec<OsString>, at: usize) -> Result<u8> {
-    let attach = |more: &[&str], arguments: &[OsString]| {
-        let options = [&["-t", "-oEscapeChar=none"], more].concat();
-        Ssh::spawn(remote::persist(host, &options, heartbeat::SCRIPT, arguments)?)
-    };
-    let mut signals = Signals::new().context("cannot handle signals")?;
-    let mut session = None;
-    let mut ending = attach(&[], &arguments)?.finish(&mut signals, &mut session).await?;
-    if matches!(ending, Ending::NotConnected) {
-        return Ok(ending.status());
+    let mut persist = route.persist(&[ssh::NO_LOCAL_COMMAND.to_owned()], &arguments)?;
+    // The input of a script's loop must not be swallowed.
+    if !(attach || ["mcp", "tmux"].contains(&&*command) || arguments.iter().any(|word| word == "--stdin")) {
+        persist.stdin(Stdio::null());
     }
-    arguments.insert(at + 1, "--reconnect".into());
-    let (mut limit, mut retries) = (ConnectTimeout::Proxied, RETRIES);
-    loop {
-        match ending {
-            Ending::Exited(status) => return Ok(status),
-            Ending::Lost => {
-                output::raw(os::TERMINAL_RESET);
-                output::notice(&format!(
-                    "lost the link to {}; the session goes on, reconnecting (Ctrl-C gives up)",
-                    host.as_str()
-                ));
-                (limit, retries) = (ConnectTimeout::of(host).await, RETRIES);
-            }
-            Ending::NotConnected => {}
-            Ending::Unreachable => retries.reset(),
-        }
-        tokio::select! {
-            _ = retries.wait() => {}
-            signal = signals.next() => return Ok(128 + signal.as_raw() as u8),
-        }
-        let start = Instant::now();
-        // A shared connection may be the very one that is dead.
-        let moved: Vec<OsString> = session.iter().map(|id| format!("--switched-to={id}").into()).collect();
-        let arguments = [&arguments[..=at], &moved, &arguments[at + 1..]].concat();
-        let ssh = attach(&["-oControlPath=none", &limit.option()], &arguments)?;
-        ending = ssh.reconnecting().finish(&mut signals, &mut session).await?;
-        limit = limit.after(&ending, start.elapsed());
-    }
+    Err(persist.exec()).context(format!("cannot run {}", persist.get_program().display()))
 }

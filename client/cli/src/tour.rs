@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use persist_client::{Client, OpenOptions, Opened, Rerun};
+use persist_client::{Client, OpenOptions, Opened, Rerun, link};
 use persist_model::holder::{Attach, Destination, Switching};
 use persist_model::supervisor::Start;
 use persist_model::{FaultKind, Record, Result, SessionId, SessionName, State, Status};
 
 use crate::console::{self, Outcome};
 use crate::options::Creation;
-use crate::{output, picker, remote};
+use crate::{output, picker};
 
 /// What the user asked for, beside the session's name.
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl Tour {
     async fn show(&mut self, client: &Client, record: &Record, wish: &Wish) -> Result<Outcome> {
         if self.current != Some(record.id) {
             self.previous = self.current.replace(record.id);
-            remote::tell_of_session(record.id);
+            link::tell_of_session(record.id);
         }
         if wish.redraw {
             self.painted_until.clear();
@@ -98,6 +98,18 @@ impl Tour {
         };
         console::attach(client, record, options).await
     }
+}
+
+/// Shows one session, with no way to another. Returns the status to exit with.
+pub async fn show_only(client: &Client, record: &Record, wish: &Wish) -> Result<u8> {
+    link::tell_of_session(record.id);
+    let options =
+        Attach { detach_key: client.quiet().usable_config().detach_key, ..wish.attach_options(client) };
+    Ok(match console::attach(client, record, options).await? {
+        Outcome::Detached(_) | Outcome::Switching(..) => 0,
+        Outcome::Signalled(signal) => 128 + signal.as_raw() as u8,
+        Outcome::Ended(status) => report_end(client, record, &status).await,
+    })
 }
 
 impl Wish {

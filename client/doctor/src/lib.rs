@@ -3,6 +3,7 @@
 //! It installs nothing and changes no setting.
 
 mod check;
+mod gateway;
 mod host;
 mod install;
 mod notifications;
@@ -35,6 +36,7 @@ pub async fn examine(client: &Client) -> Report {
     let mut checks = host.checks();
     checks.extend(install::checks(client, host.0.manager.as_ref().ok()).await);
     checks.extend(notifications::checks(client));
+    checks.extend(gateway::check(client).await);
     let sound = |id| !checks.iter().any(|check| check.id == id && check.status == Status::Fail);
     let is_spared = !host.0.kills_at_logout && host.confining_service().is_none();
     let logout = (host.lingers() || is_spared) && !host.0.is_wsl;

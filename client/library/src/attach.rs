@@ -44,6 +44,10 @@ impl Client {
         terminal: [BorrowedFd<'_>; 2],
         controls: &mut mpsc::UnboundedReceiver<Control>,
     ) -> Result<AttachOutcome> {
+        self.view.allow(options.read_only)?;
+        if self.view.read_only {
+            (options.variables, options.links) = Default::default();
+        }
         let mut reconnect = Reconnect::new();
         if record.status.state.is_live() && !options.redraw && !options.follow_size {
             let painted = self.paint_older_lines(record, &options, terminal[1]).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use persist_config::Config;
 use persist_model::supervisor::{self, Summary, Target};
-use persist_model::{Fault, FaultKind, Record, Result, holder};
+use persist_model::{Fault, FaultKind, Record, Result, SessionId, holder};
 use persist_system::{Paths, daemon};
 use persist_wire::{Backoff, Connection, call_holder, call_supervisor};
 
@@ -35,16 +35,28 @@ pub struct View {
     /// Only sessions of this workspace.
     pub workspace: Option<String>,
     pub hide_private: bool,
+    /// Only this session.
+    pub session: Option<SessionId>,
+    /// Whatever would change something is refused.
+    pub read_only: bool,
 }
 
 impl View {
-    pub(crate) fn admits(&self, workspace: &str, private: bool) -> bool {
+    pub(crate) fn admits(&self, id: Option<SessionId>, workspace: &str, private: bool) -> bool {
         !(private && self.hide_private)
+            && self.session.is_none_or(|only| Some(only) == id)
             && self.workspace.as_ref().is_none_or(|ours| Path::new(ours) == Path::new(workspace))
     }
 
     pub(crate) fn shows(&self, record: &Record) -> bool {
-        self.admits(&record.spec.workspace, record.spec.private)
+        self.admits(Some(record.id), &record.spec.workspace, record.spec.private)
+    }
+
+    pub(crate) fn allow(&self, only_reads: bool) -> Result<()> {
+        if self.read_only && !only_reads {
+            return Err(FaultKind::Invalid.because("this device may only watch"));
+        }
+        Ok(())
     }
 }
 
@@ -122,6 +134,7 @@ impl Client {
                 | Layouts { .. }
                 | LoadBuffer { .. }
         );
+        self.view.allow(repeatable)?;
         let mut retries = SUPERVISOR_RETRIES;
         loop {
             match call_supervisor(&mut daemon::supervisor(&self.paths).await?, request).await {
@@ -213,6 +226,7 @@ impl Client {
     ) -> Result<Reached<holder::Response>> {
         use holder::Request::{Commands, Copy, Read, Wait};
         let repeatable = matches!(request, Read { .. } | Wait { .. } | Commands | Copy);
+        self.view.allow(repeatable)?;
         let mut reconnect = Reconnect::new();
         loop {
             let mut connection = match self.holder(record).await? {

@@ -53,11 +53,14 @@ impl EventStream {
     }
 
     fn wants(&mut self, event: &Event) -> bool {
-        let Some(name) = &event.session else { return self.cursor.is_some() };
+        let Some(name) = &event.session else {
+            let is_guest = self.client.view.session.is_some() || self.client.view.read_only;
+            return self.cursor.is_some() && (!is_guest || event.what == EventKind::Resync);
+        };
         if matches!(&event.what, EventKind::Renamed { from } if self.session.as_ref() == Some(from)) {
             self.session = Some(name.clone());
         }
         self.session.as_ref().is_none_or(|wanted| wanted == name)
-            && self.client.view.admits(&event.workspace, event.private)
+            && self.client.view.admits(event.id, &event.workspace, event.private)
     }
 }

@@ -20,6 +20,11 @@ pub enum Log {
 }
 
 impl Client {
+    /// Has this process write to the daemons' log.
+    pub fn log_as_daemon(&self) {
+        persist_system::log::init(&self.paths, Launcher::Direct);
+    }
+
     /// The whole log, or one session's, even if it has been removed.
     pub async fn log(&self, session: Option<SessionName>) -> Result<Log> {
         let found = match &session {

@@ -193,6 +193,9 @@ impl Client {
     /// Reverses what `prepare` did, and nothing else. Returns what it undid.
     pub async fn undo_setup(&self) -> Result<Vec<String>> {
         let mut undone = Vec::new();
+        if self.disable_gateway().await? {
+            undone.push("turned remote access off".to_owned());
+        }
         let Ok(manager) = Manager::of_this_home(&self.paths).await else { return Ok(undone) };
         let running = manager.active_units("persist@*.service").await?.len();
         let units = UnitFiles::locate(&manager, &self.paths).await?;

@@ -58,7 +58,11 @@ impl ServerHandler for Server {
         call: Call,
     ) -> Result<CallToolResponse, ErrorData> {
         let scope = self.scope.for_call(&call).await;
-        let client = self.client.clone().with_view(View { workspace: scope.workspace(), hide_private: true });
+        let client = self.client.clone().with_view(View {
+            workspace: scope.workspace(),
+            hide_private: true,
+            ..View::default()
+        });
         let server = Self { client, scope, tools: Arc::clone(&self.tools) };
         self.tools.call(ToolCallContext::new(&server, request, call)).await
     }

@@ -12,6 +12,7 @@ use ratatui::layout::{Rect, Size};
 use crate::action::{Action, Outcome, Target, Verb};
 use crate::board::Board;
 use crate::feeds::Update;
+use crate::hosts;
 use crate::prompt::{Prompt, Purpose};
 use crate::scrollback::Scrollback;
 use crate::viewport::Viewport;
@@ -149,7 +150,9 @@ impl App {
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Sessions(sessions) => {
+            Update::Sessions { host, mut sessions } => {
+                sessions
+                    .extend(self.board.all().filter(|other| hosts::of(other) != host.as_deref()).cloned());
                 self.board.update(sessions, Instant::now());
                 self.screens.retain(|id, _| self.board.find(id).is_some());
             }
@@ -259,6 +262,11 @@ impl App {
         let confirm = |question, verb| Some(Dialog::Confirm(question, Action::On(target.clone(), verb)));
         match key {
             KeyCode::Enter => return Step::Attach(name),
+            _ if let Some(host) = hosts::of(session) => {
+                self.message = Some(Message::Error(format!(
+                    "Enter attaches; `persist --host {host} top` does the rest"
+                )));
+            }
             KeyCode::Char('i' | 's') if !is_live => {
                 self.message = Some(Message::Error(format!("'{name}' is not running; R starts it")));
             }
@@ -399,7 +407,7 @@ mod tests {
     fn a_yes_is_for_the_session_that_was_asked_about() {
         let mut app = App::new(vec![session("a", "1")], None);
         press(&mut app, KeyCode::Char('x'));
-        app.update(Update::Sessions(vec![session("a", "2")]));
+        app.update(Update::Sessions { host: None, sessions: vec![session("a", "2")] });
         let asked = Target { id: "1".into(), name: "a".into() };
         assert_eq!(press(&mut app, KeyCode::Char('y')), Step::Do(Action::On(asked, Verb::Kill)));
     }

@@ -15,6 +15,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use crate::action::Outcome;
+use crate::hosts;
 
 /// The least time between two frames of a screen, and between two lists.
 const FRAME: Duration = Duration::from_millis(50);
@@ -23,8 +24,12 @@ const SAMPLE: Duration = Duration::from_secs(1);
 const RAREST_SAMPLE: Duration = Duration::from_secs(60);
 
 pub enum Update {
-    Sessions(Vec<SessionInfo>),
     Windows(Vec<WindowInfo>),
+    /// All those of one machine. This one has no `host`.
+    Sessions {
+        host: Option<String>,
+        sessions: Vec<SessionInfo>,
+    },
     /// The rows of a session's screen, with their colours.
     Screen {
         id: String,
@@ -65,13 +70,16 @@ impl Feeds {
         tasks.spawn(source.clone().follow_events(cursor));
         tasks.spawn(source.clone().follow_list());
         tasks.spawn(source.clone().follow_windows());
+        for route in client.routes() {
+            tasks.spawn(hosts::follow(route, source.updates.clone()));
+        }
         Self { source, tasks, followed: HashMap::new() }
     }
 
     /// Follows the screens that are on show, and the output of the other live sessions, which may set a title.
     pub fn follow<'a>(&mut self, all: impl Iterator<Item = &'a SessionInfo>, on_show: &[&SessionInfo]) {
         let mut earlier = std::mem::take(&mut self.followed);
-        for session in all.filter(|session| !is_own(session)) {
+        for session in all.filter(|session| !is_own(session) && hosts::of(session).is_none()) {
             let is_shown = on_show.iter().any(|shown| shown.id == session.id);
             let need = Need { rows: is_shown.then_some(session.size.rows), pid: session.pid };
             if earlier.get(&session.id).is_some_and(|(old, _)| *old == need) {
@@ -114,7 +122,7 @@ impl Source {
                 Ok(snapshot) => {
                     pause = if snapshot.sessions == last { RAREST_SAMPLE.min(pause * 4) } else { SAMPLE };
                     last.clone_from(&snapshot.sessions);
-                    _ = self.updates.send(Update::Sessions(snapshot.sessions));
+                    _ = self.updates.send(Update::Sessions { host: None, sessions: snapshot.sessions });
                 }
                 Err(fault) => _ = self.updates.send(Update::Notice(fault.message)),
             }

@@ -7,6 +7,7 @@ mod action;
 mod app;
 mod board;
 mod feeds;
+mod hosts;
 mod prompt;
 mod scrollback;
 mod terminal;
@@ -17,7 +18,7 @@ mod wall;
 use std::time::Duration;
 
 use persist_client::Client;
-use persist_model::{Context, Result, SessionName};
+use persist_model::{Context, Host, Result, SessionName};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
@@ -28,8 +29,14 @@ use crate::terminal::Terminal;
 /// Keys wait this long for an action, so that those typed ahead find it done.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+pub struct Choice {
+    /// `None` for this machine.
+    pub host: Option<Host>,
+    pub name: SessionName,
+}
+
 /// Shows the view, beginning at `selected`, until the user picks a session or leaves.
-pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<Option<SessionName>> {
+pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<Option<Choice>> {
     let doing = "cannot use this terminal";
     let snapshot = client.list(false).await?;
     let (updates, mut inbox) = mpsc::unbounded_channel();
@@ -48,7 +55,11 @@ pub async fn choose(client: &Client, selected: Option<&SessionName>) -> Result<O
                     action.spawn(client, updates.clone());
                     held_until = Some(Instant::now() + PATIENCE);
                 }
-                Step::Attach(name) => return name.parse().map(Some),
+                Step::Attach(name) => {
+                    let (host, name) = hosts::split(&name);
+                    let host = host.map(|host| host.to_owned().try_into()).transpose()?;
+                    return Ok(Some(Choice { host, name: name.parse()? }));
+                }
                 Step::Leave => return Ok(None),
             },
             Some(first) = inbox.recv() => {

@@ -46,8 +46,11 @@ export class Sessions implements vscode.Disposable {
 
   async reachHosts(): Promise<void> {
     // Whatever makes this fail is reported for this machine.
-    const { hosts } = await cli.json<{ hosts: string[] }>(["config"]).catch(() => ({ hosts: [] }));
-    await Promise.all(hosts.map((host) => this.feed(host).reload()));
+    const [{ hosts }, { hosts: joined }] = await Promise.all([
+      cli.json<{ hosts: string[] }>(["config"]).catch(() => ({ hosts: [] })),
+      cli.json<{ hosts: { name: string }[] }>(["remote", "status"]).catch(() => ({ hosts: [] })),
+    ]);
+    await Promise.all([...hosts, ...joined.map(({ name }) => name)].map((host) => this.feed(host).reload()));
   }
 
   dispose(): void {

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use persist_client::{Client, WebUnit};
+use persist_client::{Client, OptionalUnit};
 use persist_model::{Context, FaultKind, Launcher, Result};
 
 use crate::{Settings, Token, listener, page, tls};
@@ -36,7 +36,7 @@ pub async fn disable(client: &Client) -> Result<bool> {
     Ok(unit.stop().await? | unit.remove().await?)
 }
 
-async fn connect(client: &Client) -> Result<WebUnit> {
+async fn connect(client: &Client) -> Result<OptionalUnit> {
     client.web_unit().await.map_err(|fault| match fault.kind {
         FaultKind::Unsupported => fault.kind.because(format!(
             "{fault}; to keep the page running without one, use \

@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use persist_model::holder::{EDITOR_VAR, LINKED_VARS, OfferedSockets};
+use persist_model::holder::{AGENT_LINK_PREFIX, EDITOR_VAR, LINKED_VARS, OfferedSockets};
 use persist_model::{Context, Launch, OsText, Record, Result, Variables};
 use persist_system::private_dir;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
@@ -31,8 +31,8 @@ const LOGIN_VARS: &[&str] = &[
     "SESSION_MANAGER",
 ];
 
-/// VS Code makes one of these for each tab, window or connection, side by side, and any that is alive will do.
-const FAMILIES: &[&str] = &["vscode-ipc-", "vscode-ssh-auth-sock-"];
+/// VS Code and `--host` make one of these for each tab, window or connection, side by side. Any that is alive will do.
+const FAMILIES: &[&str] = &["vscode-ipc-", "vscode-ssh-auth-sock-", AGENT_LINK_PREFIX];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ForwardedSockets {
@@ -116,7 +116,7 @@ impl ForwardedSockets {
     }
 }
 
-/// A link, such as another session's, could lead back to ours. But Remote-SSH moves its own, so that one is kept.
+/// A link, such as another session's, could lead back to ours. But Remote-SSH and `--host` move their own, so those are kept.
 fn resolve(offer: &Path) -> Option<PathBuf> {
     if family(offer).is_some() { Some(offer.to_owned()) } else { offer.canonicalize().ok() }
 }

@@ -245,6 +245,8 @@ pub const SHELL_AFTER_VAR: &str = "PERSIST_SHELL_AFTER";
 /// Variables that in a session name the link of the same name, instead of the path that they were given.
 pub const LINKED_VARS: &[&str] =
     &["SSH_AUTH_SOCK", "VSCODE_IPC_HOOK_CLI", "VSCODE_GIT_IPC_HANDLE", "VSCODE_GIT_ASKPASS_NODE", EDITOR_VAR];
+/// How the name begins of a symbolic link that `--host` moves to the ssh agent of each new login.
+pub const AGENT_LINK_PREFIX: &str = "persist-agent-";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]

@@ -1,6 +1,7 @@
 //! The switches that a program sets, and how to set them in another terminal.
 
 use persist_history::params::push_csi;
+use persist_model::KeyModes;
 
 /// The modes that decide how input is to be encoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +12,13 @@ pub struct Modes {
     pub alternate_screen: bool,
     pub kitty_keyboard: u8,
     pub modify_other_keys: u8,
+}
+
+impl Modes {
+    pub fn keys(self) -> KeyModes {
+        let Self { application_cursor, kitty_keyboard, modify_other_keys, .. } = self;
+        KeyModes { application_cursor, kitty_keyboard, modify_other_keys }
+    }
 }
 
 pub const APPLICATION_CURSOR: usize = 1;

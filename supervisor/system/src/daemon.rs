@@ -115,23 +115,35 @@ async fn repair_socket_unit(paths: &Paths, waited: bool) -> bool {
 
 /// The persistd that is installed beside the running program.
 pub fn installed() -> Result<PathBuf> {
-    let program = std::env::current_exe().context("cannot find the running program")?.with_file_name(DAEMON);
+    beside_us(DAEMON)
+}
+
+/// Another of persist's programs.
+pub fn beside_us(name: &str) -> Result<PathBuf> {
+    let program = std::env::current_exe().context("cannot find the running program")?.with_file_name(name);
     if !program.exists() {
         let message =
-            format!("{} is missing; install persist again, with both its programs", program.display());
+            format!("{} is missing; install persist again, with all its programs", program.display());
         return Err(FaultKind::Failed.because(message));
     }
     Ok(program)
 }
 
-/// Runs `program` as nobody's child, in a session of its own, with nothing of the caller's but `paths`.
+/// Runs `program` detached, with nothing of the caller's but `paths`.
 pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
-    let inherited: Vec<u32> = process::numbered("/proc/self/fd").filter(|&fd| fd > 2).collect();
-    let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME", crate::log::FILTER_VAR];
+    let kept = ["PATH", "SHELL", "LANG", "TZ", "USER", "LOGNAME", "SSL_CERT_FILE", crate::log::FILTER_VAR];
+    let name = program.file_name().filter(|_| program != Path::new(OURSELVES)).unwrap_or(DAEMON.as_ref());
     let mut command = Command::new(program);
-    command.arg0(DAEMON).args(arguments).current_dir("/").env_clear().envs(paths.environment());
+    command.arg0(name).args(arguments).current_dir("/").env_clear().envs(paths.environment());
     command.envs(environment().filter(|(name, _)| kept.iter().any(|kept| name == kept)));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.stdin(Stdio::null());
+    detach(command)
+}
+
+/// Runs a command as nobody's child, in a session of its own, with no output.
+pub fn detach(mut command: Command) -> Result<()> {
+    let inherited: Vec<u32> = process::numbered("/proc/self/fd").filter(|&fd| fd > 2).collect();
+    command.stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the closure makes only async-signal-safe calls, and does not allocate.
     unsafe {
         command.pre_exec(move || {
@@ -149,5 +161,5 @@ pub fn spawn(program: &Path, arguments: &[&str], paths: &Paths) -> Result<()> {
             }
         });
     }
-    command.status().map(drop).context(format!("cannot run {}", program.display()))
+    command.status().map(drop).context(format!("cannot run {}", command.get_program().display()))
 }

@@ -27,9 +27,9 @@ pub use group::Group;
 pub use logind::Logind;
 pub use manager::Manager;
 pub use paths::{Paths, RuntimeDir, private_dir, write_private};
-pub use reactor::{block_on, readable, writable};
+pub use reactor::{Stream, block_on, readable};
 pub use service_state::ServiceState;
-pub use unit_files::{UnitFiles, WEB_UNIT};
+pub use unit_files::{GATEWAY_UNIT, UnitFiles, WEB_UNIT};
 
 /// Every process of a session inherits this variable, which holds the session's id.
 pub const SESSION_ID_VAR: &str = "PERSIST_SESSION_ID";

@@ -138,6 +138,16 @@ impl Manager {
         }
     }
 
+    /// Moves processes out of their login, whose end may kill all that is in it.
+    pub async fn shelter(&self, scope: &str, description: &str, pids: Vec<u32>) -> Result<()> {
+        let properties: Properties = vec![
+            ("Description", description.to_owned().into()),
+            ("PIDs", pids.into()),
+            ("CollectMode", "inactive-or-failed".into()),
+        ];
+        self.job(scope, self.0.start_transient_unit(scope, "fail", properties, &[])).await
+    }
+
     pub async fn change_limits(&self, scope: &str, from: Limits, to: Limits) -> Result<()> {
         self.0.set_unit_properties(scope, true, limit_properties(from, to)).await.context(scope)
     }

@@ -1,13 +1,16 @@
 //! A terminal's settings as plain numbers: to make a pty like it, and to put back what a killed client changed.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use persist_model::{Size, TerminalSettings};
+use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{
     self, ControlModes, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex as Code,
-    Termios,
+    Termios, Winsize,
 };
 
 /// The name that every process has for its own terminal.
@@ -110,8 +113,44 @@ pub fn follow(pty: impl AsFd, from: &TerminalSettings, to: &TerminalSettings) ->
 
 /// The device of this process's terminal.
 pub fn own_path() -> Option<PathBuf> {
-    let open = [io::stdin().is_terminal(), io::stdout().is_terminal(), io::stderr().is_terminal()];
-    std::fs::read_link(format!("/proc/self/fd/{}", open.iter().position(|&is_terminal| is_terminal)?)).ok()
+    let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
+    path_of([input.as_fd(), output.as_fd(), errors.as_fd()].into_iter().find(IsTerminal::is_terminal)?).ok()
+}
+
+pub fn path_of(terminal: impl AsFd) -> io::Result<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", terminal.as_fd().as_raw_fd()))
+}
+
+/// The columns, rows, width and height.
+pub fn window(terminal: impl AsFd) -> Option<[u16; 4]> {
+    termios::tcgetwinsize(terminal).ok().map(|it| [it.ws_col, it.ws_row, it.ws_xpixel, it.ws_ypixel])
+}
+
+pub fn set_window(pty: impl AsFd, [ws_col, ws_row, ws_xpixel, ws_ypixel]: [u16; 4]) -> io::Result<()> {
+    Ok(termios::tcsetwinsize(pty, Winsize { ws_col, ws_row, ws_xpixel, ws_ypixel })?)
+}
+
+/// A new pty's master and slave.
+pub fn open_like(like: Option<&TerminalSettings>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = pty::openpt(flags)?;
+    pty::unlockpt(&master)?;
+    let slave = pty::ioctl_tiocgptpeer(&master, flags)?;
+    if let Some((fresh, like)) = settings(&slave).zip(like) {
+        follow(&slave, &fresh, like)?;
+        set_window(&master, [like.size.cols, like.size.rows, like.pixels[0], like.pixels[1]])?;
+    }
+    Ok((master, slave))
+}
+
+/// Has `command` lead a session whose terminal is `slave`.
+#[allow(unsafe_code)]
+pub fn make_controlling(command: &mut Command, slave: OwnedFd) -> io::Result<()> {
+    command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
+    let take = move || Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(&slave))?);
+    // SAFETY: the closure makes only system calls.
+    unsafe { command.pre_exec(take) };
+    Ok(())
 }
 
 /// This process's terminal. Where a line editor has it, the characters that the editor turned off are left out.

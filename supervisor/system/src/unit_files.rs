@@ -19,10 +19,13 @@ const UNITS: [(&str, &str); 5] = [
     ("persist-boot.target", include_str!("../../../units/persist-boot.target")),
     ("persist-boot@.target", include_str!("../../../units/persist-boot@.target")),
 ];
-/// Installed only on request, unlike the others.
 pub const WEB_UNIT: &str = "persist-web.service";
-const WEB: &str = include_str!("../../../units/persist-web.service");
-const PACKAGED_WEB: &str = "/usr/bin/persist web";
+pub const GATEWAY_UNIT: &str = "persist-gateway.service";
+/// Installed only on request, unlike the others. Each has its text, and the program that this names.
+const OPTIONAL: [(&str, &str, &str); 2] = [
+    (WEB_UNIT, include_str!("../../../units/persist-web.service"), "/usr/bin/persist"),
+    (GATEWAY_UNIT, include_str!("../../../units/persist-gateway.service"), "/usr/bin/persist-remote"),
+];
 const ENABLED: [(&str, &str); 2] =
     [("sockets.target", "persistd.socket"), ("default.target", "persist-boot.target")];
 /// Where the units say that a package puts the daemon.
@@ -84,7 +87,10 @@ impl UnitFiles {
 
     /// Removes all that was installed, enabled or declared on this machine. Returns whether there was anything.
     pub fn uninstall(&self) -> Result<bool> {
-        let mut changed = self.apply(None)? | self.disable_web()?;
+        let mut changed = self.apply(None)?;
+        for (unit, ..) in OPTIONAL {
+            changed |= self.disable(unit)?;
+        }
         let declared =
             fs::read_dir(self.boot_wants()).into_iter().flatten().flatten().map(|entry| entry.path());
         for link in declared.chain(ENABLED.map(|(target, unit)| self.wants(target).join(unit))) {
@@ -93,36 +99,40 @@ impl UnitFiles {
         Ok(changed)
     }
 
-    /// Has `program web` run at boot, with `options`, our paths and the other `variables`.
-    pub fn enable_web(
+    /// Has an optional unit run `program` at boot, with more `options`, our paths and the other `variables`.
+    pub fn enable(
         &self,
+        unit: &str,
         program: &Path,
         options: &[String],
         variables: &[(&str, PathBuf)],
     ) -> Result<()> {
-        let file = self.folder.join(WEB_UNIT);
+        let (_, template, packaged) =
+            OPTIONAL.iter().find(|(name, ..)| *name == unit).expect("it is one of ours");
+        let file = self.folder.join(unit);
         if file.exists() && !is_ours(&file) {
             return Err(
                 FaultKind::Exists.because(format!("{} is your own; edit or remove it", file.display()))
             );
         }
-        let mut command = format!("{} web", quote("", program)?);
+        let start = template.lines().find(|line| line.starts_with("ExecStart=")).expect("it is a service");
+        let mut command = start.replace(packaged, &quote("", program)?);
         for option in options {
             command += &format!(" {}", quote("", option.as_ref())?.replace('$', "$$"));
         }
-        let mut text = format!("{MARK}{}\n", WEB.replace(PACKAGED_WEB, &command));
+        let mut text = format!("{MARK}{}\n", template.replace(start, &command));
         text.extend(self.environment()?);
         for (name, path) in variables {
             text += &format!("Environment={}\n", quote(&format!("{name}="), path)?);
         }
         create(&file, || write_private(&file, text.as_bytes()))?;
-        self.link(&self.wants("default.target").join(WEB_UNIT), WEB_UNIT).map(drop)
+        self.link(&self.wants("default.target").join(unit), unit).map(drop)
     }
 
     /// Returns whether there was anything to remove.
-    pub fn disable_web(&self) -> Result<bool> {
-        let file = self.folder.join(WEB_UNIT);
-        Ok(remove(&self.wants("default.target").join(WEB_UNIT))? | (is_ours(&file) && remove(&file)?))
+    pub fn disable(&self, unit: &str) -> Result<bool> {
+        let file = self.folder.join(unit);
+        Ok(remove(&self.wants("default.target").join(unit))? | (is_ours(&file) && remove(&file)?))
     }
 
     /// Whether `name` starts at boot. This is the same link that `systemctl --user enable` makes.

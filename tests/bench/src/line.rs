@@ -2,6 +2,7 @@
 
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -50,6 +51,15 @@ impl Line {
     /// Passes over all that comes until `seconds` of silence.
     pub fn settle(&mut self, seconds: i64) {
         while self.read(seconds) {}
+        self.passed = self.received.len();
+    }
+
+    /// Passes over all that comes in that time.
+    pub fn drain_for(&mut self, length: Duration) {
+        let start = Instant::now();
+        while start.elapsed() < length {
+            self.read(1);
+        }
         self.passed = self.received.len();
     }
 

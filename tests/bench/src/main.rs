@@ -4,6 +4,7 @@ mod compare;
 mod growth;
 mod line;
 mod log;
+mod network;
 mod output;
 mod soak;
 mod systemd;
@@ -14,6 +15,7 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["growth"] => growth::run(),
         ["log"] => log::run(),
+        ["network", ref tools @ ..] => network::run(tools),
         ["systemd"] => systemd::run(),
         ["soak"] => soak::run(600),
         ["soak", seconds] => soak::run(seconds.parse().expect("a number of seconds")),

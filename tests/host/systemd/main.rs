@@ -6,6 +6,7 @@ mod boot;
 mod degraded;
 mod doctor;
 mod failures;
+mod gateway;
 mod login;
 mod logout;
 mod reboot;

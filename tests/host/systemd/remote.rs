@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use persist_testkit::host::{Container, Host, binaries};
+use persist_testkit::host::{Container, Host, Release, binaries};
 use persist_testkit::{Instance, PROMPT, Persist, Run, Terminal, assert_contains, eventually};
 use serde_json::Value;
 
@@ -24,11 +24,11 @@ impl Laptop {
             "Host box\nUser dev\n{ssh_config}\nHost closed\nPort 1\nHost *\nHostName 127.0.0.1\n{options}\n"
         );
         let config = instance.write("ssh_config", config);
-        let line = words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" ");
-        instance.write_program(
-            "bin/ssh",
-            &format!("#!/bin/sh\nPATH=${{PATH#*:}} exec {line} -F {} \"$@\"\n", config.display()),
-        );
+        let quote =
+            |word: &&str| if *word == "ssh" { "/usr/bin/ssh".to_owned() } else { format!("'{word}'") };
+        let line = words.iter().map(quote).collect::<Vec<_>>().join(" ");
+        instance
+            .write_program("bin/ssh", &format!("#!/bin/sh\nexec {line} -F {} \"$@\"\n", config.display()));
         Self(instance)
     }
 
@@ -145,10 +145,15 @@ fn survives_a_cut(host: &Container, mut terminal: Terminal) {
 
     host.root("ip link set lo down; touch ~dev/go");
     terminal.wait_for("lost the link to box");
+    terminal.enter("echo typed$((3))");
     host.root("ip link set lo up");
 
-    let text = terminal.wait_for("during2");
-    assert_eq!(text.matches("before1").count(), 1, "{text}");
+    let text = terminal.wait_for("typed3");
+    assert_eq!(
+        ["before1", "during2", "typed3", "lost the link"].map(|it| text.matches(it).count()),
+        [1, 1, 1, 0],
+        "{text}"
+    );
     terminal.enter("exit 255");
     assert_ne!(terminal.wait_exit(), 0);
     assert!(terminal.is_cooked());
@@ -156,7 +161,7 @@ fn survives_a_cut(host: &Container, mut terminal: Terminal) {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
-fn attach_notices_a_dead_link_and_repaints_when_it_is_back() {
+fn attach_notices_a_dead_link_and_goes_on_with_every_key_when_it_is_back() {
     let host = Container::boot();
     let laptop = Laptop::new(&host, "");
     survives_a_cut(&host, laptop.attach());
@@ -227,18 +232,44 @@ fn a_slow_login_shows_its_banner_and_works_for_every_command_and_on_a_reconnect(
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
-fn top_gives_the_terminal_back_when_the_link_dies() {
-    let host = Container::boot();
-    host.user("dev").ok("new dev");
+fn arguments_cross_intact_whatever_the_login_shell() {
+    let host = Container::boot_with(Release::Bookworm, "cp /usr/bin/tcsh usr/local/bin");
     let laptop = Laptop::new(&host, "");
-    let mut top = Terminal::spawn(laptop.command("persist --host box top"));
-    top.wait_for("running");
+    host.root("chsh -s /usr/local/bin/tcsh dev");
 
-    host.root("ip link set lo down");
+    let run = |line: &str| laptop.command(&format!("persist --host box {line}")).run().ok();
+    run(r#"new args -- printf '<%s>' 'a!b' 'x\y' 'x\\y' "it's" $'two\nlines\n' 'größe' '%b'"#);
+    run("wait args --exit");
+    assert_contains!(run("read args"), "<a!b><x\\y><x\\\\y><it's><two\nlines\n><größe><%b>");
+}
 
-    assert_eq!(top.wait_exit(), 255);
-    assert_contains!(top.text(), "lost the link to box");
-    assert!(top.is_cooked() && !top.screen().alternate_screen());
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn a_forwarded_agent_is_reached_after_a_reconnect() {
+    let host = Container::boot();
+    let laptop = Laptop::new(&host, "ForwardAgent yes");
+    let terminal = Terminal::spawn(laptop.command("ssh-agent persist --host box attach dev"));
+    assert_eq!(terminal.run("ssh-add -l"), "The agent has no identities.");
+
+    host.wait("systemctl --user -M dev@ list-units 'persist-link-*' | grep -w running");
+    host.root("kill $(pgrep -u dev -x sshd)");
+
+    terminal.wait_raw("lost the link");
+    assert_eq!(terminal.run("ssh-add -l"), "The agent has no identities.");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn listing_all_hosts_shows_no_jump_hosts_prompt() {
+    let host = Container::boot();
+    host.root("echo other:sesame | chpasswd");
+    let laptop = behind_a_jump_host(&host, "BatchMode no\nPubkeyAuthentication no");
+    laptop.0.configure("hosts = ['box']");
+
+    let mut list = Terminal::spawn(laptop.command("persist list --all-hosts"));
+
+    assert_eq!(list.wait_exit(), 0);
+    assert!(list.text().contains("unreachable") && list.count_raw("password:") == 0, "{}", list.text());
 }
 
 /// A laptop that reaches `box` through a jump host, which is the same sshd.
@@ -258,9 +289,7 @@ fn a_reconnect_waits_for_a_person_at_a_jump_hosts_prompt() {
     terminal.wait_for(PROMPT);
 
     host.root("kill $(pgrep -u dev -x sshd)");
-    terminal.wait_text("the second prompt", |text| {
-        text.split_once("lost the link").is_some_and(|(_, rest)| rest.contains("password:"))
-    });
+    eventually("the second prompt", || terminal.count_raw("password:") == 2);
     // The person's slowness is what is tested.
     thread::sleep(Duration::from_secs(8));
     assert_eq!(terminal.count_raw("password:"), 2, "{}", terminal.text());

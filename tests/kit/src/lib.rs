@@ -3,6 +3,7 @@
 //! - [`Instance`] is a persist of its own in a scratch folder, with the direct launcher.
 //! - [`host`] has real Debian systems, in a container or under qemu, reached over ssh.
 //! - [`agents`] has what the real agent CLIs need to run offline.
+//! - [`network`] has instances in network namespaces of their own, with a relay between them.
 //! - [`Persist`] runs the `persist` command in either place.
 //! - [`Terminal`] is a person's terminal: a pty and an emulator.
 //!
@@ -12,6 +13,7 @@ pub mod agents;
 pub mod host;
 mod instance;
 mod mark;
+pub mod network;
 mod persist;
 pub mod process;
 mod run;

@@ -8,7 +8,7 @@ use persist_model::holder::Destination;
 use persist_model::{FaultKind, Result, SessionId, SessionName};
 
 use crate::options::Creation;
-use crate::tour::{Ready, Tour, Wish};
+use crate::tour::{self, Ready, Tour, Wish};
 use crate::{console, picker};
 
 #[derive(Args)]
@@ -57,6 +57,18 @@ impl Attach {
             creation,
         };
         open(client, &mut Tour::default(), &name, wish).await
+    }
+
+    /// A guest makes and starts nothing, and has no picker, whose keys act on sessions.
+    pub async fn run_as_guest(self, client: &Client, read_only: bool) -> Result<u8> {
+        let record = match (self.session, &client.records().await?[..]) {
+            (Some(name), _) => client.find(&name).await?,
+            (None, [only]) => only.clone(),
+            (None, _) => return Err(FaultKind::Invalid.because("name a session; `list` shows them")),
+        };
+        let read_only = read_only || self.read_only;
+        let wish = Wish { read_only, max_lines: self.lines, redraw: self.reconnect, ..Wish::default() };
+        tour::show_only(client, &record, &wish).await
     }
 }
 

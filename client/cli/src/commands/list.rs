@@ -1,11 +1,12 @@
 //! `persist list`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anstyle::Style;
 use clap::Args;
 use persist_client::info::SessionInfo;
-use persist_client::{Attention, Client, phrase};
+use persist_client::{Attention, Client, Snapshot, phrase};
 use persist_model::Result;
 use serde::Serialize;
 
@@ -14,9 +15,12 @@ use crate::table::Table;
 
 #[derive(Args, Default)]
 pub struct List {
-    /// Also ask the hosts in config.toml, and mark those that do not answer
+    /// Also ask the hosts in config.toml and those that have been joined, and mark those that do not answer
     #[arg(long)]
-    all_hosts: bool,
+    pub all_hosts: bool,
+    /// Print the list again, as a line of JSON, whenever an event has changed it
+    #[arg(long, short, conflicts_with = "all_hosts")]
+    follow: bool,
 }
 
 /// A line of `--all-hosts`. This machine has no `host`.
@@ -46,6 +50,9 @@ impl Listed {
 
 impl List {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        if self.follow {
+            return follow(client).await;
+        }
         let (own, others) = tokio::join!(client.list(false), async {
             if self.all_hosts { client.list_hosts().await } else { Vec::new() }
         });
@@ -91,6 +98,20 @@ impl List {
             output.show(&listed, |listed| table(listed, self.all_hosts, client.folders().home()));
         }
         Ok(())
+    }
+}
+
+async fn follow(client: &Client) -> Result<()> {
+    /// The least time between two lists, in which a burst of events makes one.
+    const PAUSE: Duration = Duration::from_millis(100);
+    let mut last = None;
+    loop {
+        let Snapshot { sessions, cursor } = client.list(false).await?;
+        if last.as_ref() != Some(&sessions) {
+            output::json(last.insert(sessions));
+        }
+        tokio::time::sleep(PAUSE).await;
+        client.events(Some(cursor), None).next(true).await?;
     }
 }
 

@@ -8,6 +8,7 @@ pub mod completions;
 mod config;
 mod doctor;
 mod events;
+mod link;
 mod list;
 mod logs;
 mod manage;
@@ -15,6 +16,8 @@ mod manual;
 mod mcp;
 mod project;
 mod read;
+mod relay;
+mod remote;
 mod run;
 mod search;
 mod send;
@@ -121,6 +124,14 @@ pub enum Command {
     Tmux(tmux::Tmux),
     /// Serve the sessions to a browser, such as your phone's
     Web(web::Web),
+    /// Reach this machine from others, or others from it, with no open port
+    ///
+    /// Two machines are paired once with a ticket. After that `--host NAME` works as it does through ssh. The
+    /// connection is encrypted from end to end, and goes through a relay that you name where there is no direct way.
+    #[command(subcommand)]
+    Remote(remote::Remote),
+    /// Run a relay, through which paired machines find each other
+    Relay(relay::Relay),
     /// Install the user units and turn lingering on, as first use does
     Setup(setup::Setup),
     /// Say whether sessions will survive on this host, and how to mend it if not
@@ -135,6 +146,8 @@ pub enum Command {
     Manual(manual::Manual),
     #[command(hide = true)]
     Notifier(setup_phone::Notifier),
+    #[command(hide = true)]
+    Link(link::Link),
 }
 
 impl Default for Command {
@@ -185,6 +198,9 @@ impl Command {
             Self::Answer(command) => command.run(client, output).await,
             Self::Report(command) => command.run(client).await,
             Self::Notifier(command) => command.run().await,
+            Self::Link(command) => command.run(client).await,
+            Self::Remote(command) => command.run(client, output).await,
+            Self::Relay(command) => command.run(client, output),
             Self::Keys(command) => command.run(client, output).await,
             Self::Read(command) => command.run(client, output).await,
             Self::Commands(command) => command.run(client, output).await,

@@ -87,7 +87,7 @@ pub struct Notifier {
 impl Notifier {
     pub async fn run(self) -> Result<()> {
         let client =
-            Client::new("phone", output::error)?.with_view(View { workspace: None, hide_private: true });
+            Client::new("phone", output::error)?.with_view(View { hide_private: true, ..View::default() });
         persist_notify::serve(client, self.since).await
     }
 }

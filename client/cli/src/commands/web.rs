@@ -65,7 +65,7 @@ struct Action {
     build_page: bool,
 }
 
-fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     let numeric = text.strip_prefix("localhost:").map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
     numeric.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:7690 or [::]:7690")
 }

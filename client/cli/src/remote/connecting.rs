@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use persist_client::{os, remote};
+use persist_client::os;
+use persist_client::remote::ssh;
 use persist_model::Host;
 use tokio::time::sleep;
-
-use super::ending::Ending;
 
 const SHORTEST: Duration = Duration::from_secs(5);
 const LONGEST: Duration = Duration::from_secs(120);
@@ -24,11 +23,12 @@ pub enum ConnectTimeout {
 
 impl ConnectTimeout {
     pub async fn of(host: &Host) -> Self {
-        let is_proxy = |line: &[u8]| line.starts_with(b"proxyjump ") || line.starts_with(b"proxycommand ");
-        match remote::output(remote::ssh(host, &["-G"])).await {
-            Ok(config) if !config.stdout.split(|&byte| byte == b'\n').any(is_proxy) => Self::Direct(SHORTEST),
-            _ => Self::Proxied,
+        for keyword in ["proxyjump", "proxycommand"] {
+            if ssh::setting(host.as_str(), keyword).await.is_some() {
+                return Self::Proxied;
+            }
         }
+        Self::Direct(SHORTEST)
     }
 
     pub fn option(self) -> String {
@@ -36,14 +36,12 @@ impl ConnectTimeout {
         format!("-oConnectTimeout={}", limit.as_secs())
     }
 
-    /// The limit for the next attempt. One that ran out may have been too short for a busy server.
-    pub fn after(self, ending: &Ending, lasted: Duration) -> Self {
-        match (self, ending) {
-            (Self::Proxied, _) => self,
-            (Self::Direct(limit), Ending::NotConnected) if lasted >= limit => {
-                Self::Direct(LONGEST.min(limit * 2))
-            }
-            _ => Self::Direct(SHORTEST),
+    /// The limit after an attempt that failed. One that ran out may have been too short for a busy server.
+    pub fn after(self, lasted: Duration) -> Self {
+        match self {
+            Self::Proxied => self,
+            Self::Direct(limit) if lasted >= limit => Self::Direct(LONGEST.min(limit * 2)),
+            Self::Direct(_) => Self::Direct(SHORTEST),
         }
     }
 }

@@ -1,132 +1,146 @@
-//! One run of ssh on the user's terminal. It reads the keyboard itself, and its output passes through us.
+//! The user's terminal while it shows another machine's.
 
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
 
-use persist_client::os;
-use persist_client::remote::SSH_FAILED;
-use persist_model::{Context, Result, SessionId};
-use rustix::process::Signal;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
-use tokio::time::sleep;
+use persist_client::link::Mirror;
+use persist_client::os::{self, Stream};
+use persist_client::phrase::printable;
+use persist_model::{Context, Key, Result, Size};
+use rustix::fs::OFlags;
+use tokio::signal::unix::{self, SignalKind};
 
-use super::ending::Ending;
-use super::{connecting, heartbeat};
-use crate::console::Signals;
-use crate::output;
+use crate::console::{self, RawMode};
 
-const CHUNK: usize = 64 << 10;
-
-pub struct Ssh {
-    child: Child,
-    stdout: ChildStdout,
-    stderr: ChildStderr,
-    heartbeat: heartbeat::Filter,
-    /// When the first output after the first heartbeat came.
-    painted: Option<Instant>,
-    reconnecting: bool,
+pub enum Event {
+    Typed(Vec<u8>),
+    Resized([u16; 4]),
+    Wrote,
+    HungUp,
 }
 
-impl Ssh {
-    pub fn spawn(ssh: std::process::Command) -> Result<Self> {
-        let mut ssh = Command::from(ssh);
-        let mut child =
-            ssh.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("cannot run ssh")?;
-        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are pipes");
-        let heartbeat = heartbeat::Filter::default();
-        Ok(Self { child, stdout, stderr, heartbeat, painted: None, reconnecting: false })
-    }
+#[derive(PartialEq)]
+enum Notice {
+    None,
+    /// Laid over the screen.
+    Cover,
+    /// A line among plain output.
+    Line,
+    /// The terminal has been left to ssh's prompts, below the screen.
+    Released,
+}
 
-    pub fn reconnecting(self) -> Self {
-        Self { reconnecting: true, ..self }
-    }
+pub struct Terminal {
+    keyboard: Stream,
+    screen: Stream,
+    resized: unix::Signal,
+    /// While this is `None`, the keyboard is ssh's.
+    raw: Option<RawMode>,
+    queue: VecDeque<u8>,
+    mirror: Mirror,
+    notice: Notice,
+}
 
-    /// Sets `session` if the terminal has moved to one.
-    pub async fn finish(mut self, signals: &mut Signals, session: &mut Option<SessionId>) -> Result<Ending> {
-        let (ending, signalled) = tokio::select! {
-            ending = self.relay() => (ending.context("cannot relay ssh's output"), false),
-            signal = signals.next() => (Ok(Ending::Exited(128 + signal.as_raw() as u8)), true),
-        };
-        *session = self.heartbeat.session().or(*session);
-        if let Some(pid) = self.child.id() {
-            // A proxy that is still connecting would outlive ssh.
-            let proxies = os::descendants(pid);
-            // Not SIGKILL: ssh must give the terminal back.
-            os::signal(pid, Signal::TERM);
-            if matches!(ending, Ok(Ending::Unreachable)) {
-                proxies.iter().for_each(|proxy| os::signal(proxy.pid, Signal::TERM));
-            }
-            // ssh may be blocked on a pipe that we no longer read.
-            drop((self.stdout, self.stderr));
-            _ = self.child.wait().await;
-        }
-        if signalled && self.painted.is_some() {
-            output::raw(os::TERMINAL_RESET);
-        }
-        ending
-    }
+fn size() -> Size {
+    console::size().unwrap_or_default()
+}
 
-    /// Shows the output until ssh ends, or should be ended.
-    async fn relay(&mut self) -> io::Result<Ending> {
-        let (mut output, mut messages) = (vec![0; CHUNK], vec![0; CHUNK]);
-        let pid = self.child.id().unwrap_or_default();
-        let mut unreachable = std::pin::pin!(connecting::until_unreachable(pid));
-        let status = loop {
-            let connected = self.heartbeat.is_beating();
-            tokio::select! {
-                biased;
-                Ok(length @ 1..) = self.stderr.read(&mut messages) => show_messages(&messages[..length]),
-                Ok(length @ 1..) = self.stdout.read(&mut output) => self.show(&output[..length]).await?,
-                status = self.child.wait() => break status?,
-                () = sleep(heartbeat::SILENCE), if connected => return Ok(Ending::Lost),
-                () = &mut unreachable, if self.reconnecting && !connected => {
-                    return Ok(Ending::Unreachable);
-                }
-            }
-        };
-        while let Some(rest) = read_now(&self.stdout, &mut output) {
-            self.show(rest).await?;
-        }
-        read_now(&self.stderr, &mut messages).map(show_messages);
-        let status = status.code().unwrap_or(128 + status.signal().unwrap_or(0));
-        // A reconnection that ends as soon as it is made was ended by the session, whose own status is 255.
-        let at_once =
-            self.reconnecting && self.painted.is_some_and(|since| since.elapsed() < Duration::from_secs(1));
-        Ok(match (status, self.heartbeat.is_beating()) {
-            (SSH_FAILED, false) => Ending::NotConnected,
-            (SSH_FAILED, true) if !at_once => Ending::Lost,
-            _ => Ending::Exited(status as u8),
+impl Terminal {
+    pub fn open() -> Result<Self> {
+        let doing = "cannot use this terminal";
+        // After `su`, the terminal's own device belongs to somebody else.
+        let controlling = || File::options().read(true).write(true).open("/dev/tty").map(Into::into);
+        let stream =
+            |opened: Option<_>| opened.map_or_else(controlling, Ok).and_then(Stream::new).context(doing);
+        Ok(Self {
+            keyboard: stream(console::reopen(io::stdin(), OFlags::RDONLY))?,
+            screen: stream(console::reopen(io::stdout(), OFlags::WRONLY))?,
+            resized: unix::signal(SignalKind::window_change()).context(doing)?,
+            raw: None,
+            queue: VecDeque::new(),
+            mirror: Mirror::new(size()),
+            notice: Notice::None,
         })
     }
 
-    async fn show(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let bytes = self.heartbeat.strip(bytes);
-        if self.heartbeat.is_beating() && !bytes.is_empty() {
-            self.painted.get_or_insert_with(Instant::now);
-        }
-        let mut terminal = tokio::io::stdout();
-        terminal.write_all(&bytes).await?;
-        terminal.flush().await
+    pub fn window(&self) -> [u16; 4] {
+        os::terminal_window(&self.screen).unwrap_or_default()
     }
-}
 
-/// What a pipe holds now. Its end may never come, since a shared connection or a proxy can keep it open.
-fn read_now(pipe: impl AsFd, buffer: &mut [u8]) -> Option<&[u8]> {
-    let length = rustix::io::read(pipe, &mut *buffer).ok()?;
-    (length > 0).then(|| &buffer[..length])
-}
+    pub fn unshown(&self) -> usize {
+        self.queue.len()
+    }
 
-/// Leaves out the line that ssh prints after every command. A lower `LogLevel` would hide the login banner too.
-fn show_messages(bytes: &[u8]) {
-    for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-        let routine = (line.starts_with(b"Connection to ") || line.starts_with(b"Shared connection to "))
-            && line.trim_ascii_end().ends_with(b" closed.");
-        if !routine {
-            _ = io::stderr().write_all(line);
+    pub fn is_key(&self, bytes: &[u8], key: Key) -> bool {
+        bytes.ends_with(&self.mirror.encode(key))
+    }
+
+    pub fn show(&mut self, bytes: &[u8]) {
+        self.mirror.feed(bytes);
+        self.queue.extend(bytes);
+    }
+
+    /// Takes the keyboard, and puts the screen back as the other machine left it.
+    pub fn resume(&mut self) -> Result<()> {
+        if self.raw.is_none() {
+            self.raw = Some(RawMode::enter().context("cannot use this terminal")?);
+        }
+        let is_released = std::mem::replace(&mut self.notice, Notice::None) == Notice::Released;
+        self.queue.extend(if is_released { self.mirror.repaint() } else { self.mirror.uncover() });
+        Ok(())
+    }
+
+    /// `has_session` says that the whole screen is the other machine's, so that the mirror knows what is on it.
+    pub fn announce(&mut self, text: &str, has_session: bool) {
+        let text = format!("persist: {}", printable(text));
+        if self.notice != Notice::Released && (has_session || self.mirror.is_on_alternate_screen()) {
+            self.queue.extend(self.mirror.cover(&text));
+            self.notice = Notice::Cover;
+        } else if self.notice == Notice::None {
+            self.queue.extend(format!("\r\n{text}\r\n").bytes());
+            self.notice = Notice::Line;
+        }
+    }
+
+    /// Gives the keyboard back, and undoes whatever the other machine has set.
+    pub async fn release(&mut self) {
+        match self.notice {
+            Notice::Line | Notice::Released => {}
+            Notice::None | Notice::Cover => {
+                self.queue.extend(self.mirror.release());
+                self.notice = Notice::Released;
+            }
+        }
+        self.finish().await;
+    }
+
+    /// Gives the keyboard back once all has been shown.
+    pub async fn finish(&mut self) {
+        while !self.queue.is_empty() && !matches!(self.next(0).await, Event::HungUp) {}
+        self.raw = None;
+    }
+
+    /// Reads at most `room` bytes of input.
+    pub async fn next(&mut self, room: usize) -> Event {
+        let mut typed = vec![0; room.min(4096)];
+        tokio::select! {
+            biased;
+            read = self.keyboard.read(&mut typed), if self.raw.is_some() && room > 0 => match read {
+                Ok(length @ 1..) => Event::Typed(typed[..length].to_vec()),
+                _ => Event::HungUp,
+            },
+            _ = self.resized.recv() => {
+                self.mirror.resize(size());
+                Event::Resized(self.window())
+            }
+            written = self.screen.write(self.queue.as_slices().0), if !self.queue.is_empty() => match written {
+                Ok(length) => {
+                    self.queue.drain(..length);
+                    Event::Wrote
+                }
+                Err(_) => Event::HungUp,
+            },
         }
     }
 }

@@ -18,6 +18,7 @@ use ratatui::widgets::{Block, BorderType, Borders};
 use crate::app::{App, Dialog};
 use crate::board::Board;
 use crate::feeds::is_own;
+use crate::hosts;
 
 /// With fewer rows than this, the list has them all.
 const LEAST_FOR_PREVIEW: u16 = 6;
@@ -87,6 +88,8 @@ fn draw_screen(frame: &mut Frame<'_>, app: &App, session: &SessionInfo, block: B
     frame.render_widget(block, area);
     if is_own(session) {
         frame.render_widget("This view runs in this session.".dim(), inner);
+    } else if let Some(host) = hosts::of(session) {
+        frame.render_widget(format!("It runs on {host}. Enter attaches.").dim(), inner);
     } else if let Some(screen) = app.screen(session) {
         screen.draw(screen.height().saturating_sub(inner.height), inner, frame.buffer_mut());
     }

@@ -1,4 +1,4 @@
-// The settings view: the supervisor's health, and controls for config.toml, the phone, the web page and the extension.
+// The settings view: the supervisor's health, and controls for config.toml, the phone, the web page, remote access and the extension.
 
 import { unwatchFile, watchFile } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
@@ -9,6 +9,7 @@ import { survival, type Health } from "../health";
 import { ask, describe, reporting, sentence } from "../messages";
 import type { Sessions } from "../sessions";
 import { phoneRows } from "./phone";
+import { remoteRows } from "./remote";
 import type { Row } from "./row";
 import { webRows } from "./web";
 
@@ -59,13 +60,19 @@ export class Settings implements vscode.TreeDataProvider<Row>, vscode.Disposable
   async getChildren(row?: Row): Promise<Row[]> {
     if (row) return row.children ?? [];
     if (cli.locate() === undefined) return [];
-    const [config, phone, web] = await Promise.all([this.configRows(), phoneRows(), webRows(this.health, () => this.refresh())]);
+    const [config, phone, web, remote] = await Promise.all([
+      this.configRows(),
+      phoneRows(),
+      webRows(this.health, () => this.refresh()),
+      remoteRows(() => this.changed()),
+    ]);
     const isNotify = ({ key }: Row): boolean => key?.startsWith("notify.") === true;
     return [
       this.healthRow(),
       { label: "Sessions", children: config.filter((row) => !isNotify(row)) },
       { label: "Notifications", children: [...phone, ...config.filter(isNotify)] },
       { label: "Web page", children: web },
+      { label: "Remote access", children: remote },
       { label: "This editor", children: editorRows() },
     ];
   }

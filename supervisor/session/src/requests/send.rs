@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use persist_model::holder::{Input, Reply};
-use persist_model::{Agent, AgentState, EventKind, FaultKind, Key, KeyCode, KeyModes, Result};
+use persist_model::{Agent, AgentState, EventKind, FaultKind, Key, KeyCode, Result};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
@@ -288,10 +288,7 @@ pub fn encode(input: &Input, cx: &Context) -> Result<Vec<u8>> {
         Input::Text { text } if modes.bracketed_paste && !text.is_empty() => quoting::paste(text),
         Input::Text { text } => text.clone().into_bytes(),
         Input::Raw { bytes } => bytes.clone(),
-        Input::Key { key } => {
-            let persist_screen::Modes { application_cursor, kitty_keyboard, modify_other_keys, .. } = modes;
-            key.encode(KeyModes { application_cursor, kitty_keyboard, modify_other_keys }).into()
-        }
+        Input::Key { key } => key.encode(modes.keys()).into(),
     };
     let mut lines = bytes.split(|byte| b"\r\n".contains(byte));
     if cx.console.is_line_buffered() && lines.any(|line| line.len() > MAX_BUFFERED_LINE) {

@@ -113,7 +113,7 @@ impl<S: Subscriber> Layer<S> for ToQueue {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
         let (target, level) = (metadata.target(), metadata.level());
         let filter = FILTER.read().unwrap_or_else(PoisonError::into_inner);
-        (self.is_daemon && *level <= Level::INFO)
+        (self.is_daemon && *level <= if is_ours(target) { Level::INFO } else { Level::ERROR })
             || (is_ours(target) && filter.as_ref().is_some_and(|filter| filter.would_enable(target, level)))
     }
 
