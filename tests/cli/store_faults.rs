@@ -47,9 +47,12 @@ impl Traced {
             None => strace.arg(format!("trace={CALLS}")),
         };
         let strace = strace.args(["persistd", "serve", "--direct"]).spawn().unwrap();
+        let mut traced = Self { persist, strace };
         // Until then, a command would start a supervisor of its own.
-        eventually("the supervisor to listen", || persist.runtime_dir().join("supervisor.pid").exists());
-        Self { persist, strace }
+        eventually("the supervisor to listen", || {
+            traced.is_killed() || traced.persist.runtime_dir().join("supervisor.pid").exists()
+        });
+        traced
     }
 
     fn is_killed(&mut self) -> bool {
@@ -58,7 +61,7 @@ impl Traced {
 
     /// Whether the command was acknowledged.
     fn ask(&mut self, line: &str) -> bool {
-        let pid = fs::read_to_string(self.persist.runtime_dir().join("supervisor.pid")).unwrap();
+        let pid = fs::read_to_string(self.persist.runtime_dir().join("supervisor.pid")).unwrap_or_default();
         let is_acknowledged = !self.is_killed() && self.persist.run(line).code == 0;
         // The command sees its connection close before strace sees the supervisor end.
         if !is_acknowledged
