@@ -1,5 +1,6 @@
 //! The benchmarks that `tests/benchmark` runs. Tools take turns within each row, so that all meet the same machine.
 
+mod agents;
 mod compare;
 mod growth;
 mod line;
@@ -13,6 +14,7 @@ mod tool;
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["agents"] => agents::run(),
         ["growth"] => growth::run(),
         ["log"] => log::run(),
         ["network", ref tools @ ..] => network::run(tools),
