@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-/// The crates in `client` that are not front ends. `editor` is what the library knows of VS Code.
-const BELOW_FRONT_ENDS: [&str; 2] = ["persist-client", "persist-editor"];
+/// The crates in `client` that are not front ends. They are the library, and those that it is made of.
+const BELOW_FRONT_ENDS: [&str; 3] = ["persist-client", "persist-editor", "persist-link"];
 
 /// The name of each crate in `folder`, and the crates of ours that it depends on in any way.
 fn crates(folder: &str) -> Vec<(String, Vec<String>)> {

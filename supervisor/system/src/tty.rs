@@ -147,7 +147,13 @@ pub fn open_like(like: Option<&TerminalSettings>) -> io::Result<(OwnedFd, OwnedF
 #[allow(unsafe_code)]
 pub fn make_controlling(command: &mut Command, slave: OwnedFd) -> io::Result<()> {
     command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
-    let take = move || Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(&slave))?);
+    let take = move || {
+        // Whoever started us in the background may have left these ignored.
+        // SAFETY: the default action runs none of our code.
+        _ = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT]
+            .map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
+        Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(&slave))?)
+    };
     // SAFETY: the closure makes only system calls.
     unsafe { command.pre_exec(take) };
     Ok(())

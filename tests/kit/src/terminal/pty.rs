@@ -22,10 +22,14 @@ pub fn spawn(mut command: Command, cols: u16, rows: u16) -> io::Result<(OwnedFd,
     let slave = ioctl_tiocgptpeer(&master, flags)?;
     command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
     let take_control = move || {
+        // As in a real terminal, though the tests may be a background job, which ignores these.
+        // SAFETY: the default action runs none of our code.
+        _ = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT]
+            .map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
         rustix::process::setsid()?;
         Ok(rustix::process::ioctl_tiocsctty(&slave)?)
     };
-    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+    // SAFETY: the closure makes only system calls, and neither allocates nor locks.
     let child = unsafe { command.pre_exec(take_control) }.spawn()?;
     Ok((master, child))
 }
