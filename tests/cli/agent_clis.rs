@@ -306,7 +306,9 @@ fn one_typed_at_a_shell_waits_at_the_prompt_in_the_conversation_that_it_last_had
     let request = desk.turn("a", "again");
     assert!(request.contains("finished new") && !request.contains("finished old"));
 
-    assert_contains!(desk.ok("read a --conversation"), "user: please SAY new", "agent: finished again");
+    // A busy machine can keep the agent from writing for any length of time.
+    eventually("the transcript", || desk.ok("read a --conversation").contains("agent: finished again"));
+    assert_contains!(desk.ok("read a --conversation"), "user: please SAY new");
     assert_contains!(desk.ok(&format!("read a --conversation {old}")), "agent: finished old");
     assert_eq!(desk.json("search 'finished old' --json")["conversation"], *old);
 

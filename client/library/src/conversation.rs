@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use persist_agents::transcript::{self, Message};
 use persist_model::{Conversation, FaultKind, Record, Result};
@@ -13,6 +14,8 @@ use crate::phrase::printable;
 
 /// The number of a conversation's first line, which keeps its lines apart from those of the log.
 const FIRST_LINE: u64 = 1 << 62;
+/// Claude Code says that a turn is done before it has written that turn down.
+const WRITE_LAG: Duration = Duration::from_millis(500);
 
 /// This shape is a public contract, like those in [`crate::info`].
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -33,8 +36,11 @@ pub struct MessageInfo {
     pub text: String,
 }
 
-/// The session's conversation with this id, or else its latest.
-pub fn find(record: &Record, id: Option<&str>) -> Result<Conversation> {
+/// The session's conversation with this id, or else its latest. It waits for a turn that has only just ended.
+pub async fn find(record: &Record, id: Option<&str>) -> Result<Conversation> {
+    if let Some(agent) = record.status.agent.as_ref().filter(|agent| agent.state.is_outcome()) {
+        tokio::time::sleep(WRITE_LAG.saturating_sub(agent.since.elapsed())).await;
+    }
     let current = record.status.agent_run.as_ref().and_then(|run| run.current());
     let mut known = current.into_iter().chain(record.status.conversations.iter().rev().cloned());
     known.find(|conversation| id.is_none_or(|id| conversation.id == id)).ok_or_else(|| {

@@ -73,7 +73,7 @@ impl Server {
         call: Call,
     ) -> Result<Json<ConversationInfo>, String> {
         let work = async {
-            let found = conversation::find(&self.find(&ask.name).await?, ask.id.as_deref())?;
+            let found = conversation::find(&self.find(&ask.name).await?, ask.id.as_deref()).await?;
             conversation::read(found, ask.max_bytes.unwrap_or(shapes::DEFAULT_MAX_BYTES))
         };
         answer(call, work).await

@@ -11,6 +11,8 @@ use crate::watcher::{Notice, What};
 
 /// Older news is of no use, unless it is a question that still stands.
 const STALE: Duration = Duration::from_secs(3600);
+/// How long a question may be held back, so that it can have buttons.
+const DIALOG_WAIT: Duration = Duration::from_millis(1500);
 
 /// What `notify.command` gets. This shape is a public contract: see docs/notifications.md.
 #[derive(Debug, Clone, Serialize)]
@@ -31,7 +33,7 @@ pub struct Message {
 
 pub enum Verdict {
     Tell(Box<Message>),
-    /// The user is typing in the session, and will count as away at this time.
+    /// It is to be judged again at this time, as when the user will count as away.
     Later(Timestamp),
     Drop,
 }
@@ -56,8 +58,16 @@ pub fn judge(
     match typed.and_then(|typed| away.checked_sub(typed)) {
         _ if !is_true || age > STALE && !is_question => Verdict::Drop,
         Some(left) => Verdict::Later(Timestamp::now() + left),
+        None if is_question && age < DIALOG_WAIT && agent.is_some_and(awaits_dialog) => {
+            Verdict::Later(Timestamp::now() + DIALOG_WAIT / 20)
+        }
         None => Verdict::Tell(Box::new(Message::new(notice, &session, with_text))),
     }
+}
+
+/// An agent reports that it asks for permission before it draws the dialog, and only that says which keys answer.
+fn awaits_dialog(agent: &AgentInfo) -> bool {
+    agent.kind.as_deref() == Some(Agent::PERMISSION) && !agent.answerable
 }
 
 impl Message {

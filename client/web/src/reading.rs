@@ -100,7 +100,8 @@ pub async fn conversation(
     Path((id, which)): Path<(String, String)>,
 ) -> Result<Json<ConversationInfo>, Refusal> {
     let found =
-        conversation::find(&site.session(&id).await?, Some(which.as_str()).filter(|it| *it != "latest"))?;
+        conversation::find(&site.session(&id).await?, Some(which.as_str()).filter(|it| *it != "latest"))
+            .await?;
     let read = spawn_blocking(|| conversation::read(found, MAX_CONVERSATION));
     Ok(Json(read.await.context("cannot read the conversation")??))
 }

@@ -49,7 +49,7 @@ impl Read {
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let record = self.session.find(client).await?;
         if let Some(id) = &self.conversation {
-            return self.print_conversation(conversation::find(&record, id.as_deref())?, output);
+            return self.print_conversation(conversation::find(&record, id.as_deref()).await?, output);
         }
         let select = match (self.command, self.since) {
             (Some(id), since) => Select::Command { id, since },
