@@ -63,8 +63,12 @@ impl Keyboard {
         mut is_wanted: impl FnMut(&[u8]) -> bool,
     ) -> Keys {
         let mut input = std::mem::take(&mut self.held);
-        input.extend(bytes);
         let mut keys = Keys::default();
+        // No answer goes on with a control character. So that was Escape and then another key, and not one with Alt.
+        if input == [ESC] && bytes.first().is_some_and(u8::is_ascii_control) {
+            keys = Keys { bytes: input.clone(), typed: std::mem::take(&mut input), action: None };
+        }
+        input.extend(bytes);
         let mut rest = &input[..];
         while !rest.is_empty() {
             let Some((token, length)) = self.next(rest, expects_answer) else {
@@ -196,6 +200,14 @@ mod tests {
             let keys = keyboard().all(key.as_bytes());
             assert_eq!(keys, Keys { action: Some(Action::Switch), ..Keys::default() }, "{key:?}");
         }
+    }
+
+    #[test]
+    fn escape_and_then_the_detach_key_is_not_the_switch_key_while_an_answer_is_awaited() {
+        let mut keyboard = keyboard();
+        assert_eq!(keyboard.read(b"\x1b", true, |_| true), Keys::default());
+        let keys = keyboard.read(b"\x1c", true, |_| true);
+        assert_eq!((&keys.bytes[..], keys.action), (&b"\x1b"[..], Some(Action::Detach)));
     }
 
     #[test]
