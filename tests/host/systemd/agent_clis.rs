@@ -25,7 +25,11 @@ fn agents_that_share_a_folder_are_each_back_in_their_own_conversation_after_a_re
     for (file, text) in agents::settings("/home/dev/project", PORT) {
         dev.sh(&format!("cat >{file} <<'END'\n{text}\nEND"));
     }
-    let options = format!("--boot --cwd project {}", agents::environment("/opt/bin", PORT));
+    // This Node.js would look for OpenSSL's settings where it was installed, which the user may not enter.
+    let options = format!(
+        "--boot --cwd project --env OPENSSL_CONF=/dev/null {}",
+        agents::environment("/opt/bin", PORT)
+    );
     for (name, program) in AGENTS {
         if program.is_empty() {
             dev.ok(&format!("new {name} {options}"));
