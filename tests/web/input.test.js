@@ -178,8 +178,10 @@ test("a password is masked, is never stored, and does not reach a later prompt",
   await says("Sent the password");
   await inspect(page, "phone-password");
 
-  const move = relay.stall();
+  // The page must hear of the second prompt before the network stalls.
+  site.persist("wait", "ask", "--state", "blocked");
   await page.getByLabel("Password to send").fill("hunter2");
+  const move = relay.stall();
   await button(page, "Send").tap();
   site.persist("send", "ask", "--enter", "desk");
   await eventually("the desk's answer", () => answers().length > 1);
