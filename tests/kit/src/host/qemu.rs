@@ -14,8 +14,9 @@ use crate::wait::{retry_for, tail};
 use crate::{Run, Terminal};
 
 const BOOT_PATIENCE: Duration = Duration::from_secs(300);
-const KERNEL_OPTIONS: &str =
-    "root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests";
+/// An emulated machine on a busy host has a poor sense of time, which the kernel's checks of its timers take for a fault.
+const KERNEL_OPTIONS: &str = "root=/dev/nvme0n1 rw console=ttyS0 panic=-1 mitigations=off cryptomgr.notests \
+                              no_timer_check tsc=reliable edd=off";
 
 pub struct Qemu {
     image: PathBuf,
@@ -46,18 +47,9 @@ impl Qemu {
         let console = self.scratch.path().join("console");
         let log = File::create(&console).unwrap();
         let machine = Command::new("qemu-system-x86_64")
-            .args([
-                "-accel",
-                "tcg",
-                "-m",
-                "1G",
-                "-nodefaults",
-                "-no-reboot",
-                "-display",
-                "none",
-                "-serial",
-                "stdio",
-            ])
+            .args(["-accel", "tcg", "-m", "1G", "-nodefaults", "-no-reboot"])
+            // With room for only one processor qemu leaves out memory barriers, which its devices' threads need.
+            .args(["-smp", "1,maxcpus=2", "-display", "none", "-serial", "stdio"])
             .args(["-append", KERNEL_OPTIONS, "-kernel"])
             .arg(self.image.join("kernel"))
             // What the guest has written to its disk is safe without a flush here: only the guest loses power.
