@@ -70,13 +70,17 @@ fn the_manual_covers_every_command_and_every_key_of_both_files() {
     let commands: Vec<&str> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(commands.contains(&"attach"));
     for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
-        assert!(instance.home().join(format!("persist-{command}.1")).exists(), "{command}");
+        assert!(instance.home().join(format!("man/man1/persist-{command}.1")).exists(), "{command}");
     }
+    let page =
+        |name: &str| std::fs::read_to_string(instance.home().join(format!("man/man1/{name}.1"))).unwrap();
+    assert_contains!(page("persist"), ".SH FILES", ".SH ENVIRONMENT", ".SH EXAMPLES");
+    assert_contains!(page("persist-setup-vscode"), "\\-\\-undo", "Make every VS Code tab a session.");
     let (settings, schema) = (instance.json("config --json"), instance.json("config --schema"));
     let keys = [&settings, &schema["definitions"]["Session"]["properties"]]
         .map(|all| all.as_object().unwrap().keys());
     for key in keys.into_iter().flatten() {
-        assert_contains!(include_str!("../../packaging/persist.toml.5"), key);
+        assert_contains!(include_str!("../../client/cli/manual/persist.toml.5"), key);
         assert_contains!(include_str!("../../docs/configuration.md"), key);
     }
 }

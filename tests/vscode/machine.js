@@ -67,7 +67,7 @@ export class Machine {
     EXTENSIONS_GALLERY: "{}",
   };
 
-  constructor() {
+  constructor({ hasPersist = true } = {}) {
     this.write(".bashrc", "PS1='\\[\\e[1;34m\\]\\W\\[\\e[m\\] $ '\nRC=bashrc\n");
     this.write(".zshrc", "PS1='%1~ $ '\nRC=zshrc\n");
     this.write(".config/fish/config.fish", "function fish_prompt; echo -n (basename $PWD) '$ '; end\nset RC fishrc\n");
@@ -75,8 +75,12 @@ export class Machine {
     this.write(".local/share/fish/generated_completions/none", "");
     this.write("shop/src/cart.txt", "");
     this.configure({});
-    fs.mkdirSync(path.dirname(this.program));
-    fs.symlinkSync(path.join(PERSIST_BIN_DIR, "persist"), this.program);
+    if (hasPersist) {
+      fs.mkdirSync(path.dirname(this.program));
+      fs.symlinkSync(path.join(PERSIST_BIN_DIR, "persist"), this.program);
+    } else {
+      this.env.PATH = `${path.dirname(process.execPath)}:/usr/bin:/bin`;
+    }
     // The server has a process group of its own, which Ctrl-C does not reach.
     ["SIGINT", "SIGTERM"].forEach((signal) => process.once(signal, () => this.destroy().then(() => process.exit(1))));
   }
@@ -100,7 +104,7 @@ export class Machine {
   }
 
   persist(...args) {
-    return this.run("persist", args);
+    return this.run(this.program, args);
   }
 
   sessions() {

@@ -12,6 +12,7 @@ mod pager;
 mod picker;
 mod remote;
 mod runtime;
+pub mod servers;
 mod tab_input;
 mod table;
 mod tour;
@@ -54,6 +55,11 @@ pub struct Cli {
 
 pub fn main() -> ExitCode {
     commands::completions::answer_tab(Cli::command);
+    conclude(run)
+}
+
+/// Runs a command with logging, and reports its failure.
+fn conclude(run: fn() -> Result<u8>) -> ExitCode {
     if let Err(fault) = persist_client::log::init() {
         output::notice(&fault.message);
     }

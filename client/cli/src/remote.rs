@@ -11,11 +11,11 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use persist_client::Client;
-use persist_client::remote::ssh;
-use persist_model::{Context, Host, Result};
+use persist_client::remote::{NOT_INSTALLED, Route, install_on, ssh};
+use persist_model::{Context, FaultKind, Host, Result};
 
-use self::visit::Visit;
-use crate::pager;
+use self::visit::{Visit, Visited};
+use crate::{console, pager};
 
 /// The subcommands whose long output goes to a pager.
 const PAGED: [&str; 3] = ["commands", "read", "search"];
@@ -48,7 +48,7 @@ pub async fn run(client: &Client, host: Host, mut arguments: Vec<OsString>) -> R
         if PAGED.contains(&&*command) && !is_refused && !pager::is_wanted() {
             arguments.insert(0, "--no-pager".into());
         }
-        return Visit::new(client, route, arguments, attach.then_some(at))?.run().await;
+        return visit(client, route, arguments, attach.then_some(at)).await;
     }
     let mut persist = route.persist(&[ssh::NO_LOCAL_COMMAND.to_owned()], &arguments)?;
     // The input of a script's loop must not be swallowed.
@@ -56,4 +56,37 @@ pub async fn run(client: &Client, host: Host, mut arguments: Vec<OsString>) -> R
         persist.stdin(Stdio::null());
     }
     Err(persist.exec()).context(format!("cannot run {}", persist.get_program().display()))
+}
+
+/// If the other machine lacks a persist that can serve a terminal, the user is offered this one.
+async fn visit(
+    client: &Client,
+    route: Route,
+    arguments: Vec<OsString>,
+    attach_at: Option<usize>,
+) -> Result<u8> {
+    let (host, version, mut may_offer) = (route.host.as_str(), env!("CARGO_PKG_VERSION"), route.is_ssh());
+    loop {
+        let (question, refused) = match Visit::new(client, route.clone(), arguments.clone(), attach_at)?
+            .run()
+            .await?
+        {
+            Visited::Ended(status) => return Ok(status),
+            Visited::NotInstalled => {
+                (format!("Install persist {version} in ~/.local on {host} now?"), Ok(NOT_INSTALLED))
+            }
+            Visited::TooOld => (
+                format!(
+                    "persist on {host} is too old for this one. Upgrade it to {version}? Its sessions go on."
+                ),
+                Err(FaultKind::Unsupported.because(format!(
+                    "persist on {host} is too old; `persist setup host {host}` upgrades it"
+                ))),
+            ),
+        };
+        if !(std::mem::take(&mut may_offer) && console::confirm(&question).await) {
+            return refused;
+        }
+        install_on(&route.host)?;
+    }
 }

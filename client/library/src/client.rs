@@ -8,7 +8,7 @@ use persist_config::Config;
 use persist_model::supervisor::{self, Summary, Target};
 use persist_model::{Fault, FaultKind, Record, Result, SessionId, holder};
 use persist_system::{Paths, daemon};
-use persist_wire::{Backoff, Connection, call_holder, call_supervisor};
+use persist_wire::{Answer, Backoff, Connection, call_holder, call_supervisor_for};
 
 use crate::reconnect::Reconnect;
 
@@ -121,6 +121,10 @@ impl Client {
 
     /// One request to the supervisor, outside any [`View`]. A request that changes nothing is repeated if the supervisor dies.
     pub(crate) async fn ask(&self, request: &supervisor::Request) -> Result<supervisor::Response> {
+        self.ask_for(request).await
+    }
+
+    pub(crate) async fn ask_for<T: Answer>(&self, request: &supervisor::Request) -> Result<T> {
         use supervisor::Request::{Describe, Events, Find, Health, Layouts, List, Load, LoadBuffer, Records};
         let repeatable = matches!(
             request,
@@ -137,7 +141,7 @@ impl Client {
         self.view.allow(repeatable)?;
         let mut retries = SUPERVISOR_RETRIES;
         loop {
-            match call_supervisor(&mut daemon::supervisor(&self.paths).await?, request).await {
+            match call_supervisor_for(&mut daemon::supervisor(&self.paths).await?, request).await {
                 Err(fault) if fault.kind == FaultKind::Disconnected && repeatable && retries.wait().await => {
                 }
                 answer => return answer,

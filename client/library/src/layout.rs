@@ -5,7 +5,7 @@ use persist_model::supervisor::{Request, Response, Summary};
 use persist_model::{FaultKind, Record, Result, SessionId};
 use persist_system::daemon;
 use persist_system::process::Process;
-use persist_wire::{Connection, call_supervisor};
+use persist_wire::{Connection, call_supervisor, call_supervisor_for};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -100,11 +100,9 @@ impl Client {
     /// Every server, whatever the view. With `seen`, waits until the version is another.
     pub async fn layouts(&self, seen: Option<u64>) -> Result<Layouts> {
         loop {
-            match self.ask(&Request::Layouts { seen }).await {
-                Ok(Response::Layouts(layouts)) => return Ok(layouts),
-                Ok(other) => return Err(other.unexpected()),
+            match self.ask_for(&Request::Layouts { seen }).await {
                 Err(fault) if fault.kind == FaultKind::Disconnected && seen.is_some() => {}
-                Err(fault) => return Err(fault),
+                answer => return answer,
             }
         }
     }
@@ -114,9 +112,8 @@ impl Client {
         let (request, mut retries) = (Request::LeaseLayout { sockets }, crate::client::SUPERVISOR_RETRIES);
         loop {
             let mut connection = daemon::supervisor(&self.paths).await?;
-            match call_supervisor(&mut connection, &request).await {
-                Ok(Response::Layouts(layouts)) => return Ok((layouts, Lease(connection))),
-                Ok(other) => return Err(other.unexpected()),
+            match call_supervisor_for(&mut connection, &request).await {
+                Ok(layouts) => return Ok((layouts, Lease(connection))),
                 Err(fault) if fault.kind == FaultKind::Disconnected && retries.wait().await => {}
                 Err(fault) => return Err(fault),
             }

@@ -22,9 +22,11 @@ pub enum Tone {
 pub fn printable(text: &str) -> String {
     let reorders =
         |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}');
-    text.chars()
-        .map(|c| if c.is_control() || reorders(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
 }
 
 /// `path` with `~` for the home directory.

@@ -8,7 +8,9 @@ use persist_config::Config;
 use persist_editor::{Install, askpass};
 use persist_model::Variables;
 use persist_model::holder::{self, EDITOR_VAR, LINKED_VARS, OfferedSockets};
-use persist_model::supervisor::{Change, Health, Prune, Request, Response, Start, Summary, Target};
+use persist_model::supervisor::{
+    Change, Health, Prune, Request, Response, SessionList, Start, Summary, Target,
+};
 use persist_model::{
     Context, FaultKind, OsText, Record, Restart, Result, SessionName, Size, Spec, Survivors,
 };
@@ -43,12 +45,8 @@ impl Client {
 
     /// The sessions as the supervisor has them, without asking their holders.
     pub async fn records(&self) -> Result<Vec<Record>> {
-        match self.ask(&Request::Records).await? {
-            Response::Sessions { sessions, .. } => {
-                Ok(self.in_view(sessions).map(|summary| summary.record).collect())
-            }
-            other => Err(other.unexpected()),
-        }
+        let SessionList { sessions, .. } = self.ask_for(&Request::Records).await?;
+        Ok(self.in_view(sessions).map(|summary| summary.record).collect())
     }
 
     fn in_view(&self, sessions: Vec<Summary>) -> impl Iterator<Item = Summary> {
@@ -56,14 +54,10 @@ impl Client {
     }
 
     pub(crate) async fn ask_for_sessions(&self, request: &Request) -> Result<Snapshot> {
-        match self.ask(request).await? {
-            Response::Sessions { sessions, cursor, warnings } => {
-                warnings.iter().for_each(|warning| self.notify(warning));
-                sessions.iter().for_each(|session| self.note_silence(session));
-                Ok(Snapshot { sessions: self.in_view(sessions).map(Into::into).collect(), cursor })
-            }
-            other => Err(other.unexpected()),
-        }
+        let SessionList { sessions, cursor, warnings } = self.ask_for(request).await?;
+        warnings.iter().for_each(|warning| self.notify(warning));
+        sessions.iter().for_each(|session| self.note_silence(session));
+        Ok(Snapshot { sessions: self.in_view(sessions).map(Into::into).collect(), cursor })
     }
 
     pub async fn status(&self, record: &Record) -> Result<SessionInfo> {

@@ -6,17 +6,37 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use persist_model::supervisor::Request;
 use persist_model::{Context, FaultKind, Launcher, Result};
 use persist_system::cgroup::Cgroup;
 use persist_system::daemon::{SERVICE_UNIT, SOCKET_UNIT};
-use persist_system::{Logind, Manager, UnitFiles, WEB_UNIT, daemon, private_dir, write_private};
+use persist_system::{Logind, Manager, RuntimeDir, UnitFiles, WEB_UNIT, daemon, private_dir, write_private};
 use persist_wire::{Backoff, Connection, Hello, call_supervisor};
+use serde::{Deserialize, Serialize};
 
 use crate::Client;
 
 const MANAGER_POLLS: Backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200))
     .giving_up_after(Duration::from_secs(10));
+
+/// What the manager and logind said at the last set-up.
+#[derive(Serialize, Deserialize)]
+struct Prepared {
+    user: String,
+    folder: PathBuf,
+    packaged: Option<PathBuf>,
+}
+
+impl Prepared {
+    fn file(runtime: &RuntimeDir) -> PathBuf {
+        runtime.0.join("prepared")
+    }
+
+    fn read(runtime: &RuntimeDir) -> Option<Self> {
+        serde_json::from_slice(&fs::read(Self::file(runtime)).ok()?).ok()
+    }
+}
 
 impl Client {
     /// Does whatever set-up is missing, and says so in one line if there was any.
@@ -24,6 +44,25 @@ impl Client {
         if let Err(error) = self.paths.note_homes() {
             tracing::debug!("cannot note where the store is: {error}");
         }
+        if self.is_still_prepared().await { Ok(Launcher::Systemd) } else { self.boxed_preparation().await }
+    }
+
+    /// Whether nothing has changed since a set-up of this boot. Files alone tell that, with no call on D-Bus.
+    async fn is_still_prepared(&self) -> bool {
+        let runtime = self.paths.runtime(Launcher::Systemd);
+        let Some(Prepared { user, folder, packaged }) = Prepared::read(&runtime) else { return false };
+        let units = UnitFiles::at(&self.paths, folder, packaged);
+        Logind::has_linger_file(&user)
+            && daemon::installed().is_ok_and(|daemon| units.is_installed(&daemon))
+            && Connection::dial(&runtime.supervisor_socket()).await.is_ok()
+    }
+
+    /// D-Bus is then compiled here, and not again in every front end.
+    fn boxed_preparation(&self) -> BoxFuture<'_, Result<Launcher>> {
+        Box::pin(self.prepare_afresh())
+    }
+
+    async fn prepare_afresh(&self) -> Result<Launcher> {
         let mut done = Vec::new();
         let manager = match self.manager(&mut done).await {
             Ok(manager) => manager,
@@ -42,10 +81,10 @@ impl Client {
                 return Ok(Launcher::Direct);
             }
         };
-        let launcher = match Logind::connect().await {
-            Ok(logind) => self.choose(&logind, &mut done).await,
+        let (launcher, user) = match Logind::connect().await {
+            Ok(logind) => (self.choose(&logind, &mut done).await, logind.user().await),
             // Without logind the manager cannot be made to linger, and logout kills no process.
-            Err(_) => Launcher::Direct,
+            Err(_) => (Launcher::Direct, String::new()),
         };
         let socket = self.paths.runtime(Launcher::Systemd).supervisor_socket();
         let listening = async || Connection::dial(&socket).await.is_ok();
@@ -56,6 +95,9 @@ impl Client {
             return Ok(launcher);
         }
         let _turn = self.await_turn().await;
+        let note = Prepared::file(&self.paths.runtime(Launcher::Systemd));
+        // Until the manager has been reloaded, files that look right must make no other command skip its turn.
+        _ = fs::remove_file(&note);
         let units = UnitFiles::locate(&manager, &self.paths).await?;
         let changed = match units.install(&daemon::installed()?) {
             Ok(changed) => changed,
@@ -85,6 +127,10 @@ impl Client {
             stop_units(&manager).await;
             manager.reset_failed(SOCKET_UNIT).await;
             manager.start(SOCKET_UNIT).await?;
+        }
+        let (folder, packaged) = (units.folder().to_owned(), units.packaged().map(Path::to_owned));
+        if let Ok(text) = serde_json::to_vec(&Prepared { user, folder, packaged }) {
+            _ = fs::write(note, text);
         }
         if !done.is_empty() {
             self.notify(&format!("{} (`persist setup --undo` reverses this)", done.join(", and ")));
@@ -181,6 +227,7 @@ impl Client {
 
     /// `prepare`, and then a supervisor of this very version.
     pub async fn set_up(&self) -> Result<Launcher> {
+        _ = fs::remove_file(Prepared::file(&self.paths.runtime(Launcher::Systemd)));
         let launcher = self.prepare().await?;
         if let Some(mut running) = daemon::find_supervisor(&self.paths).await?
             && running.peer_version() != Hello::ours().version

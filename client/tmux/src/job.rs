@@ -117,7 +117,7 @@ impl Call<'_> {
                     (Some(code), _) => self.print(&format!("'{line}' returned {code}")),
                     (None, signal) => self.print(&format!("'{line}' terminated by signal {signal}")),
                 }
-                self.status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+                self.status = persist_client::os::shell_status(status);
             }
         }
         let lines = if has_succeeded { task.on_success } else { task.on_failure };

@@ -101,7 +101,8 @@ impl Definition {
     pub fn find(name: &str) -> Option<Self> {
         static ALL: std::sync::LazyLock<Vec<Definition>> =
             std::sync::LazyLock::new(|| definitions().collect());
-        ALL.iter().find(|definition| definition.name == name).copied()
+        // Each variable of a format is first looked for here, and most have an underscore, which no option has.
+        ALL.iter().take_while(|_| !name.contains('_')).find(|definition| definition.name == name).copied()
     }
 
     pub fn is_array(self) -> bool {

@@ -5,6 +5,7 @@ import { checked, create } from "./api";
 import type { Attention } from "./attention";
 import * as cli from "./cli";
 import type { Health } from "./health";
+import { install } from "./install";
 import { nameOf } from "./looks";
 import { ask, reporting } from "./messages";
 import { setUp } from "./profile";
@@ -74,6 +75,12 @@ export function registerCommands({ context, sessions, tabs, projects, health, at
     search: () => Promise.resolve().then(() => search.ask()),
     settings: async () => vscode.commands.executeCommand("persist.settingsView.focus"),
     setup: () => setUp(context).then(() => health.check()),
+    install: async () => {
+      const isFirst = cli.locate() === undefined;
+      await install(context);
+      if (isFirst) await setUp(context);
+      await Promise.all([sessions.refresh(), health.check()]);
+    },
     refresh: () => Promise.all([sessions.refresh(), health.check()]),
   };
   // A button in the view's title passes whichever row has the focus, and that may be a workspace.

@@ -8,6 +8,7 @@ import { Attention } from "./attention";
 import * as cli from "./cli";
 import { registerCommands } from "./commands";
 import { Health } from "./health";
+import { offerInstall } from "./install";
 import { reporting } from "./messages";
 import { offerChosenShell, watchForPlainShells } from "./profile";
 import { Projects } from "./project";
@@ -57,6 +58,7 @@ export function activate(context: vscode.ExtensionContext): PersistApi {
     }),
   );
   reporting(listed.then(resume));
+  reporting(offerInstall(context));
   return api(sessions);
 }
 

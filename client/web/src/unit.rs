@@ -2,8 +2,8 @@
 
 use std::env;
 
-use persist_client::{Client, OptionalUnit};
-use persist_model::{Context, FaultKind, Launcher, Result};
+use persist_client::{Client, OptionalUnit, os};
+use persist_model::{FaultKind, Launcher, Result};
 
 use crate::{Settings, Token, listener, page, tls};
 
@@ -16,7 +16,7 @@ pub async fn enable(client: &Client, settings: &Settings) -> Result<()> {
     }
     Token::open(folders)?.read()?;
     tls::Identity::load(settings, folders)?;
-    let program = env::current_exe().context("cannot find the running program")?;
+    let program = os::beside_us("persist")?;
     let mut variables = vec![("XDG_DATA_HOME", page::data_home(folders))];
     let folder = env::var_os(page::PAGE_VAR).and_then(|folder| std::path::absolute(folder).ok());
     variables.extend(folder.map(|folder| (page::PAGE_VAR, folder)));

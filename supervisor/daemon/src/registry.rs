@@ -83,7 +83,7 @@ impl Registry {
             entries: RefCell::default(),
             log: RefCell::default(),
             changes: RefCell::default(),
-            last_commit: RefCell::new(ready(Ok(())).boxed_local().shared()),
+            last_commit: RefCell::new(no_commit()),
             store_fault: RefCell::default(),
             load_fault: RefCell::default(),
             changed: watch::Sender::new(()),
@@ -279,6 +279,10 @@ impl Registry {
     fn log(&self, record: &Record, time: Timestamp, what: EventKind) {
         self.log.borrow_mut().append(record, time, what, &mut self.changes.borrow_mut());
     }
+}
+
+pub fn no_commit() -> Commit {
+    ready(Ok(())).boxed_local().shared()
 }
 
 pub fn removed() -> Fault {

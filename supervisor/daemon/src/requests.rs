@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use persist_model::supervisor::{Health, Request, Response, Summary, Target};
+use persist_model::supervisor::{Health, Request, Response, SessionList, Summary, Target};
 use persist_model::{FaultKind, Result, SessionId};
 use persist_wire::{Connection, Hello};
 use tokio::sync::Mutex;
@@ -119,11 +119,11 @@ impl Handler {
             Request::List { usage } => {
                 let facts = if usage { Facts::Asked { usage } } else { Facts::Pushed };
                 let (sessions, cursor) = summaries::list(services, Some(facts)).await;
-                Ok(Response::Sessions { sessions, cursor, warnings: warnings() })
+                Ok(Response::Sessions(SessionList { sessions, cursor, warnings: warnings() }))
             }
             Request::Records => {
                 let (sessions, cursor) = summaries::list(services, None).await;
-                Ok(Response::Sessions { sessions, cursor, warnings: Vec::new() })
+                Ok(Response::Sessions(SessionList { sessions, cursor, warnings: Vec::new() }))
             }
             Request::Describe { session, usage } => Ok(self.session(
                 summaries::describe(services, registry.resolve(&session)?, Facts::Asked { usage }).await?,
@@ -156,7 +156,7 @@ impl Handler {
                 let ids = self.layouts.reload_after(self.sessions.take_over(&machine, force)).await?;
                 let (mut sessions, cursor) = summaries::list(services, None).await;
                 sessions.retain(|session| ids.contains(&session.record.id));
-                Ok(Response::Sessions { sessions, cursor, warnings: warnings() })
+                Ok(Response::Sessions(SessionList { sessions, cursor, warnings: warnings() }))
             }
             Request::Yield => {
                 self.yielded.cancel();
@@ -170,7 +170,11 @@ impl Handler {
             Request::Prune(rules) => {
                 let sessions = self.sessions.prune(rules).await?;
                 registry.flush().await;
-                Ok(Response::Sessions { sessions, cursor: registry.cursor(), warnings: warnings() })
+                Ok(Response::Sessions(SessionList {
+                    sessions,
+                    cursor: registry.cursor(),
+                    warnings: warnings(),
+                }))
             }
             Request::Create { name, spec, boot, start } => {
                 self.changed(self.sessions.create(name, *spec, boot, start).await?, None).await

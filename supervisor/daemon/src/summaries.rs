@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use persist_model::holder::{Request, Response};
 use persist_model::supervisor::Summary;
-use persist_model::{Record, Result, SessionId};
+use persist_model::{Environment, Record, Result, SessionId};
 use tokio::time::timeout;
 
 use crate::holder::CallError;
@@ -100,7 +100,7 @@ fn drop_environment(record: &mut Record) {
     let launch = &mut record.spec.launch;
     // A caller can then still tell which secrets are missing.
     launch.unstored = launch.missing_secrets().cloned().collect();
-    launch.env.clear();
+    launch.env = Environment::default();
 }
 
 pub fn warnings(Services { paths, registry, .. }: &Services) -> Vec<String> {

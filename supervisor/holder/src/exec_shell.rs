@@ -2,6 +2,7 @@
 //!
 //! It becomes that shell, with the hooks in FOLDER. Where they cannot be had, it becomes the shell as it was asked for.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
@@ -14,8 +15,9 @@ pub fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(2).map(OsText).peekable();
     let folder = words.next().unwrap_or_default();
     let is_login = words.next_if(|word| **word == *"-l").is_some();
-    let env = std::env::vars_os().map(|(name, value)| (OsText(name), OsText(value))).collect();
-    let mut launch = Launch { command: words.collect(), env, ..Launch::default() };
+    let env: BTreeMap<_, _> =
+        std::env::vars_os().map(|(name, value)| (OsText(name), OsText(value))).collect();
+    let mut launch = Launch { command: words.collect(), env: env.into(), ..Launch::default() };
     if launch.command.is_empty() {
         return ExitCode::from(2);
     }

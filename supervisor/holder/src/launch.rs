@@ -119,7 +119,7 @@ impl Order {
         let (folder, status) = (self.sockets.folder(), &self.record.status);
         let token = hooks::write(folder)?;
         let nonce = launch.remove_var(NONCE_VAR).unwrap_or_else(|| token.clone().into());
-        terminal_file::write(folder, &Variables::followed(launch.env.clone()), launch, &nonce)?;
+        terminal_file::write(folder, &Variables::followed((*launch.env).clone()), launch, &nonce)?;
         terminal_file::mark_given(folder)?;
         if status.runs > 0 && !self.fresh_login {
             let directory = if status.cwd.path().is_dir() { status.cwd.path() } else { launch.cwd.path() };

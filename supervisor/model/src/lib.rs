@@ -9,6 +9,7 @@
 
 mod agent;
 mod checkpoint;
+mod environment;
 mod event;
 mod fault;
 pub mod holder;
@@ -26,6 +27,7 @@ mod unknown;
 
 pub use agent::{Agent, AgentReport, AgentRun, AgentState, Conversation, Origin, ProgramStatus};
 pub use checkpoint::{Block, CUT_SHORT, Checkpoint, CommandRecord};
+pub use environment::Environment;
 pub use event::{Event, EventKind, WaitReason};
 pub use fault::{Context, Fault, FaultKind, Result};
 pub use key::{Key, KeyCode, KeyModes};

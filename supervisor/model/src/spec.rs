@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, FaultKind, OsText, Secrets, UnknownName, looks_secret};
+use crate::{Environment, Fault, FaultKind, OsText, Secrets, UnknownName, looks_secret};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -81,7 +81,7 @@ pub struct Launch {
     /// The command is the user's shell, not a job: starting it again needs no consent.
     pub plain_shell: bool,
     pub cwd: OsText,
-    pub env: BTreeMap<OsText, OsText>,
+    pub env: Environment,
     /// The variables that the user gave by name, which are stored whatever they look like.
     #[serde(default)]
     pub given: BTreeSet<OsText>,
@@ -118,7 +118,9 @@ impl Launch {
     }
 
     pub fn drop_unstored_secrets(&mut self) {
-        self.env.retain(|name, _| !self.unstored.contains(name));
+        if self.unstored.iter().any(|name| self.env.contains_key(name)) {
+            self.env.retain(|name, _| !self.unstored.contains(name));
+        }
     }
 
     /// Has the secrets that we know stored after all: at boot there is no caller to take them from.

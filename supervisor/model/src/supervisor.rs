@@ -122,12 +122,7 @@ pub enum Request {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Response {
-    /// `cursor` is the last event that these sessions reflect.
-    Sessions {
-        sessions: Vec<Summary>,
-        cursor: u64,
-        warnings: Vec<String>,
-    },
+    Sessions(SessionList),
     /// A warning here says, for one, that a change is made but not on disk.
     Session {
         session: Box<Summary>,
@@ -183,6 +178,14 @@ impl Response {
     pub fn unexpected(self) -> Fault {
         FaultKind::Unsupported.because("the supervisor is another version of persist; see `persist doctor`")
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SessionList {
+    pub sessions: Vec<Summary>,
+    /// The last event that these sessions reflect.
+    pub cursor: u64,
+    pub warnings: Vec<String>,
 }
 
 /// A session by its name, or by the identity that follows it through a rename.

@@ -90,7 +90,7 @@ impl Runs {
         let (lifecycle, actions) =
             Lifecycle::begin(cause, recovered.is_some(), start.attaching, cx.now.instant);
         let is_fresh = record.status.runs == 0 || start.launch.is_some();
-        let own = is_fresh.then(|| Variables::followed(record.spec.launch.env.clone()));
+        let own = is_fresh.then(|| Variables::followed((*record.spec.launch.env).clone()));
         let mut runs = Self {
             starter: own.or(start.variables.clone()).filter(|_| recovered.is_none()),
             status: StatusKeeper::new(record),

@@ -10,7 +10,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use persist_model::{Context, FaultKind, Launcher, Result};
+use futures_util::future::BoxFuture;
+use persist_model::{Context, Fault, FaultKind, Launcher, Result};
 use persist_wire::{Backoff, Connection};
 
 use crate::{Manager, Paths};
@@ -93,8 +94,10 @@ pub async fn supervisor(paths: &Paths) -> Result<Connection> {
 
 /// Has systemd listen again if its socket's file was deleted. Returns whether the unit's supervisor is to be
 /// expected. One that is running makes the socket again by itself, so it is restarted only once we have `waited`.
-async fn repair_socket_unit(paths: &Paths, waited: bool) -> bool {
-    let repair = async {
+///
+/// It is boxed so that D-Bus is compiled here, and not again in every crate that makes a request.
+fn repair_socket_unit(paths: &Paths, waited: bool) -> BoxFuture<'_, bool> {
+    let repair = async move {
         let manager = Manager::of_this_home(paths).await?;
         let active = manager.active_units("persistd.*").await?;
         let is_active = |unit| active.iter().any(|name| name == unit);
@@ -110,7 +113,8 @@ async fn repair_socket_unit(paths: &Paths, waited: bool) -> bool {
         }
         manager.restart(SOCKET_UNIT).await.map(|()| true)
     };
-    repair.await.inspect_err(|fault| tracing::debug!("looking at {SOCKET_UNIT}: {fault}")).unwrap_or(false)
+    let note = |fault: &Fault| tracing::debug!("looking at {SOCKET_UNIT}: {fault}");
+    Box::pin(async move { repair.await.inspect_err(note).unwrap_or(false) })
 }
 
 /// The persistd that is installed beside the running program.

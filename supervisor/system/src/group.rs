@@ -109,7 +109,12 @@ impl Ending<'_> {
             if processes.is_empty() || start.elapsed() >= timeout(outermost(awaited.into_iter())) {
                 return;
             }
-            sleep((start.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL)).await;
+            // Most stops are of one process, which ends at once.
+            let pause = (start.elapsed() / 8).clamp(FIRST_POLL, LONGEST_POLL);
+            match process::watch(processes[0].pid).ok().filter(|_| processes.len() == 1) {
+                Some(end) => _ = tokio::time::timeout(pause, end.readable()).await,
+                None => sleep(pause).await,
+            }
         }
     }
 

@@ -91,7 +91,7 @@ fn describe(command: Vec<OsText>, cwd: &Path, mut env: Environment) -> Launch {
         command,
         plain_shell,
         cwd,
-        env,
+        env: env.into(),
         unstored,
         umask,
         rlimits,

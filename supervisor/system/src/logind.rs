@@ -35,6 +35,11 @@ impl Logind {
         self.user.linger().await.unwrap_or(false)
     }
 
+    /// The same, from the file in which logind keeps it.
+    pub fn has_linger_file(user: &str) -> bool {
+        std::path::Path::new("/var/lib/systemd/linger").join(user).is_file()
+    }
+
     /// Whether logind is starting the user's manager now.
     pub async fn is_starting_manager(&self) -> bool {
         self.user.state().await.is_ok_and(|state| state == "opening")

@@ -8,9 +8,12 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::time::Duration;
 
+use persist_model::Exit;
 use persist_model::holder::Usage;
 use procfs::FromRead;
 use procfs::net::TcpState;
@@ -271,4 +274,9 @@ pub fn signal(pid: u32, signal: Signal) {
 /// Becomes readable when a process ends, whoever its parent is.
 pub fn watch(pid: u32) -> io::Result<AsyncFd<OwnedFd>> {
     crate::readable(rustix::process::pidfd_open(handle(pid)?, PidfdFlags::empty())?)
+}
+
+/// As a shell gives it: the code, or 128 plus the signal.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    Exit { code: status.code(), signal: status.signal() }.status().unwrap_or(1) as u8
 }

@@ -50,16 +50,25 @@ impl UnitFiles {
         let control = search.iter().find(|folder| folder.ends_with("user.control"));
         let folder = control.map_or_else(|| Self::usual(paths).folder, |c| c.with_file_name("user"));
         let packaged = search.into_iter().find(|other| *other != folder && other.join(HOLDER).exists());
-        Ok(Self { paths: paths.clone(), folder, packaged })
+        Ok(Self::at(paths, folder, packaged))
+    }
+
+    /// Where `locate` has found them before.
+    pub fn at(paths: &Paths, folder: PathBuf, packaged: Option<PathBuf>) -> Self {
+        Self { paths: paths.clone(), folder, packaged }
     }
 
     /// Where they are as a rule, for when there is no manager to ask.
     pub fn usual(paths: &Paths) -> Self {
-        Self { paths: paths.clone(), folder: paths.home.join(".config/systemd/user"), packaged: None }
+        Self::at(paths, paths.home.join(".config/systemd/user"), None)
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    pub fn packaged(&self) -> Option<&Path> {
+        self.packaged.as_deref()
     }
 
     /// The file that the manager reads for `unit`, if there is one.
@@ -74,6 +83,12 @@ impl UnitFiles {
     /// The files that `install` would write or remove.
     pub fn stale(&self, daemon: &Path) -> Result<Vec<PathBuf>> {
         Ok(self.changes(Some(daemon))?.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Whether `install` would change nothing.
+    pub fn is_installed(&self, daemon: &Path) -> bool {
+        self.stale(daemon).is_ok_and(|stale| stale.is_empty())
+            && ENABLED.iter().all(|(target, unit)| self.wants(target).join(unit).exists())
     }
 
     /// Makes the units run `daemon` with our paths. Returns whether the manager needs a reload.

@@ -102,7 +102,10 @@ impl Connection {
         self.receive_with(|decoder| decoder.next_or_unknown(MAX_FRAME)).await
     }
 
-    async fn receive_with<T>(&mut self, next: impl Fn(&mut Decoder) -> Result<Option<T>>) -> Result<T> {
+    pub(crate) async fn receive_with<T>(
+        &mut self,
+        next: impl Fn(&mut Decoder) -> Result<Option<T>>,
+    ) -> Result<T> {
         loop {
             if let Some(message) = next(&mut self.decoder)? {
                 return Ok(message);

@@ -22,6 +22,10 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     T::deserialize(&mut reader).map_err(|_| FaultKind::Invalid.because("malformed message"))
 }
 
+pub(crate) fn message_from<T: Message>(body: &[u8]) -> T {
+    from_bytes(body).ok().filter(T::is_understood).unwrap_or(T::UNKNOWN)
+}
+
 /// For a file: the body, and then its CRC-32.
 pub fn to_checked_bytes(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = to_bytes(value);
@@ -91,10 +95,14 @@ impl Decoder {
 
     /// Like [`Self::next`], but a frame that cannot be understood is `T::UNKNOWN`, and the stream goes on.
     pub fn next_or_unknown<T: Message>(&mut self, limit: usize) -> Result<Option<T>> {
-        self.next_with(limit, |body| from_bytes(body).ok().filter(T::is_understood).unwrap_or(T::UNKNOWN))
+        self.next_with(limit, message_from)
     }
 
-    fn next_with<T>(&mut self, limit: usize, decode: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+    pub(crate) fn next_with<T>(
+        &mut self,
+        limit: usize,
+        decode: impl FnOnce(&[u8]) -> T,
+    ) -> Result<Option<T>> {
         let Some((header, rest)) = self.buffer.split_first_chunk::<HEADER>() else { return Ok(None) };
         let length = within(u32::from_be_bytes(*header) as usize, limit)?;
         let Some((body, rest)) = rest.split_at_checked(length) else { return Ok(None) };

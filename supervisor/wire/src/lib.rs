@@ -8,6 +8,6 @@ mod hello;
 pub mod socket;
 
 pub use backoff::Backoff;
-pub use call::{call_holder, call_supervisor, variant_name};
+pub use call::{Answer, call_holder, call_supervisor, call_supervisor_for, variant_name};
 pub use connection::{Connection, Listener};
 pub use hello::Hello;

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use crate::line::Line;
 use crate::output::{self, Kind};
 use crate::tool::{self, Running, Tool};
-use crate::{median, quantile, time};
+use crate::{is_wanted, median, quantile, time};
 
 const MB: usize = 1_000_000;
 /// Long enough for every tool to have saved and gone quiet.
@@ -25,7 +25,7 @@ struct Table<'a> {
 impl Table<'_> {
     /// Measures each tool `rounds` times, in turns. `None` is for a tool that cannot do it.
     fn row(&self, title: &str, against: &str, rounds: usize, measure: impl Fn(&Running) -> Option<f64>) {
-        if !self.words.is_empty() && !self.words.iter().any(|word| title.contains(word)) {
+        if !is_wanted(title, self.words) {
             return;
         }
         let mut samples = vec![Vec::new(); self.tools.len()];
@@ -59,17 +59,19 @@ pub fn run(words: &[&str]) {
     let table = Table { tools: tool::installed(), words };
     let names: Vec<&str> = table.tools.iter().map(|tool| tool.name).collect();
     println!("| | {} | ratio |\n|---|{}", names.join(" | "), "---|".repeat(names.len() + 1));
-    let floods: [(&str, Kind, usize, &str); 5] = [
-        ("Coloured log, 32 MB", output::log, 32 * MB, "dtach"),
-        ("Short lines", output::numbers, 4 * MB, "tmux"),
-        ("Heavy colour", output::colours, 16 * MB, "tmux"),
-        ("CJK", output::cjk, 8 * MB, "tmux"),
-        ("Full-screen redraws", output::redraws, 16 * MB, "tmux"),
+    let floods: [(&str, Kind, usize); 7] = [
+        ("Coloured log, 32 MB", output::log, 32 * MB),
+        ("Short lines", output::numbers, 4 * MB),
+        ("Heavy colour", output::colours, 16 * MB),
+        ("CJK", output::cjk, 8 * MB),
+        ("Full-screen redraws", output::redraws, 16 * MB),
+        ("An agent's redraws, 2 MB", output::agent, 2 * MB),
+        ("An agent's redraws, 20 MB", output::agent, 20 * MB),
     ];
-    for (title, kind, bytes, against) in floods {
+    for (title, kind, bytes) in floods {
         let text = output::sized(kind, bytes);
         let file = file(&text);
-        table.row(&format!("{title}, attached, MB/s"), against, 5, |running| {
+        table.row(&format!("{title}, attached, MB/s"), "bare pty", 5, |running| {
             Some(attached_flood(running, file.path(), &text))
         });
     }
@@ -105,7 +107,6 @@ pub fn run(words: &[&str]) {
     table.row("Reattach, 10,000 lines of history, ms", "tmux", 3, |running| {
         reattaches(running, history.path(), 10_000)
     });
-    table.row("Send and read, ms", "tmux", 3, round_trips);
 }
 
 fn attached_flood(running: &Running, file: &Path, text: &str) -> f64 {
@@ -179,19 +180,4 @@ pub fn reattaches(running: &Running, history: &Path, lines: usize) -> Option<f64
         1e3 * seconds
     };
     Some(median((0..11).map(attach)))
-}
-
-/// From sending a line until a read shows the program's answer.
-fn round_trips(running: &Running) -> Option<f64> {
-    let (send, read) = running.tool.drive?;
-    running.start_detached("driven", "exec sed -u s/ask/answer/");
-    let trip = |number| {
-        let run =
-            |template| running.command(template, "driven", &format!("ask{number}.")).output().unwrap().stdout;
-        1e3 * time(|| {
-            run(send);
-            while !String::from_utf8_lossy(&run(read)).contains(&format!("answer{number}.")) {}
-        })
-    };
-    Some(median((0..51).map(trip)))
 }

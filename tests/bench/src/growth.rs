@@ -7,15 +7,11 @@ use persist_testkit::Persist;
 use crate::compare::{SETTLE, file, reattaches};
 use crate::line::Line;
 use crate::tool::{PERSIST, Running, memory_of};
-use crate::{median, output, time};
+use crate::{output, time};
 
 pub fn run() {
     println!("| | usual | ten times | ratio |\n|---|---|---|---|");
-    rows(
-        ["PSS per session, 20 and 200 sessions, MB", "`list` per session, ms", "`list`, ms"],
-        sessions(20),
-        sessions(200),
-    );
+    rows(["PSS per session, 20 and 200 sessions, MB"], sessions(20), sessions(200));
     rows(
         ["Holder's PSS per line, 10,000 and 100,000 lines, bytes", "Reattach per line, µs"],
         lines(10_000),
@@ -30,15 +26,11 @@ fn rows<const N: usize>(titles: [&str; N], usual: [f64; N], large: [f64; N]) {
     }
 }
 
-fn sessions(count: usize) -> [f64; 3] {
+fn sessions(count: usize) -> [f64; 1] {
     let (running, history) = (Running::new(PERSIST), file(&output::log_lines(10_000)));
     (0..count).for_each(|number| running.start_filled(&format!("s{number}"), history.path()));
     sleep(SETTLE);
-    let memory = running.memory();
-    let list = median((0..11).map(|_| {
-        1e3 * time(|| assert!(running.instance.command("list").output().unwrap().status.success()))
-    }));
-    [memory / count as f64, list / count as f64, list]
+    [running.memory() / count as f64]
 }
 
 fn lines(count: usize) -> [f64; 2] {

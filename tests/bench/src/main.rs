@@ -1,12 +1,14 @@
 //! The benchmarks that `tests/benchmark` runs. Tools take turns within each row, so that all meet the same machine.
 
 mod agents;
+mod commands;
 mod compare;
 mod growth;
 mod line;
 mod log;
 mod network;
 mod output;
+mod servers;
 mod soak;
 mod systemd;
 mod tool;
@@ -15,6 +17,7 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["agents"] => agents::run(),
+        ["commands", ref words @ ..] => commands::run(words),
         ["growth"] => growth::run(),
         ["log"] => log::run(),
         ["network", ref tools @ ..] => network::run(tools),
@@ -23,6 +26,11 @@ fn main() {
         ["soak", seconds] => soak::run(seconds.parse().expect("a number of seconds")),
         ref words => compare::run(words),
     }
+}
+
+/// With no words, every row is.
+fn is_wanted(title: &str, words: &[&str]) -> bool {
+    words.is_empty() || words.iter().any(|word| title.contains(word))
 }
 
 /// The value below which `share` of the samples lie.

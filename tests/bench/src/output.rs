@@ -85,3 +85,19 @@ pub fn redraws(random: &mut Rng, _: usize, text: &mut String) {
         text.push_str("\x1b[K");
     }
 }
+
+/// As Claude Code and others that are built on Ink draw: a box at the bottom is erased line by line and drawn again, and
+/// now and then a line of the conversation goes above it.
+pub fn agent(random: &mut Rng, number: usize, text: &mut String) {
+    const HEIGHT: usize = 5;
+    text.push_str("\x1b[?2026h");
+    text.push_str(&"\x1b[2K\x1b[1A".repeat(if number == 1 { 0 } else { HEIGHT }));
+    text.push_str("\x1b[2K\x1b[G");
+    if number.is_multiple_of(8) {
+        _ = writeln!(text, "\x1b[38;5;114m●\x1b[39m \x1b[1m{}\x1b[22m({})", word(random), word(random));
+    }
+    let (spinner, rule) = (['·', '✢', '✳', '✶', '✻'][number % 5], "─".repeat(116));
+    _ = writeln!(text, "\x1b[38;5;174m{spinner} {}…\x1b[39m \x1b[2m({number} tokens)\x1b[22m", word(random));
+    _ = writeln!(text, "\x1b[2m╭{rule}╮\x1b[22m\n\x1b[2m│\x1b[22m > {:113}\x1b[2m│\x1b[22m", word(random));
+    _ = write!(text, "\x1b[2m╰{rule}╯\x1b[22m\n  \x1b[2m? for shortcuts\x1b[22m\n\x1b[?2026l");
+}

@@ -1,7 +1,7 @@
 //! The tools under comparison, each in a scratch home of its own.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use persist_testkit::{Instance, eventually};
@@ -15,8 +15,6 @@ pub struct Tool {
     open: &'static str,
     detached: Option<&'static str>,
     attach: Option<&'static str>,
-    /// Sends `TEXT` and Enter; prints the last lines.
-    pub drive: Option<(&'static str, &'static str)>,
 }
 
 pub const PERSIST: Tool = Tool {
@@ -24,7 +22,13 @@ pub const PERSIST: Tool = Tool {
     open: "persist attach NAME -- SCRIPT",
     detached: Some("persist new NAME --size 120x40 -- SCRIPT"),
     attach: Some("persist attach NAME"),
-    drive: Some(("persist send NAME TEXT --enter", "persist read NAME --screen")),
+};
+
+pub const TMUX: Tool = Tool {
+    name: "tmux",
+    open: "tmux -S tmux.sock new -s NAME SCRIPT --",
+    detached: Some("tmux -S tmux.sock new -d -x 120 -y 40 -s NAME SCRIPT --"),
+    attach: Some("tmux -S tmux.sock attach -t NAME"),
 };
 
 const OTHERS: [Tool; 5] = [
@@ -33,24 +37,13 @@ const OTHERS: [Tool; 5] = [
         open: "dtach -c NAME.sock -r none SCRIPT",
         detached: Some("dtach -n NAME.sock SCRIPT"),
         attach: None,
-        drive: None,
     },
-    Tool {
-        name: "tmux",
-        open: "tmux -S tmux.sock new -s NAME SCRIPT --",
-        detached: Some("tmux -S tmux.sock new -d -x 120 -y 40 -s NAME SCRIPT --"),
-        attach: Some("tmux -S tmux.sock attach -t NAME"),
-        drive: Some((
-            "tmux -S tmux.sock send-keys -t NAME TEXT Enter",
-            "tmux -S tmux.sock capture-pane -p -t NAME",
-        )),
-    },
+    TMUX,
     Tool {
         name: "screen",
         open: "screen -U -h 10000 -S NAME SCRIPT",
         detached: Some("screen -U -h 10000 -dmS NAME SCRIPT"),
         attach: Some("screen -U -x NAME"),
-        drive: None,
     },
     // These two are started through a terminal, which is then closed.
     Tool {
@@ -58,24 +51,32 @@ const OTHERS: [Tool; 5] = [
         open: "shpool attach --cmd SCRIPT NAME",
         detached: None,
         attach: Some("shpool attach --force NAME"),
-        drive: None,
     },
     Tool {
         name: "zellij",
         open: "zellij -s NAME options --default-shell SCRIPT",
         detached: None,
         attach: Some("zellij attach NAME"),
-        drive: None,
     },
 ];
 
-const BARE: Tool = Tool { name: "bare pty", open: "SCRIPT", detached: None, attach: None, drive: None };
+const BARE: Tool = Tool { name: "bare pty", open: "SCRIPT", detached: None, attach: None };
 
 /// Those that are installed, with persist last.
 pub fn installed() -> Vec<Tool> {
+    let others = OTHERS.into_iter().filter(|tool| on_path(tool.name).is_some());
+    [BARE].into_iter().chain(others).chain([PERSIST]).collect()
+}
+
+/// With its whole path a program is started in the same way as any other, and no search is timed.
+fn on_path(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = |tool: &Tool| std::env::split_paths(&path).any(|folder| folder.join(tool.name).exists());
-    [BARE].into_iter().chain(OTHERS.into_iter().filter(on_path)).chain([PERSIST]).collect()
+    let ours = persist_testkit::host::binaries()[0].with_file_name("");
+    [ours]
+        .into_iter()
+        .chain(std::env::split_paths(&path))
+        .map(|folder| folder.join(name))
+        .find(|it| it.exists())
 }
 
 /// A tool at work. Dropping it ends all that it started.
@@ -101,13 +102,11 @@ impl Running {
         self.tool.detached.or(self.tool.attach).is_some()
     }
 
-    pub fn command(&self, template: &str, name: &str, text: &str) -> Command {
+    pub fn command(&self, template: &str, name: &str) -> Command {
         let script = self.instance.home().join(name);
-        let fill = |word: &str| {
-            word.replace("NAME", name).replace("TEXT", text).replace("SCRIPT", script.to_str().unwrap())
-        };
-        let mut words = template.split(' ').map(fill);
-        let mut command = self.instance.program(words.next().unwrap());
+        let fill = |word: &str| word.replace("NAME", name).replace("SCRIPT", script.to_str().unwrap());
+        let mut words = template.split_whitespace().map(fill);
+        let mut command = self.instance.program(on_path(&words.next().unwrap()).unwrap());
         let home = self.instance.home();
         command.args(words).env("SCREENDIR", home.join("screens")).env("TMPDIR", home);
         command
@@ -118,7 +117,7 @@ impl Running {
         // shpool would start it in the real home.
         let home = self.instance.home();
         self.instance.write_program(name, &format!("#!/bin/sh\nHOME='{}'; cd\n{script}\n", home.display()));
-        self.command(self.tool.open, name, "")
+        self.command(self.tool.open, name)
     }
 
     /// Starts `script` attached, and returns once it has begun.
@@ -134,7 +133,7 @@ impl Running {
             return drop(self.instance.write(&format!("{name}.go"), ""));
         };
         self.opener(name, script);
-        let mut command = self.command(template, name, "");
+        let mut command = self.command(template, name);
         assert!(command.stdin(Stdio::null()).status().unwrap().success(), "{command:?}");
     }
 
@@ -148,7 +147,7 @@ impl Running {
     }
 
     pub fn attacher(&self, name: &str) -> Option<Command> {
-        self.tool.attach.map(|template| self.command(template, name, ""))
+        self.tool.attach.map(|template| self.command(template, name))
     }
 
     /// The tool's own processes, without the programs that it runs.

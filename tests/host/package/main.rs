@@ -1,4 +1,4 @@
-//! The .deb and the installer. tests/suites/package builds what these tests install.
+//! The .deb, the tarball and the installer. tests/suites/package builds what these tests install.
 
 use persist_testkit::host::{Container, Host, Release, binaries};
 use persist_testkit::{Instance, Persist, Run, assert_contains};
@@ -68,4 +68,26 @@ fn the_installer_puts_everything_under_a_prefix_and_takes_only_that_away() {
     install("--uninstall");
     assert_eq!(files(), "./bin\n./bin/mine\n");
     assert!(instance.state_dir().join("store").exists());
+}
+
+#[test]
+#[ignore = "needs npm: run `tests/run package`"]
+fn the_tarball_installs_itself_unless_a_program_in_it_does_not_run() {
+    let instance = Instance::new(&binaries()[0]);
+    let sh = |script: &str| instance.bash(script).run();
+    sh(&format!("tar -xzf {ROOT}/target/dist/*.tar.gz")).ok();
+
+    sh("cd persist-*; mv bin/persistd ..; printf 'not a program\\0' >bin/persistd; chmod +x bin/persistd")
+        .ok();
+    assert_contains!(sh("persist-*/install").failed(1), "does not run on this machine");
+    assert_eq!(sh("ls -A .local").ok(), "");
+
+    assert_contains!(
+        sh("mv persistd persist-*/bin; persist-*/install; rm -r persist-*").ok(),
+        "Installed persist"
+    );
+    assert_eq!(sh(".local/bin/persist new s; .local/bin/persist run s -- echo works").ok(), "works\n");
+    sh("cd .local/share; ls man/man1/persist.1 persist/web/index.html doc/persist/README.md").ok();
+    sh(".local/share/persist/install --uninstall").ok();
+    assert_eq!(sh("ls .local").ok(), "state\n");
 }

@@ -81,6 +81,45 @@ fn arguments_input_and_statuses_cross_intact_to_a_persist_that_is_off_the_path()
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn a_machine_without_persist_is_offered_it_and_gets_it_only_on_a_yes() {
+    let host = Container::boot_with(Release::Bookworm, "rm usr/local/bin/*");
+    let laptop = Laptop::new(&host, "");
+    let answered = |answer: &str| {
+        let terminal = laptop.attach();
+        terminal.wait_for("on box now? [y/N]");
+        terminal.enter(answer);
+        terminal
+    };
+
+    assert_eq!(answered("n").wait_exit(), 127);
+    assert_eq!(host.root("find ~dev /tmp -name '*persist*'"), "");
+
+    let terminal = answered("y");
+    terminal.wait_prompt();
+    assert_eq!(terminal.run("readlink /proc/$PPID/exe"), "/home/dev/.local/bin/persistd");
+    assert_eq!(host.root("ls -d ~dev/.local/.persist* /tmp/tmp.* 2>/dev/null || true"), "");
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
+fn the_last_release_is_upgraded_under_its_sessions_unless_it_is_not_the_users() {
+    let host = Container::boot_with(Release::Bookworm, r#"cp "$PERSIST_RELEASED"/* usr/local/bin"#);
+    let (laptop, dev) = (Laptop::new(&host, ""), host.user("dev"));
+    assert_contains!(laptop.command("persist setup host box").run().failed(1), "is not yours to replace");
+
+    host.root("install -d -o dev ~dev/.cargo ~dev/.cargo/bin; mv /usr/local/bin/persist* ~dev/.cargo/bin");
+    dev.sh("PATH=~/.cargo/bin:$PATH; persist new dev; persist run dev -- KEPT=yes");
+    let terminal = laptop.attach();
+    terminal.wait_for("Its sessions go on. [y/N]");
+    terminal.enter("y");
+
+    terminal.wait_prompt();
+    assert_eq!(terminal.run("echo $KEPT"), "yes");
+    assert_eq!(dev.sh("~/.cargo/bin/persist --version"), laptop.0.ok("--version").trim());
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn all_hosts_are_listed_and_the_unreachable_one_is_marked() {
     let host = Container::boot();
     let laptop = Laptop::new(&host, "");

@@ -28,6 +28,27 @@ fn first_use_installs_the_units_turns_lingering_on_and_says_so_once() {
 
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
+fn a_later_use_asks_dbus_nothing_unless_some_of_the_set_up_has_gone() {
+    let host = Container::boot();
+    let dev = host.user("dev");
+    dev.ok("new first");
+
+    dev.sh("DBUS_SYSTEM_BUS_ADDRESS=unix:path=/nowhere persist new quick 2>said; [ ! -s said ]");
+    assert_eq!(dev.status("quick")["launcher"], "systemd");
+
+    let losses = [
+        "rm ~/.config/systemd/user/persist@.service; systemctl --user daemon-reload",
+        "systemctl --user stop persistd.socket persistd.service",
+        "loginctl disable-linger",
+    ];
+    for (number, loss) in losses.into_iter().enumerate() {
+        dev.sh(&format!("{loss}; persist new s{number}; systemctl --user is-active persist@s{number}"));
+        assert!(host.test(LINGERS), "{loss}");
+    }
+}
+
+#[test]
+#[ignore = "needs root: run `tests/run systemd`"]
 fn many_first_uses_at_once_all_get_units() {
     let host = Container::boot();
     let dev = host.user("dev");

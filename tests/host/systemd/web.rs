@@ -1,6 +1,6 @@
 //! The web page's user unit.
 
-use persist_testkit::host::{Container, Host};
+use persist_testkit::host::{Container, Host, Release};
 use persist_testkit::{Persist, assert_contains};
 
 const STATE: &str =
@@ -9,7 +9,7 @@ const STATE: &str =
 #[test]
 #[ignore = "needs root: run `tests/run systemd`"]
 fn the_unit_serves_with_its_options_and_keeps_the_token_out_of_the_journal() {
-    let host = Container::boot();
+    let host = Container::boot_with(Release::Bookworm, r#"cp "$1-servers" usr/local/bin"#);
     let dev = host.user("dev");
 
     let served = dev.json("web --enable --json --listen 127.0.0.1:0 --read-only");

@@ -24,18 +24,19 @@ pub struct Completions {
 
 impl Completions {
     pub fn run(self) -> Result<()> {
-        let (shells, mut script) = (Shells::builtins(), Vec::new());
-        let shell = shells.completer(&self.shell).ok_or("unknown shell").context(&self.shell)?;
-        shell
-            .write_registration(VARIABLE, "persist", "persist", "persist", &mut script)
-            .context(&self.shell)?;
-        if self.shell == "zsh" {
-            // Loaded from fpath, the script is itself the first completion.
-            script.extend(b"[[ $funcstack[1] != _persist ]] || _clap_dynamic_completer_persist \"$@\"\n");
-        }
-        output::raw(&script);
-        Ok(())
+        script(&self.shell).map(|script| output::raw(&script))
     }
+}
+
+pub fn script(name: &str) -> Result<Vec<u8>> {
+    let (shells, mut script) = (Shells::builtins(), Vec::new());
+    let shell = shells.completer(name).ok_or("unknown shell").context(name)?;
+    shell.write_registration(VARIABLE, "persist", "persist", "persist", &mut script).context(name)?;
+    if name == "zsh" {
+        // Loaded from fpath, the script is itself the first completion.
+        script.extend(b"[[ $funcstack[1] != _persist ]] || _clap_dynamic_completer_persist \"$@\"\n");
+    }
+    Ok(script)
 }
 
 /// If a shell's Tab started us, answers it and exits.
@@ -43,7 +44,9 @@ pub fn answer_tab(cli: fn() -> Command) {
     CompleteEnv::with_factory(|| with_candidates(cli())).var(VARIABLE).complete();
 }
 
-fn with_candidates(cli: Command) -> Command {
+fn with_candidates(mut cli: Command) -> Command {
+    // The subcommands have no arguments until then.
+    cli.build();
     let with_names = |argument: clap::Arg| match argument.get_id().as_str() {
         "session" | "sessions" => argument.add(ArgValueCandidates::new(sessions)),
         _ => argument,

@@ -45,9 +45,7 @@ impl Config {
             client.configure(key, value)?;
             output.show(&setting(&client.usable_config(), key)?, |_| String::new());
         } else if self.schema {
-            let schema = serde_json::to_string_pretty(&persist_client::project::schema())
-                .context("cannot write the schema")?;
-            output::raw(format!("{schema}\n").as_bytes());
+            output::raw(schema()?.as_bytes());
         } else if self.path {
             output.show(&json!({ "path": path }), |_| format!("{path}\n"));
         } else {
@@ -100,4 +98,9 @@ fn unquoted(value: &Value) -> String {
         Value::Array(items) => items.iter().map(unquoted).collect::<Vec<_>>().join(","),
         other => other.to_string(),
     }
+}
+
+pub fn schema() -> Result<String> {
+    let text = serde_json::to_string_pretty(&persist_client::project::schema());
+    Ok(text.context("cannot write the schema")? + "\n")
 }

@@ -39,7 +39,9 @@ use persist_model::Result;
 use crate::options::Existing;
 use crate::output::Output;
 
+// Only the options of the command that was given are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Join a session, creating or restoring it if need be
     ///
@@ -197,7 +199,6 @@ impl Command {
             Self::Send(command) => command.run(client, output).await,
             Self::Answer(command) => command.run(client, output).await,
             Self::Report(command) => command.run(client).await,
-            Self::Notifier(command) => command.run().await,
             Self::Link(command) => command.run(client).await,
             Self::Remote(command) => command.run(client, output).await,
             Self::Relay(command) => command.run(client, output),
@@ -205,8 +206,7 @@ impl Command {
             Self::Read(command) => command.run(client, output).await,
             Self::Commands(command) => command.run(client, output).await,
             Self::Events(command) => command.run(client).await,
-            Self::Mcp(command) => command.run().await,
-            Self::Web(command) => command.run(output).await,
+            Self::Mcp(_) | Self::Web(_) | Self::Notifier(_) => crate::servers::hand_over(),
             Self::Setup(command) => command.run(client, output).await,
         };
         done.map(|()| 0)

@@ -1,7 +1,7 @@
 //! `persist setup`.
 
 use clap::{Args, Subcommand};
-use persist_client::Client;
+use persist_client::{Client, remote};
 use persist_model::{Launcher, Result};
 use serde_json::json;
 
@@ -28,14 +28,29 @@ enum Part {
     Agents(SetupAgents),
     /// Have your phone told, through ntfy, when a session is blocked, done or has failed
     Phone(SetupPhone),
+    /// Install this persist on another machine, or upgrade the one there, through your ssh
+    Host {
+        /// As ssh knows it
+        host: String,
+    },
 }
 
 impl Setup {
+    pub fn into_phone(self) -> Option<SetupPhone> {
+        if let Some(Part::Phone(phone)) = self.part { Some(phone) } else { None }
+    }
+
     pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         match self.part {
             Some(Part::Vscode(setup)) => return setup.run(client, output),
             Some(Part::Agents(setup)) => return setup.run(client, output),
-            Some(Part::Phone(setup)) => return setup.run(client, output).await,
+            Some(Part::Phone(_)) => return crate::servers::hand_over(),
+            Some(Part::Host { host }) => {
+                remote::install_on(&host.clone().try_into()?)?;
+                output
+                    .show(&json!({ "host": host, "version": env!("CARGO_PKG_VERSION") }), |_| String::new());
+                return Ok(());
+            }
             None => {}
         }
         if self.undo {

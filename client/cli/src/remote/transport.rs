@@ -1,7 +1,6 @@
 //! The process that carries one connection of a link: ssh, or its counterpart for a paired host.
 
 use std::future::pending;
-use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
 use std::process::Stdio;
 use std::time::Duration;
@@ -55,10 +54,7 @@ impl Transport {
         tokio::select! {
             biased;
             Ok(Some(line)) = self.errors.next_segment() => Event::Said(String::from_utf8_lossy(&line).trim_end().into()),
-            status = self.child.wait() => {
-                let code = status.ok().map(|status| status.code().unwrap_or(128 + status.signal().unwrap_or(0)));
-                Event::Ended(code.unwrap_or(1) as u8)
-            }
+            status = self.child.wait() => Event::Ended(status.map_or(1, os::shell_status)),
             () = &mut self.unreachable, if is_impatient => Event::Unreachable,
         }
     }

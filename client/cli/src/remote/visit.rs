@@ -5,9 +5,9 @@ use std::future::pending;
 use std::time::Duration;
 
 use persist_client::link::{self, News, Start};
-use persist_client::remote::{Route, UNREACHABLE};
+use persist_client::remote::{NOT_INSTALLED, Route, UNREACHABLE};
 use persist_client::{Backoff, Client};
-use persist_model::{Context, FaultKind, Key, Result};
+use persist_model::{Context, Key, Result};
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -54,6 +54,12 @@ enum Ending {
     Gone,
 }
 
+pub enum Visited {
+    Ended(u8),
+    NotInstalled,
+    TooOld,
+}
+
 pub struct Visit {
     route: Route,
     arguments: Vec<OsString>,
@@ -91,7 +97,7 @@ impl Visit {
         })
     }
 
-    pub async fn run(mut self) -> Result<u8> {
+    pub async fn run(mut self) -> Result<Visited> {
         let mut signals = Signals::new().context("cannot handle signals")?;
         let ending = tokio::select! {
             ending = self.stay() => ending,
@@ -115,17 +121,17 @@ impl Visit {
             output::error(&format!("what you typed last did not reach {host}"));
         }
         match ending? {
-            Ending::Exited(status) => Ok(status),
-            Ending::Left(signal) => Ok(128 + signal.as_raw() as u8),
-            Ending::Failed { status: USAGE, .. } => Err(FaultKind::Unsupported
-                .because(format!("persist on {host} is older than this one; upgrade it there"))),
+            Ending::Exited(status) => Ok(Visited::Ended(status)),
+            Ending::Left(signal) => Ok(Visited::Ended(128 + signal.as_raw() as u8)),
+            Ending::Failed { status: USAGE, .. } => Ok(Visited::TooOld),
+            Ending::Failed { status: NOT_INSTALLED, .. } if !self.has_connected => Ok(Visited::NotInstalled),
             Ending::Failed { status, said } => {
                 said.iter().for_each(|line| eprintln!("{}", output::printable_lines(line)));
-                Ok(status)
+                Ok(Visited::Ended(status))
             }
             Ending::Lost | Ending::Gone => {
                 output::error(&format!("lost the link to {host}, and the command there has gone"));
-                Ok(UNREACHABLE)
+                Ok(Visited::Ended(UNREACHABLE))
             }
         }
     }

@@ -1,5 +1,6 @@
 //! persist on other machines, through the user's own ssh or through a pairing.
 
+mod install;
 mod sessions;
 pub mod ssh;
 
@@ -9,12 +10,16 @@ use std::process::{Command, Output, Stdio};
 use persist_model::{Context, FaultKind, Host, Result};
 use serde::de::DeserializeOwned;
 
+pub use self::install::install_on;
 pub use self::sessions::HostFeed;
 use crate::Client;
 use crate::pairing::Pairing;
 
 /// The status for a machine that could not be reached, or was lost. It is ssh's.
 pub const UNREACHABLE: u8 = 255;
+
+/// The status for a machine that has no persist. It is a shell's.
+pub const NOT_INSTALLED: u8 = 127;
 
 /// The way to one machine. Both kinds are a process with the command's input, output and status.
 #[derive(Clone)]

@@ -23,13 +23,15 @@ pub const NO_LOCAL_COMMAND: &str = "-oPermitLocalCommand=no";
 /// A configuration in which hosts jump through each other is ssh's to report.
 const MAX_JUMPS: usize = 8;
 
-/// Decodes the arguments, and looks for persist on the PATH of a login, which a non-interactive shell lacks.
-/// One line with no single quote, backslash or exclamation mark, so that any login shell passes it on.
-const RUNNER: &str = concat!(
-    r#"eval "set -- $(printf %b "$1")"; host=$1; shift; "#,
+/// Looks for persist on the PATH of a login, which a non-interactive shell lacks.
+const FIND: &str = concat!(
     r#"login=$("${SHELL:-sh}" -l -c "echo; printenv PATH" </dev/null 2>/dev/null | grep ^/ | tail -n 1); "#,
-    r#"found=$(PATH=${login:-$PATH}:$HOME/.local/bin:$HOME/.cargo/bin:/usr/local/bin; command -v persist) && exec "$found" "$@"; "#,
-    r#"echo "persist: persist is not installed on $host; install it there" >&2; exit 127"#,
+    r#"found=$(PATH=${login:-$PATH}:$HOME/.local/bin:$HOME/.cargo/bin:/usr/local/bin; command -v persist)"#,
+);
+/// Decodes the arguments, and runs it.
+const RUNNER: &str = concat!(
+    r#"eval "set -- $(printf %b "$1")"; host=$1; shift; [ -z "$found" ] || exec "$found" "$@"; "#,
+    r#"echo "persist: persist is not installed on $host; this installs it: persist setup host $host" >&2; exit 127"#,
 );
 
 pub fn command(host: &str, options: &[impl AsRef<str>]) -> Command {
@@ -49,8 +51,20 @@ pub(super) fn persist(host: &Host, options: &[String], arguments: &[OsString]) -
     };
     let word = [b'\''].into_iter().chain(line.into_iter().flat_map(encode)).chain([b'\'']).collect();
     let mut ssh = command(host.as_str(), options);
-    ssh.arg(format!("exec sh -c '{RUNNER}' sh")).arg(OsString::from_vec(word));
+    ssh.arg(in_sh(RUNNER)).arg(OsString::from_vec(word));
     Ok(ssh)
+}
+
+pub(super) fn script(host: &Host, line: &str) -> Command {
+    let mut ssh = command(host.as_str(), &[NO_LOCAL_COMMAND]);
+    ssh.arg(in_sh(line));
+    ssh
+}
+
+/// `line` comes after [`FIND`]. Neither has a single quote, a backslash or an exclamation mark, so that any login shell
+/// passes them on.
+fn in_sh(line: &str) -> String {
+    format!("exec sh -c '{FIND}; {line}' sh")
 }
 
 /// The value that a keyword, in lower case, has for a host.

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::os::unix::fs::symlink;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -124,10 +123,7 @@ impl Command {
                 Ok(length @ 1..) => return &self.buffer[..length],
                 _ => self.has_printed_all = true,
             },
-            status = self.child.wait(), if !has_ended => {
-                let code = status.ok().and_then(|status| status.code().or(status.signal().map(|it| 128 + it)));
-                self.status = Some(code.unwrap_or(1) as u8);
-            }
+            status = self.child.wait(), if !has_ended => self.status = Some(status.map_or(1, persist_system::process::shell_status)),
             else => std::future::pending().await,
         }
         &[]

@@ -1,7 +1,6 @@
 //! Running one `persist` for a device. That process itself holds the device to its rights.
 
 use std::future::pending;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use iroh::endpoint::{RecvStream, SendStream};
@@ -72,5 +71,5 @@ async fn send_output(child: &mut Child, writer: &mut Writer<SendStream>) -> Resu
         writer.send(&message).await?;
     }
     let status = child.wait().await.context("cannot wait for persist")?;
-    writer.send(&Down::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8)).await
+    writer.send(&Down::Exited(persist_client::os::shell_status(status))).await
 }

@@ -1,6 +1,5 @@
 //! `display-popup`. A popup is a session of its own, which terminals show in place of the active pane.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use persist_model::layout::{PANE_TAG, Place};
@@ -88,6 +87,6 @@ async fn run_here(call: &mut Call<'_>, spec: &Spec) -> Result<Option<()>> {
         .status()
         .await
         .context("cannot run the popup")?;
-    call.status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+    call.status = persist_client::os::shell_status(status);
     Ok(Some(()))
 }

@@ -102,10 +102,20 @@ pub async fn list(call: &mut Call<'_>, command: &Command) -> Result<()> {
         .zip(wanted)
         .filter_map(|(about, wanted)| format::is_true(&wanted).then_some(about))
         .collect();
+    let all =
+        if command.has('F') { all } else { all.into_iter().map(|about| as_pushed(call, about)).collect() };
     for line in call.expand_all(command.value('F').unwrap_or(&default), &all).await {
         call.print(&line);
     }
     Ok(())
+}
+
+/// For the listing that people read, a count of lines that is up to a second old saves asking every holder.
+fn as_pushed(call: &Call, about: About) -> About {
+    match about.place.and_then(|place| call.summary(place).live.as_ref()) {
+        Some(live) => about.with("history_size", live.history_lines),
+        None => about,
+    }
 }
 
 /// What a listing is of, and its default format.

@@ -110,9 +110,7 @@ impl Owner {
                 self.commands.push_back((command, reply));
             }
         }
-        if *self.hurry.borrow() {
-            self.tracker.close_pty();
-        }
+        self.tracker.set_doomed(*self.hurry.borrow());
     }
 
     /// Waits for `work`, and meanwhile follows the holder and reads the mailbox. `None` if `done` came true first.
@@ -329,6 +327,7 @@ impl Owner {
         let mut names = [&record.name].into_iter().chain(record.instance());
         if let Err(fault) = names.try_for_each(|name| self.services.backend.declare(name, false)) {
             self.hurry.send_replace(false);
+            self.tracker.set_doomed(false);
             return Err(fault);
         }
         self.stop(false).await;

@@ -20,7 +20,7 @@ use super::message::Claim;
 use super::rules;
 use crate::holder::HolderProcess;
 use crate::inbox;
-use crate::registry::Slot;
+use crate::registry::{Slot, no_commit};
 use crate::services::Services;
 use crate::trace::{self, OrDebug};
 
@@ -49,6 +49,8 @@ pub struct Tracker {
     terminated: bool,
     /// The session was stopped, and what its earlier runs left has not been ended yet.
     needs_sweep: bool,
+    /// A `kill` is waiting or under way.
+    is_doomed: bool,
 }
 
 impl Tracker {
@@ -66,6 +68,7 @@ impl Tracker {
             wake_at: None,
             terminated: false,
             needs_sweep: false,
+            is_doomed: false,
         }
     }
 
@@ -110,7 +113,10 @@ impl Tracker {
             }),
             Event::Link(link::Event::Report { report, pty, receipt }) => {
                 self.take_report(*report, pty);
-                if receipt.send(self.services.registry.commit_if_changed()).is_err() {
+                // The kill's own commit follows at once, and deletes what this one would store.
+                let commit =
+                    if self.is_doomed { no_commit() } else { self.services.registry.commit_if_changed() };
+                if receipt.send(commit).is_err() {
                     tracing::debug!("{}: a report's link broke before its receipt", self.slot.name());
                 }
             }
@@ -207,9 +213,10 @@ impl Tracker {
         holder
     }
 
-    /// From now on a crash of the holder ends the program.
-    pub fn close_pty(&mut self) {
-        self.pty = None;
+    /// Once the session is doomed, a crash of the holder ends the program.
+    pub fn set_doomed(&mut self, is_doomed: bool) {
+        self.is_doomed = is_doomed;
+        self.pty.take_if(|_| is_doomed);
     }
 
     pub fn queue_claim(&mut self, claim: Claim) {

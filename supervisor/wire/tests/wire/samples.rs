@@ -592,7 +592,7 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Unknown
         ),
         variants!(supervisor::Response:
-            Sessions { sessions: vec![summary()], cursor: 1, warnings: vec![text()] },
+            Sessions(supervisor::SessionList { sessions: vec![summary()], cursor: 1, warnings: vec![text()] }),
             Session { session: Box::new(summary()), warnings: vec![text()] },
             Loaded { saved: Some(saved()) },
             Events { events: vec![event()], cursor: 1 },
