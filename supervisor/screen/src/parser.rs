@@ -14,6 +14,8 @@ const ESC: u8 = 0x1b;
 pub enum Token<'a> {
     /// Printable ASCII.
     Ascii(&'a [u8]),
+    /// Box drawing, U+2500 to U+257F, of which agents' frames are made. Each takes one column.
+    Boxes(&'a [[u8; 3]]),
     Char(char),
     /// C0 or C1.
     Control(u8),
@@ -115,6 +117,12 @@ impl Parser {
                     self.span = Span { start: Some(*at), end: *at + length };
                     *at += length;
                     return Some((Token::Csi(csi), self.span));
+                }
+                if self.state == State::Ground
+                    && let boxes @ [_, ..] = leading_boxes(rest)
+                {
+                    *at += size_of_val(boxes);
+                    return Some((Token::Boxes(boxes), self.span));
                 }
                 if let length @ 1.. = self.body_length(rest) {
                     self.collect(&rest[..length]);
@@ -262,6 +270,16 @@ fn is_printable(byte: u8) -> bool {
     (0x20..0x7f).contains(&byte)
 }
 
+fn leading_boxes(bytes: &[u8]) -> &[[u8; 3]] {
+    let (triples, _) = bytes.as_chunks();
+    &triples[..triples.iter().take_while(|it| matches!(it, [0xe2, 0x94 | 0x95, 0x80..0xc0])).count()]
+}
+
+/// One of [`Token::Boxes`].
+pub fn box_char([_, high, low]: [u8; 3]) -> char {
+    char::from_u32(0x2500 | u32::from(high & 1) << 6 | u32::from(low & 0x3f)).unwrap_or_default()
+}
+
 /// How many of the first bytes are printable ASCII, found eight at a time.
 #[inline]
 pub fn printable_length(bytes: &[u8]) -> usize {
@@ -276,4 +294,17 @@ pub fn printable_length(bytes: &[u8]) -> usize {
         }
     }
     words.len() * 8 + tail.iter().take_while(|&&byte| is_printable(byte)).count()
+}
+
+#[test]
+fn every_box_character_is_decoded_and_is_as_plain_as_ascii() {
+    use persist_history::row::Content;
+    use persist_history::width::{Doubt, doubt};
+    for ch in '\u{24ff}'..='\u{2580}' {
+        let text = ch.to_string();
+        let found: Vec<char> = leading_boxes(text.as_bytes()).iter().copied().map(box_char).collect();
+        assert_eq!(found, Vec::from_iter(('\u{2500}'..'\u{2580}').contains(&ch).then_some(ch)));
+        let needs_stand_in = crate::grid::vt100_stand_in(&Content::Char(ch), 1).is_some();
+        assert!(found.is_empty() || doubt(ch) != Doubt::Disputed && !needs_stand_in, "{ch}");
+    }
 }

@@ -53,7 +53,7 @@ impl Script {
         let (mut parser, mut at) = (Parser::default(), 0);
         while let Some((token, span)) = parser.next(&bytes, &mut at) {
             let is_drawing = match &token {
-                Token::Ascii(_) | Token::Char(_) => true,
+                Token::Ascii(_) | Token::Boxes(_) | Token::Char(_) => true,
                 Token::Csi(csi) => csi.prefix.is_none() && b"@CDGKPXmq".contains(&csi.action),
                 Token::Osc(body) => body.starts_with("8;"),
                 _ => false,
@@ -83,10 +83,11 @@ impl Script {
         self.x = x;
     }
 
-    pub fn print_ascii(&mut self, text: &[u8], style: &Style) {
+    /// `text` takes `columns`, one for each character.
+    pub fn print_narrow(&mut self, text: &[u8], style: &Style, columns: usize) {
         self.pen.change_to(style, &mut self.bytes);
         self.bytes.extend_from_slice(text);
-        self.x += text.len();
+        self.x += columns;
     }
 
     pub fn print(&mut self, content: &Content, style: &Style, columns: usize) {

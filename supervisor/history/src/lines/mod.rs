@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 /// Records are sealed at this size, which compresses to about 4 KB.
 const BLOCK_BYTES: usize = 12 * 1024;
 /// Up to this much stays uncompressed until `compact`, so a flood compresses nothing that it will drop.
-const MAX_UNPACKED: usize = 2 << 20;
+const MAX_UNPACKED: usize = 8 << 20;
 
 /// How many lines are kept. `bytes` counts text and colours before compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

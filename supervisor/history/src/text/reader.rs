@@ -120,6 +120,7 @@ impl<'a> Reader<'a> {
         let mut above = count.saturating_sub(live.len() as u64);
         while count >= live.len() as u64
             && count > 0
+            && above < u64::MAX
             && let Some(before) = self.history.shown_record(above + 1).filter(|it| record::is_continued(it))
             && let Some(left) = reach.checked_sub(before.len())
         {

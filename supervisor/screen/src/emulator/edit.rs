@@ -137,12 +137,11 @@ impl Emulator {
             self.log_screen();
         }
         let screen = &mut self.screen;
-        let letters = vec![b'E'; screen.cols];
         // The pattern takes from the pen what a saved cursor does.
         let mut style = Style::default();
         style.restore(&self.pen);
         for y in screen.y..screen.rows {
-            screen.grid.write(0, y, &letters, &style);
+            screen.grid.write(0, y, std::iter::repeat_n('E', screen.cols), &style);
             screen.grid.set_wrapped(y, false);
         }
     }

@@ -113,11 +113,12 @@ impl Emulator {
     pub fn perform(&mut self, token: Token, span: Span) {
         let mut reply = None;
         let was_addressed = std::mem::take(&mut self.just_addressed);
-        if matches!(token, Token::Ascii(_) | Token::Char(_)) {
+        if matches!(token, Token::Ascii(_) | Token::Boxes(_) | Token::Char(_)) {
             self.before_change();
         }
         match token {
             Token::Ascii(text) => return self.print_ascii(text),
+            Token::Boxes(text) => return self.print_narrow(text, parser::box_char),
             Token::Char(ch) => return self.print_char(ch),
             Token::Control(byte) => self.control(byte),
             Token::Escape(b"Z") => reply = Some(String::new()),

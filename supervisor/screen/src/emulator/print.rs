@@ -11,21 +11,30 @@ use crate::modes::{AUTOWRAP, ORIGIN, REVERSE_WRAP};
 const MAX_REPEAT: usize = 4096;
 
 impl Emulator {
-    pub fn print_ascii(&mut self, mut text: &[u8]) {
+    pub fn print_ascii(&mut self, text: &[u8]) {
         let charset = self.charsets.active;
         if !charset.is_ascii() {
             return text.iter().for_each(|&byte| self.print(Content::Char(charset.map(byte))));
         }
+        self.print_narrow(text.as_chunks().0, |[byte]| byte.into());
+    }
+
+    /// For characters of `N` bytes that take one column, and whose width is not disputed.
+    pub(super) fn print_narrow<const N: usize>(
+        &mut self,
+        mut text: &[[u8; N]],
+        decode: impl Fn([u8; N]) -> char,
+    ) {
         while !text.is_empty() {
             if self.screen.x == self.screen.cols && !self.wrap() {
                 text = &text[text.len() - 1..];
             }
             let (head, rest) = text.split_at(text.len().min(self.screen.cols - self.screen.x));
             if let Some(script) = self.screen.script_for_edit(Doubt::None) {
-                script.print_ascii(head, &self.pen);
+                script.print_narrow(head.as_flattened(), &self.pen, head.len());
             }
             let x = self.make_room(head.len());
-            self.screen.grid.write(x, self.screen.y, head, &self.pen);
+            self.screen.grid.write(x, self.screen.y, head.iter().copied().map(&decode), &self.pen);
             text = rest;
         }
     }

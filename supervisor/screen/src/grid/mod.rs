@@ -208,9 +208,9 @@ impl Grid {
         self.meta[y].marks.clear();
     }
 
-    /// Writes printable ASCII that fits in the row.
-    pub fn write(&mut self, x: usize, y: usize, text: &[u8], style: &Style) {
-        self.print(x, y, text.iter().map(|&byte| Glyph::Char(byte.into())), &Content::Blank, style);
+    /// Writes narrow characters that fit in the row, and need no stand-in.
+    pub fn write(&mut self, x: usize, y: usize, text: impl ExactSizeIterator<Item = char>, style: &Style) {
+        self.print(x, y, text.map(Glyph::Char), &Content::Blank, style);
     }
 
     /// Writes one character or cluster that fits in the row.
