@@ -8,5 +8,9 @@ fn main() {
     for program in ["persist", "persistd"] {
         println!("cargo::rustc-link-arg-bin={program}=-no-pie");
     }
+    // The unwinder, which would otherwise be one more library to load.
+    if std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|env| env == "gnu") {
+        println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
+    }
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -54,6 +54,8 @@ fn main() -> ExitCode {
     }
 }
 
+/// Inlined, it would put the supervisor's large frame on the stack of every holder.
+#[inline(never)]
 fn run(launcher: Launcher, daemon: impl FnOnce(Paths, u32) -> Result<()>) -> ExitCode {
     // Run through /proc/self/exe, we would be called "exe".
     _ = rustix::thread::set_name(c"persistd");

@@ -17,13 +17,14 @@ mod tab_input;
 mod table;
 mod tour;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use persist_client::Client;
 use persist_model::{FaultKind, Result};
 
-use crate::commands::Command;
+use crate::commands::{Command, boxed};
 use crate::output::Output;
 use crate::runtime::block_on;
 
@@ -77,16 +78,17 @@ fn conclude(run: fn() -> Result<u8>) -> ExitCode {
 fn run() -> Result<u8> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     if let Some(rights) = guest::limited_rights()? {
-        return block_on(guest::run(Cli::parse(), rights));
+        return block_on(boxed(|| guest::run(Cli::parse(), rights)));
     }
     let cli = match (commands::tmux::Tmux::from_arguments(), remote::split(&arguments)) {
         (Some(tmux), _) => {
             Cli { json: false, no_pager: false, host: None, command: Some(Command::Tmux(tmux)) }
         }
         (None, Some((host, rest))) => {
-            return block_on(remote::run(&Client::new("cli", output::notice)?, host.try_into()?, rest));
+            let (client, host) = (Client::new("cli", output::notice)?, host.try_into()?);
+            return block_on(boxed(|| remote::run(&client, host, rest)));
         }
-        (None, None) => commands::shell::stand_in_for_shell(&arguments).map(|()| Cli::parse())?,
+        (None, None) => commands::shell::stand_in_for_shell(&arguments).map(|()| parse(&arguments))?,
     };
     // `--host` came too late to be forwarded, and a command meant for another machine must not run here.
     if let Some(host) = cli.host {
@@ -97,4 +99,15 @@ fn run() -> Result<u8> {
     }
     let client = Client::new("cli", output::notice)?;
     block_on(cli.command.unwrap_or_default().run(&client, Output { json: cli.json }, Cli::command))
+}
+
+/// clap copies the global options into every subcommand, which costs a tenth of a command's time. So a line is first
+/// tried on its own subcommand alone. Help and errors come from the whole.
+fn parse(arguments: &[OsString]) -> Cli {
+    let whole = Cli::command();
+    let alone = arguments.first().and_then(|name| whole.find_subcommand(name)).and_then(|only| {
+        let part = clap::Command::new("persist").args(whole.get_arguments()).subcommand(only);
+        Cli::from_arg_matches(&part.try_get_matches().ok()?).ok()
+    });
+    alone.unwrap_or_else(Cli::parse)
 }

@@ -1,6 +1,7 @@
 //! One call of `tmux`: its copy of the server, the lease under which it may change that, and running its commands.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use futures_util::future::join_all;
 use persist_client::layout::{Lease, process_id};
@@ -69,8 +70,8 @@ pub struct Call<'a> {
     pub status: u8,
     lease: Option<Lease>,
     /// The server as it was leased, and as it was after the last command.
-    leased: Server,
-    noted: Server,
+    leased: Rc<Server>,
+    noted: Rc<Server>,
     /// Printed once the lease is given up, since the reader may be slow, and may act on it at once.
     printed: Vec<Result<Vec<u8>, String>>,
     /// The sessions of the panes that commands have removed. The caller's own goes last, as it ends this process.
@@ -93,8 +94,8 @@ impl<'a> Call<'a> {
             control: None,
             status: 0,
             lease: None,
-            leased: Server::default(),
-            noted: Server::default(),
+            leased: Rc::default(),
+            noted: Rc::default(),
             printed: Vec::new(),
             doomed: Vec::new(),
             own_doom: None,
@@ -107,9 +108,12 @@ impl<'a> Call<'a> {
         self.lease = Some(lease);
         let Some(server) = servers.pop() else { return Ok(false) };
         self.take(server, sessions);
-        self.leased = self.server.clone();
-        self.notices.append(&mut self.server.pending);
-        self.noted = self.server.clone();
+        self.leased = Rc::new(self.server.clone());
+        self.noted = Rc::clone(&self.leased);
+        if !self.server.pending.is_empty() {
+            self.notices.append(&mut self.server.pending);
+            Rc::make_mut(&mut self.noted).pending.clear();
+        }
         Ok(true)
     }
 
@@ -141,7 +145,7 @@ impl<'a> Call<'a> {
 
     async fn save(&mut self) -> Result<()> {
         self.note_changes();
-        let saved = match self.lease.take().filter(|_| self.server != self.leased) {
+        let saved = match self.lease.take().filter(|_| self.server != *self.leased) {
             Some(lease) => self.save_changes(lease).await,
             None => Ok(()),
         };
@@ -225,7 +229,7 @@ impl<'a> Call<'a> {
 
     /// Works out what follows from the changes that have been made since the last time.
     fn note_changes(&mut self) {
-        if self.lease.is_none() || self.server == self.noted {
+        if self.lease.is_none() || self.server == *self.noted {
             return;
         }
         share_windows_in_groups(&mut self.server, &self.noted);
@@ -245,7 +249,7 @@ impl<'a> Call<'a> {
         let kept: BTreeSet<SessionId> = self.server.persist_sessions().collect();
         let removed = self.noted.persist_sessions().filter(|id| !kept.contains(id));
         self.doomed.extend(removed.filter_map(|id| Some(self.programs.remove(&id)?.summary)));
-        self.noted = self.server.clone();
+        self.noted = Rc::new(self.server.clone());
     }
 
     /// A command that fails ends its line.

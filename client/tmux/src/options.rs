@@ -1,5 +1,8 @@
 //! tmux's options and hooks: which there are, what they may be, and which value applies where.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use persist_client::os;
 use persist_model::Result;
 use persist_model::layout::{Options, Place, Server, Value};
@@ -99,10 +102,10 @@ pub fn split_index(name: &str) -> Option<(&str, Option<u32>)> {
 
 impl Definition {
     pub fn find(name: &str) -> Option<Self> {
-        static ALL: std::sync::LazyLock<Vec<Definition>> =
-            std::sync::LazyLock::new(|| definitions().collect());
+        static ALL: LazyLock<HashMap<&str, Definition>> =
+            LazyLock::new(|| definitions().map(|definition| (definition.name, definition)).collect());
         // Each variable of a format is first looked for here, and most have an underscore, which no option has.
-        ALL.iter().take_while(|_| !name.contains('_')).find(|definition| definition.name == name).copied()
+        if name.contains('_') { None } else { ALL.get(name).copied() }
     }
 
     pub fn is_array(self) -> bool {

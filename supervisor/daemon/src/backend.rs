@@ -1,5 +1,6 @@
 //! Everything in which the two launchers differ, for the supervisor.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -114,15 +115,16 @@ impl Backend {
         }
     }
 
-    /// Ends what any of a session's runs left behind, under nohup for one.
+    /// Ends what any of a session's runs left behind, under nohup for one. `others` are no part of it.
     pub async fn sweep(
         &self,
         record: &Record,
+        others: &BTreeSet<u32>,
         mut timeout: impl FnMut(Vec<NamedProcess>) -> Duration,
     ) -> Survivors {
         let mut survivors = Survivors::default();
         if record.instance().is_none() {
-            survivors.add(Group::Leftovers(record.id).end(None, &mut timeout).await);
+            survivors.add(Group::Leftovers { id: record.id, others }.end(None, &mut timeout).await);
         }
         if self.units.is_some()
             && let Some(manager) = Manager::connect(&self.paths).await.or_debug("looking for scopes")

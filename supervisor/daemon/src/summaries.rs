@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use persist_model::holder::{Request, Response};
 use persist_model::supervisor::Summary;
-use persist_model::{Environment, Record, Result, SessionId};
+use persist_model::{Record, Result, SessionId};
 use tokio::time::timeout;
 
 use crate::holder::CallError;
@@ -37,7 +37,8 @@ pub fn plain(services: &Services, Entry { record, progress, .. }: Entry) -> Summ
 /// The summary with the facts that the holder pushed last, if it has pushed any.
 pub fn as_pushed(services: &Services, mut entry: Entry) -> Summary {
     let live = entry.progress.facts.take().filter(|_| entry.record.status.state.is_live());
-    drop_environment(&mut entry.record);
+    drop_inherited(&mut entry.record);
+    entry.progress.awaited.extend(live.iter().flat_map(|live| live.awaited.clone()));
     Summary { live, ..plain(services, entry) }
 }
 
@@ -50,23 +51,29 @@ pub async fn describe(services: &Services, id: SessionId, facts: Facts) -> Resul
 pub async fn list(services: &Services, facts: Option<Facts>) -> (Vec<Summary>, u64) {
     // A new session exists only once its first launch has succeeded.
     let exists = |entry: &Entry| entry.record.status.runs > 0 || !entry.progress.starting;
-    let mut entries = services.registry.select(|entry| exists(entry).then(|| entry.clone()));
-    entries.sort_by(|a, b| a.record.name.cmp(&b.record.name));
-    let cursor = services.registry.cursor();
-    let summarise = async |mut entry: Entry| match facts {
-        Some(facts) => with_facts(services, entry, facts, LIST_TIMEOUT).await,
-        None => {
-            drop_environment(&mut entry.record);
-            plain(services, entry)
+    let mut sessions = Vec::with_capacity(services.registry.count());
+    let asks = services.registry.select(|entry| {
+        if !exists(entry) {
+            return None;
         }
-    };
-    (join_all(entries.into_iter().map(summarise)).await, cursor)
+        let mut entry = entry.clone();
+        entry.progress.facts.take_if(|_| !matches!(facts, Some(Facts::Pushed)));
+        match facts.filter(|_| entry.progress.facts.is_none() && entry.record.status.state.is_live()) {
+            Some(facts) => return Some(Box::pin(with_facts(services, entry, facts, LIST_TIMEOUT))),
+            None => sessions.push(as_pushed(services, entry)),
+        }
+        None
+    });
+    let cursor = services.registry.cursor();
+    sessions.extend(join_all(asks).await);
+    sessions.sort_by_cached_key(|summary| summary.record.name.clone());
+    (sessions, cursor)
 }
 
 /// The state stays the registry's, whatever the holder says, so that it agrees with the event log.
 async fn with_facts(services: &Services, mut entry: Entry, facts: Facts, limit: Duration) -> Summary {
     let (holder, pushed) = (entry.progress.holder.take(), entry.progress.facts.take());
-    drop_environment(&mut entry.record);
+    drop_inherited(&mut entry.record);
     let mut summary = plain(services, entry);
     let Record { id, name, status: known, .. } = &mut summary.record;
     if !known.state.is_live() {
@@ -96,11 +103,12 @@ async fn with_facts(services: &Services, mut entry: Entry, facts: Facts, limit: 
     summary
 }
 
-fn drop_environment(record: &mut Record) {
+/// What a session inherits is most of its record, and no listing shows it.
+fn drop_inherited(record: &mut Record) {
     let launch = &mut record.spec.launch;
     // A caller can then still tell which secrets are missing.
     launch.unstored = launch.missing_secrets().cloned().collect();
-    launch.env = Environment::default();
+    (launch.env, launch.rlimits, launch.terminal) = Default::default();
 }
 
 pub fn warnings(Services { paths, registry, .. }: &Services) -> Vec<String> {

@@ -124,7 +124,9 @@ impl ProcessScope {
                 Group::Scope(&Manager::connect(paths).await?, name).end(leader, timeout).await
             }
             Kind::Descendants => Group::Descendants.end(leader, timeout).await,
-            Kind::Marked(session) => Group::Leftovers(*session).end(leader, timeout).await,
+            Kind::Marked(session) => {
+                Group::Leftovers { id: *session, others: &Default::default() }.end(leader, timeout).await
+            }
         })
     }
 }

@@ -210,7 +210,7 @@ impl From<SessionId> for Target {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
-    /// Its environment comes only in answer to `Find`.
+    /// Its environment, resource limits and terminal settings come only in answer to `Find`.
     pub record: Record,
     /// `None` if the session has ended, or its holder was not asked or did not answer.
     pub live: Option<Live>,

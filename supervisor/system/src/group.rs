@@ -23,7 +23,11 @@ pub enum Group<'a> {
     /// Everything below this process, which is a subreaper.
     Descendants,
     /// What a `direct` session left running after its holder went, found by the environment that it inherited.
-    Leftovers(SessionId),
+    /// Reading that takes time, so the processes that are known to be other sessions' are passed over.
+    Leftovers {
+        id: SessionId,
+        others: &'a BTreeSet<u32>,
+    },
 }
 
 impl Group<'_> {
@@ -51,7 +55,7 @@ impl Group<'_> {
         let pids = match self {
             Self::Scope(manager, scope) => manager.processes(scope).await,
             Self::Descendants => return process::descendants(std::process::id()),
-            Self::Leftovers(id) => process::marked(&format!("{SESSION_ID_VAR}={id}")),
+            Self::Leftovers { id, others } => process::marked(&format!("{SESSION_ID_VAR}={id}"), others),
         };
         pids.into_iter().filter_map(Process::find).collect()
     }

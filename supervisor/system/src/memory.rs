@@ -5,6 +5,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 
 const LARGE: usize = 128 << 10;
+/// More free memory than this, at the end of the heap, is given back at once.
+const KEPT: i32 = 8 << 20;
 
 /// The system's allocator, but a large zeroed block is not resident until it is used. sled has about a hundred
 /// tables of 512 KB that stay nearly empty.
@@ -41,12 +43,14 @@ unsafe impl GlobalAlloc for LazyZeroAlloc {
     }
 }
 
-/// Has glibc keep one heap for all threads, and give a large block back as soon as it is freed.
+/// Has glibc keep one heap for all threads, and use freed memory again until [`release`]. Fresh pages for each long
+/// list, each batch of a flood and each commit would cost a fifth of their time.
 pub fn configure() {
     #[cfg(target_env = "gnu")]
     // SAFETY: mallopt has no preconditions.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE as i32);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, KEPT / 2);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT);
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }

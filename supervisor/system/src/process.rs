@@ -1,6 +1,6 @@
 //! Processes, as `/proc` shows them. Any of them may vanish between two looks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
@@ -239,13 +239,13 @@ pub fn descendants(root: u32) -> Vec<Process> {
     found
 }
 
-/// The processes that were started with `entry` (`NAME=value`) in their environment.
-pub fn marked(entry: &str) -> Vec<u32> {
+/// The processes that were started with `entry` (`NAME=value`) in their environment, besides `others`.
+pub fn marked(entry: &str, others: &BTreeSet<u32>) -> Vec<u32> {
     let has_mark = |pid: &u32| {
         let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         environment.split(|&byte| byte == 0).any(|found| found == entry.as_bytes())
     };
-    numbered("/proc").filter(has_mark).collect()
+    numbered("/proc").filter(|pid| !others.contains(pid)).filter(has_mark).collect()
 }
 
 /// The value that a process was started with.

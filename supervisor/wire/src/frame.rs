@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 /// Room for a checkpoint of the largest history that can be configured.
 pub const MAX_FRAME: usize = 256 << 20;
 const HEADER: usize = 4;
+/// A longer message is measured first, and then encoded again.
+const USUAL_ROOM: usize = 1 << 20;
 
 /// The body of a frame. Stored records are encoded the same way.
 pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
@@ -43,23 +45,40 @@ pub fn from_checked_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
-    let doing = "cannot encode a message";
-    // Measured first: a buffer that grew by doubling would leave behind as much again as a checkpoint takes.
-    let mut length = Length(0);
-    rmp_serde::encode::write_named(&mut length, message).context(doing)?;
-    let mut frame = Vec::with_capacity(HEADER + within(length.0, MAX_FRAME)?);
-    frame.extend((length.0 as u32).to_be_bytes());
-    rmp_serde::encode::write_named(&mut frame, message).context(doing)?;
+    let write = |frame, room| {
+        let mut draft = Draft { frame, length: 0, room };
+        rmp_serde::encode::write_named(&mut draft, message).context("cannot encode a message").map(|()| draft)
+    };
+    let Draft { mut frame, length, room } = write(vec![0; HEADER], USUAL_ROOM)?;
+    // A buffer that grew by doubling would leave behind as much again as a checkpoint takes.
+    if length > room {
+        frame.truncate(HEADER);
+        frame.reserve_exact(within(length, MAX_FRAME)?);
+        frame = write(frame, length)?.frame;
+    }
+    frame[..HEADER].copy_from_slice(&(length as u32).to_be_bytes());
     Ok(frame)
 }
 
-/// Counts what is written to it.
-struct Length(usize);
+/// Counts all that is written to it, and keeps it while there is room.
+struct Draft {
+    frame: Vec<u8>,
+    length: usize,
+    room: usize,
+}
 
-impl io::Write for Length {
+impl io::Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 += bytes.len();
-        Ok(bytes.len())
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.length += bytes.len();
+        if self.length <= self.room {
+            self.frame.extend_from_slice(bytes);
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

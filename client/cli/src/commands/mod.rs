@@ -1,4 +1,4 @@
-//! The subcommands. Each returns the process's exit status.
+//! The subcommands.
 
 mod adopt;
 mod agent;
@@ -32,7 +32,11 @@ mod top;
 mod wait;
 mod web;
 
+use std::future::ready;
+
 use clap::Subcommand;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use persist_client::Client;
 use persist_model::Result;
 
@@ -160,55 +164,84 @@ impl Default for Command {
 
 impl Command {
     /// `cli` describes the whole command line, for the manual.
-    pub async fn run(self, client: &Client, output: Output, cli: fn() -> clap::Command) -> Result<u8> {
-        let done = match self {
-            Self::Attach(command) => return command.run(client).await,
-            Self::Switch(command) => return command.run(client).await,
-            Self::Shell(command) => return command.run(client).await,
-            Self::Run(command) => return command.run(client, output).await,
-            Self::Search(command) => return command.run(client, output).await,
-            Self::Wait(command) => return command.run(client, output).await,
-            Self::Tmux(command) => return command.run(output).await,
-            Self::Up(command) => return command.run(client, output).await,
-            Self::Top => return top::run(client).await,
-            Self::Doctor => return Ok(doctor::run(client, output).await),
-            Self::Logs(command) => command.run(client, output).await,
-            Self::Config(command) => command.run(client, output),
-            Self::Completions(command) => command.run(),
-            Self::Manual(command) => command.run(cli()),
-            Self::New(command) => command.run(client, output).await,
-            Self::List(command) => command.run(client, output).await,
-            Self::Status(session) => status::run(session, client, output).await,
-            Self::Detach(command) => command.run(client, output).await,
-            Self::Rename(command) => command.run(client, output).await,
-            Self::Start(sessions) => return sessions.run(client, output).await,
+    pub fn run(self, client: &Client, output: Output, cli: fn() -> clap::Command) -> Work<'_> {
+        match self {
+            Self::Attach(command) => boxed(move || command.run(client)),
+            Self::Switch(command) => boxed(move || command.run(client)),
+            Self::Shell(command) => boxed(move || command.run(client)),
+            Self::Run(command) => boxed(move || command.run(client, output)),
+            Self::Search(command) => boxed(move || command.run(client, output)),
+            Self::Wait(command) => boxed(move || command.run(client, output)),
+            Self::Tmux(command) => boxed(move || command.run(output)),
+            Self::Up(command) => boxed(move || command.run(client, output)),
+            Self::Top => boxed(move || top::run(client)),
+            Self::Doctor => boxed(move || doctor::run(client, output).map(Ok)),
+            Self::Logs(command) => boxed(move || command.run(client, output)),
+            Self::Config(command) => boxed(move || ready(command.run(client, output))),
+            Self::Completions(command) => boxed(move || ready(command.run())),
+            Self::Manual(command) => boxed(move || ready(command.run(cli()))),
+            Self::New(command) => boxed(move || command.run(client, output)),
+            Self::List(command) => boxed(move || command.run(client, output)),
+            Self::Status(session) => boxed(move || status::run(session, client, output)),
+            Self::Detach(command) => boxed(move || command.run(client, output)),
+            Self::Rename(command) => boxed(move || command.run(client, output)),
+            Self::Start(sessions) => boxed(move || sessions.run(client, output)),
             Self::Stop(sessions) => {
-                return sessions.each(client, output, async |record| client.stop(record).await).await;
+                boxed(move || sessions.each(client, output, async |record| client.stop(record).await))
             }
-            Self::Restart(session) => manage::restart(session, client, output).await,
+            Self::Restart(session) => boxed(move || manage::restart(session, client, output)),
             Self::Kill(sessions) => {
-                return sessions.each(client, output, async |record| client.kill(record).await).await;
+                boxed(move || sessions.each(client, output, async |record| client.kill(record).await))
             }
-            Self::Enable(session) => manage::declare(session, true, client, output).await,
-            Self::Disable(session) => manage::declare(session, false, client, output).await,
-            Self::Set(command) => command.run(client, output).await,
-            Self::Clear(command) => command.run(client, output).await,
-            Self::Prune(command) => command.run(client, output).await,
-            Self::Adopt(command) => command.run(client, output).await,
-            Self::Down => project::down(client, output).await,
-            Self::Send(command) => command.run(client, output).await,
-            Self::Answer(command) => command.run(client, output).await,
-            Self::Report(command) => command.run(client).await,
-            Self::Link(command) => command.run(client).await,
-            Self::Remote(command) => command.run(client, output).await,
-            Self::Relay(command) => command.run(client, output),
-            Self::Keys(command) => command.run(client, output).await,
-            Self::Read(command) => command.run(client, output).await,
-            Self::Commands(command) => command.run(client, output).await,
-            Self::Events(command) => command.run(client).await,
-            Self::Mcp(_) | Self::Web(_) | Self::Notifier(_) => crate::servers::hand_over(),
-            Self::Setup(command) => command.run(client, output).await,
-        };
-        done.map(|()| 0)
+            Self::Enable(session) => boxed(move || manage::declare(session, true, client, output)),
+            Self::Disable(session) => boxed(move || manage::declare(session, false, client, output)),
+            Self::Set(command) => boxed(move || command.run(client, output)),
+            Self::Clear(command) => boxed(move || command.run(client, output)),
+            Self::Prune(command) => boxed(move || command.run(client, output)),
+            Self::Adopt(command) => boxed(move || command.run(client, output)),
+            Self::Down => boxed(move || project::down(client, output)),
+            Self::Send(command) => boxed(move || command.run(client, output)),
+            Self::Answer(command) => boxed(move || command.run(client, output)),
+            Self::Report(command) => boxed(move || command.run(client)),
+            Self::Link(command) => boxed(move || command.run(client)),
+            Self::Remote(command) => boxed(move || command.run(client, output)),
+            Self::Relay(command) => boxed(move || ready(command.run(client, output))),
+            Self::Keys(command) => boxed(move || command.run(client, output)),
+            Self::Read(command) => boxed(move || command.run(client, output)),
+            Self::Commands(command) => boxed(move || command.run(client, output)),
+            Self::Events(command) => boxed(move || command.run(client)),
+            Self::Mcp(_) | Self::Web(_) | Self::Notifier(_) => boxed(|| ready(crate::servers::hand_over())),
+            Self::Setup(command) => boxed(move || command.run(client, output)),
+        }
+    }
+}
+
+/// A command under way, which gives the exit status.
+pub type Work<'a> = LocalBoxFuture<'a, Result<u8>>;
+
+/// Makes a future in a frame of its own. In one frame for all commands, each would touch as much stack as the
+/// largest needs, which costs a tenth of its time.
+#[inline(never)]
+pub fn boxed<'a, F, T>(start: impl FnOnce() -> F) -> Work<'a>
+where
+    F: Future<Output = Result<T>> + 'a,
+    T: Status + 'a,
+{
+    Box::pin(start().map(|outcome| outcome.map(T::status)))
+}
+
+pub trait Status {
+    fn status(self) -> u8;
+}
+
+impl Status for u8 {
+    fn status(self) -> u8 {
+        self
+    }
+}
+
+impl Status for () {
+    fn status(self) -> u8 {
+        0
     }
 }

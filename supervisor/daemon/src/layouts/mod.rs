@@ -44,6 +44,8 @@ struct State {
     spent: BTreeSet<SessionId>,
     /// The panes' programs, as they were at the last look.
     programs: Programs,
+    /// The servers have been brought into line with those, and not changed since.
+    is_settled: bool,
     /// What each holder was last asked for, and in which run, so that it is asked once.
     sizes: BTreeMap<SessionId, (u32, Size)>,
 }
@@ -69,6 +71,7 @@ impl Layouts {
         let mut state = self.state.lock().await;
         let outcome = work.await;
         let store = self.services.registry.store();
+        state.is_settled = false;
         (state.servers, state.spent) = (store.servers().await?, store.spent_panes().await?);
         outcome
     }
@@ -127,6 +130,7 @@ impl Layouts {
         let replaced = state.servers.extract_if(.., |old| old.socket == server.socket).next();
         self.store(replaced.as_ref(), &server, contents);
         state.servers.push(*server);
+        state.is_settled = false;
         self.settle(&mut state).await;
         drop(state);
         self.services.registry.commit_if_changed().await.or_debug("saving tmux's windows");
@@ -144,6 +148,11 @@ impl Layouts {
             wanted.contains(&entry.record.id).then(|| (entry.record.id, PaneFacts::of(entry)))
         });
         let programs: Programs = programs.into_iter().collect();
+        if state.is_settled && programs == state.programs && !state.servers.iter().any(settle::has_processes)
+        {
+            return;
+        }
+        state.is_settled = true;
         for server in &mut state.servers {
             let before = server.clone();
             for id in settle::settle(server, &programs) {
@@ -151,6 +160,7 @@ impl Layouts {
                 registry.change_store(|changes| changes.spent_pane(id, true));
             }
             if *server != before || server.is_finished() {
+                state.is_settled = false;
                 self.store(Some(&before), server, Contents::new());
             }
             if server.pending.len() > before.pending.len() {
@@ -213,6 +223,7 @@ impl Layouts {
             let rules = Prune { only: Some(id), ..Prune::default() };
             self.sessions.run(id, Command::Prune(rules)).await.or_debug("removing a pane that has exited");
             self.services.registry.change_store(|changes| changes.spent_pane(id, false));
+            drop(self.services.registry.commit());
         }
     }
 

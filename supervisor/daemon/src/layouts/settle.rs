@@ -78,6 +78,14 @@ fn remains(server: &Server, place: Place, program: &PaneFacts) -> bool {
     }
 }
 
+/// Whether it refers to processes whose end no session reports.
+pub fn has_processes(server: &Server) -> bool {
+    !server.clients.is_empty()
+        || server.starter.is_some()
+        || !server.channels.is_empty()
+        || server.panes.values().any(|pane| pane.pipe.is_some())
+}
+
 fn forget_ended_processes(server: &mut Server) {
     let lives = |id: &ProcessId| Process::find(id.pid).is_some_and(|process| process.started == id.started);
     server.clients.retain(|client| lives(&client.process));
@@ -104,17 +112,17 @@ fn follow_viewers(server: &mut Server, programs: &Programs) {
 
 /// The windows that a front end would show differently, each with the session of its active pane.
 pub fn changed_windows(before: Option<&Server>, server: &Server) -> BTreeMap<Id, SessionId> {
-    let looks = |server: &Server| -> Vec<_> {
+    let looks = |server: &Server| -> BTreeMap<_, _> {
         let look = |place: Place| {
             let (session, window) = (&server.sessions[&place.session], &server.windows[&place.window]);
             let names = (session.name.clone(), window.name.clone(), server.panes[&place.pane].title.clone());
             let focus = (session.active() == place.index, window.active(), session.popup);
-            (place, names, focus, server.rect(place), server.colour(place.pane).map(str::to_owned))
+            (place, (names, focus, server.rect(place), server.colour(place.pane).map(str::to_owned)))
         };
         server.places().into_iter().map(look).collect()
     };
     let were = before.map(looks).unwrap_or_default();
-    let changed =
-        looks(server).into_iter().filter(|look| !were.contains(look)).map(|(place, ..)| place.window);
+    let changed = looks(server).into_iter().filter(|(place, look)| were.get(place) != Some(look));
+    let changed = changed.map(|(place, _)| place.window);
     changed.map(|window| (window, server.panes[&server.windows[&window].active()].session)).collect()
 }

@@ -18,7 +18,7 @@ use super::message::{Command, Mailbox, Message, Outcome};
 use super::rules;
 use super::tracker::{Event, Tracker};
 use crate::holder::{CallError, HolderProcess};
-use crate::registry::{START_TIMEOUT, Slot, late_start, removed};
+use crate::registry::{Entry, START_TIMEOUT, Slot, late_start, removed};
 use crate::services::Services;
 use crate::summaries::{self, Facts};
 use crate::trace::{self, OrDebug};
@@ -309,7 +309,12 @@ impl Owner {
             slot.publish(|progress| progress.awaited = awaited);
             record.spec.stop_timeout.min(if *hurry.borrow() { Spec::KILL_TIMEOUT } else { Duration::MAX })
         };
-        let survivors = self.wait_for(services.backend.sweep(&record, allowed)).await;
+        let others = services.registry.select(|Entry { record: other, progress, .. }| {
+            let is_followed = other.id != record.id && progress.facts.is_some();
+            Some([other.status.pid?, other.place.as_ref()?.holder_pid]).filter(|_| is_followed)
+        });
+        let others = others.into_iter().flatten().collect();
+        let survivors = self.wait_for(services.backend.sweep(&record, &others, allowed)).await;
         slot.publish(|progress| progress.awaited.clear());
         slot.update(|Record { status, .. }| {
             let Survivors { spared, unkillable } = &mut status.survivors;

@@ -105,27 +105,32 @@ impl Worker {
 
     /// `own` leads to `jobs`, for the helper's answer.
     pub fn run(mut self, jobs: Receiver<Job>, own: &mpsc::Sender<Job>) {
-        let turn = self.turn.clone();
+        let (turn, mut release_at) = (self.turn.clone(), Some(Instant::now()));
         loop {
+            if release_at.take_if(|due| *due <= Instant::now()).is_some() {
+                memory::release();
+            }
             let scrub_at = self.scrub_at.filter(|_| self.fault.is_none() && !self.has_helper);
             let first = match scrub_at {
                 Some(due) if due <= Instant::now() => Err(RecvTimeoutError::Timeout),
                 Some(due) => jobs.recv_timeout(due - Instant::now()),
                 None if self.is_bloated(true) => jobs.recv_timeout(IDLE),
+                None if release_at.is_some() => jobs.recv_timeout(IDLE),
                 None => jobs.recv().map_err(Into::into),
             };
             let _turn = turn.take();
             match first {
                 Ok(first) => self.work([first].into_iter().chain(jobs.try_iter())),
                 Err(RecvTimeoutError::Timeout) if scrub_at.is_some() => self.start_scrub(own),
-                Err(RecvTimeoutError::Timeout) => self.reopen(),
+                Err(RecvTimeoutError::Timeout) if self.is_bloated(true) => self.reopen(),
+                Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             if self.is_bloated(false) {
                 self.reopen();
             }
             self.start_compaction(own);
-            memory::release();
+            release_at.get_or_insert(Instant::now() + IDLE);
         }
     }
 

@@ -4,7 +4,7 @@ use super::{Cell, Id, Link, Options, Pane, Rect, Server, Session, Window};
 use crate::SessionId;
 
 /// A pane, with the window, the link and the session through which it is reached.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Place {
     pub session: Id,
     pub index: u32,
