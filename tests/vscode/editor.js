@@ -183,7 +183,9 @@ export class Editor {
     const endings = [];
     let turn = 0;
     return eventually(`a tab with ${pattern}`, async () => {
-      const index = turn++ % (await this.tabs.count());
+      const count = await this.tabs.count();
+      assert.ok(count > 0, "there is no tab");
+      const index = turn++ % count;
       await this.tabs.nth(index).click();
       await this.focus();
       const text = await this.text();
