@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use persist_log::Log;
 use persist_model::{Context, FaultKind, Record, Result, Timestamp};
 pub use persist_transcript::{Found, NumberedLine, Pattern};
@@ -17,6 +18,8 @@ use crate::{Client, conversation};
 
 /// One frozen holder must not hold up a search of all sessions.
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many sessions are asked for their screens at once.
+const BATCH: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -89,34 +92,18 @@ impl Client {
             within.map(|within| Timestamp(Timestamp::now().0.saturating_sub(within.as_millis() as u64)));
         let search = Search { pattern, context, since, skip_cleared: self.view.hide_private };
         let mut gaps = Vec::new();
-        for record in if sessions.is_empty() { self.records().await? } else { sessions } {
-            let name = record.name.clone();
-            let (mut transcript, log) = match self.open_for_search(&record).await {
-                Ok(opened) => opened,
-                // It was removed meanwhile.
-                Err(fault) if fault.kind == FaultKind::NotFound => continue,
-                Err(fault) => {
-                    gaps.push(format!("'{name}' was not searched: {fault}"));
-                    continue;
-                }
-            };
-            let search = search.clone();
+        let sessions = if sessions.is_empty() { self.records().await? } else { sessions };
+        for batch in sessions.chunks(BATCH) {
+            let opened = join_all(batch.iter().map(|record| self.open_for_search(record))).await;
+            let (search, batch) = (search.clone(), batch.to_vec());
             let work = move || {
-                let mut take = |found: Found| sink.take(&record, found);
-                let mut all = || {
-                    let has_gap = search.run(&mut transcript, log.as_ref(), &mut take)?;
-                    conversation::search(&record, &search, &mut take).map_continue(|()| has_gap)
-                };
-                (all(), sink)
+                let mut each = |(record, opened)| search_one(&search, record, opened, &mut sink, &mut gaps);
+                (batch.iter().zip(opened).try_for_each(&mut each), sink, gaps)
             };
             let flow;
-            (flow, sink) = spawn_blocking(work).await.context("the search failed")?;
-            match flow {
-                ControlFlow::Break(()) => break,
-                ControlFlow::Continue(true) => {
-                    gaps.push(format!("some of the output of '{name}' is no longer kept"))
-                }
-                ControlFlow::Continue(false) => {}
+            (flow, sink, gaps) = spawn_blocking(work).await.context("the search failed")?;
+            if flow.is_break() {
+                break;
             }
         }
         Ok(Searched { sink, gaps })
@@ -127,4 +114,26 @@ impl Client {
         let copy = timeout(HOLDER_TIMEOUT, self.copy(record)).await.map_err(silent)??;
         Ok((copy.transcript, self.open_log(record)?))
     }
+}
+
+fn search_one(
+    search: &Search,
+    record: &Record,
+    opened: Result<(Transcript, Option<Log>)>,
+    sink: &mut impl Sink,
+    gaps: &mut Vec<String>,
+) -> ControlFlow<()> {
+    let name = &record.name;
+    match opened {
+        Ok((mut transcript, log)) => {
+            let mut take = |found: Found| sink.take(record, found);
+            let has_gap = search.run(&mut transcript, log.as_ref(), &mut take)?;
+            conversation::search(record, search, &mut take)?;
+            gaps.extend(has_gap.then(|| format!("some of the output of '{name}' is no longer kept")));
+        }
+        // It was removed meanwhile.
+        Err(fault) if fault.kind == FaultKind::NotFound => {}
+        Err(fault) => gaps.push(format!("'{name}' was not searched: {fault}")),
+    }
+    ControlFlow::Continue(())
 }

@@ -1,7 +1,8 @@
 //! Going through all of a log's plain text, on several threads.
 
-use std::ops::{ControlFlow, Range};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::Range;
+use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use persist_history::Times;
@@ -39,6 +40,17 @@ impl Log {
         mut take: impl FnMut(T) -> ControlFlow<()>,
     ) -> ControlFlow<(), u64> {
         let segments = &self.segments[..];
+        if segments.len() <= 1 {
+            let mut lines = 0;
+            scan_segments(segments.iter(), end, wanted, new_look(), |message| match message {
+                Message::Found(found) => take(found),
+                Message::End(count) => {
+                    lines = count;
+                    Continue(())
+                }
+            })?;
+            return Continue(lines);
+        }
         let threads =
             thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(segments.len());
         thread::scope(|scope| {
@@ -46,7 +58,8 @@ impl Log {
                 let (sender, results) = sync_channel(QUEUE);
                 let (share, wanted, new_look) =
                     (segments[first..].iter().step_by(threads), &wanted, &new_look);
-                scope.spawn(move || scan_segments(share, end, wanted, new_look(), &sender));
+                let send = move |message| sender.send(message).map_or(Break(()), Continue);
+                scope.spawn(move || scan_segments(share, end, wanted, new_look(), send));
                 results
             };
             let (queues, mut lines): (Vec<_>, u64) = ((0..threads).map(start).collect(), 0);
@@ -61,19 +74,18 @@ impl Log {
                     }
                 }
             }
-            ControlFlow::Continue(lines)
+            Continue(lines)
         })
     }
 }
 
-/// Returns `None` once nobody listens.
 fn scan_segments<'a, T>(
     segments: impl Iterator<Item = &'a Segment>,
     end: u64,
     wanted: impl Fn(&Times) -> bool,
     mut look: impl FnMut(PlainText) -> Option<T>,
-    results: &SyncSender<Message<T>>,
-) -> Option<()> {
+    mut send: impl FnMut(Message<T>) -> ControlFlow<()>,
+) -> ControlFlow<()> {
     let (mut bytes, mut buffer) = (Vec::new(), Vec::new());
     for segment in segments {
         segment.read_into(&mut bytes);
@@ -83,10 +95,10 @@ fn scan_segments<'a, T>(
             count += lines.end - lines.start;
             let text = wanted(&times).then(|| frame.text(&mut buffer)).flatten();
             if let Some(found) = text.and_then(|text| look(PlainText { lines, text, times: &times })) {
-                results.send(Message::Found(found)).ok()?;
+                send(Message::Found(found))?;
             }
         }
-        results.send(Message::End(count)).ok()?;
+        send(Message::End(count))?;
     }
-    Some(())
+    Continue(())
 }

@@ -6,6 +6,8 @@ use crate::median;
 
 /// Prints the microseconds from `new` until the prompt shows, for each launcher in turn.
 const SCRIPT: &str = r#"
+# As in a terminal, the profile counts as read.
+export XDG_CURRENT_DESKTOP=test
 mkdir -p /tmp/scratch && cp ~/.bashrc /tmp/scratch
 for n in $(seq 0 15); do
     for launcher in "" "HOME=/tmp/scratch XDG_RUNTIME_DIR=/tmp/scratch"; do
