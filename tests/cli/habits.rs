@@ -61,6 +61,22 @@ fn the_settings_that_config_prints_can_be_read_back() {
 }
 
 #[test]
+fn each_commands_help_begins_with_what_the_list_says_of_it() {
+    let instance = instance();
+    let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for parent in ["", "remote", "setup", "config"] {
+        let list = instance.ok(&format!("{parent} -h"));
+        let lines = list.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+        let commands = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        for command in commands.filter(|command| !["", "help"].contains(command)) {
+            let help = instance.ok(&format!("help {parent} {command}"));
+            let about = squeezed(help.split("\n\n").next().unwrap());
+            assert_contains!(squeezed(&list), &format!("{command} {about}"));
+        }
+    }
+}
+
+#[test]
 fn the_manual_covers_every_command_and_every_key_of_both_files() {
     let instance = instance();
     instance.ok("manual .");

@@ -1,4 +1,6 @@
 //! The options that several commands share.
+//!
+//! The structs have plain comments: clap would make a doc comment the description of each command that has them.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +15,7 @@ use persist_model::{Context, FaultKind, Limits, OsText, Record, Restart, Result,
 
 use crate::output::Output;
 
-/// The name of a session that exists.
+// The name of a session that exists.
 #[derive(Args)]
 pub struct Existing {
     /// The session
@@ -27,7 +29,7 @@ impl Existing {
     }
 }
 
-/// What can be chosen for a new session, and changed later.
+// What can be chosen for a new session, and changed later.
 #[derive(Args, Default, PartialEq)]
 pub struct Settings {
     /// Free text to show beside the name
@@ -109,7 +111,7 @@ impl Settings {
     }
 }
 
-/// All that describes a new session.
+// All that describes a new session.
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Session options")]
 pub struct Creation {
@@ -164,7 +166,7 @@ impl Creation {
     }
 }
 
-/// How a session's text is given.
+// How a session's text is given.
 #[derive(Args)]
 pub struct TextOptions {
     /// Keep colours and attributes

@@ -26,7 +26,7 @@ pub struct Tmux {
     words: Vec<OsString>,
 }
 
-/// tmux has no commands of these names.
+// tmux has no commands of these names.
 #[derive(Subcommand)]
 enum Own {
     /// List the windows of every server, with their panes
