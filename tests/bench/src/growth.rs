@@ -6,14 +6,14 @@ use persist_testkit::Persist;
 
 use crate::compare::{SETTLE, file, reattaches};
 use crate::line::Line;
-use crate::tool::{PERSIST, Running, memory_of};
+use crate::tool::{PERSIST, Running, data_of};
 use crate::{output, time};
 
 pub fn run() {
     println!("| | usual | ten times | ratio |\n|---|---|---|---|");
     rows(["PSS per session, 20 and 200 sessions, MB"], sessions(20), sessions(200));
     rows(
-        ["Holder's PSS per line, 10,000 and 100,000 lines, bytes", "Reattach per line, µs"],
+        ["Holder's data per line, 10,000 and 100,000 lines, bytes", "Reattach per line, µs"],
         lines(10_000),
         lines(100_000),
     );
@@ -39,7 +39,7 @@ fn lines(count: usize) -> [f64; 2] {
     running.start_filled("empty", "/dev/null".as_ref());
     let reattach = reattaches(&running, file(&output::log_lines(count)).path(), count).unwrap();
     sleep(SETTLE);
-    let [empty, full] = ["empty", "old"].map(|name| memory_of(running.instance.holder_pid(name)));
+    let [empty, full] = ["empty", "old"].map(|name| data_of(running.instance.holder_pid(name)));
     [(full - empty) * 1e6 / count as f64, reattach * 1e3 / count as f64]
 }
 

@@ -179,7 +179,16 @@ impl Running {
 }
 
 pub fn memory_of(pid: i32) -> f64 {
-    figure(format!("/proc/{pid}/smaps_rollup").as_ref(), "Pss:") * 1024.0 / 1e6
+    megabytes(pid, "Pss:")
+}
+
+/// Without code, of which a process's share depends on what the others have run.
+pub fn data_of(pid: i32) -> f64 {
+    megabytes(pid, "Anonymous:")
+}
+
+fn megabytes(pid: i32, kind: &str) -> f64 {
+    figure(format!("/proc/{pid}/smaps_rollup").as_ref(), kind) * 1024.0 / 1e6
 }
 
 fn figure(file: &Path, name: &str) -> f64 {
