@@ -71,6 +71,14 @@ for (const withExtension of [false, true]) {
       await checkJobGotOnlyTyping();
     }));
 
+    test("nor does a reload after a lost connection, which leaves the old extensions running", editor.step(async () => {
+      machine.write("shop/greeting", "echo hello again");
+      await page.evaluate(() => (globalThis.WebSocket.prototype.send = () => undefined));
+      await activating(1, () => editor.reopen(machine.url("shop")));
+      fs.rmSync(`${machine.home}/shop/greeting`);
+      await checkJobGotOnlyTyping();
+    }));
+
     test("a reopened tab sends the job nothing, and a killed one stays away", editor.step(async () => {
       await editor.newTerminal();
       await editor.waitForText(/\$ +\. \.venv\/bin\/activate\n.*\$$/);

@@ -224,7 +224,7 @@ impl<'a> TabInput<'a> {
     /// Where a reload cannot be seen, there may just have been one.
     fn is_settling(&self, attached: Instant) -> bool {
         attached.elapsed() < SETTLING
-            || !matches!(self.window.extensions(), Extensions::RunningFor(age) if age >= SETTLING)
+            || !matches!(self.window.newest_extensions(), Extensions::RunningFor(age) if age >= SETTLING)
     }
 
     /// Whether this is what an extension sends because the tab has opened, rather than because the user asked.
@@ -232,7 +232,7 @@ impl<'a> TabInput<'a> {
         match kind {
             Input::Activation => self.is_settling(attached),
             Input::Line if self.window.is_editor() && input::without_interrupts(bytes) != self.refused => {
-                let age = attached.elapsed().min(match self.window.extensions() {
+                let age = attached.elapsed().min(match self.window.newest_extensions() {
                     Extensions::RunningFor(age) => age,
                     Extensions::NotRunning => Duration::ZERO,
                     Extensions::Unknown => Duration::MAX,

@@ -2,14 +2,18 @@
 
 use std::env;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
+use std::path::Path;
 use std::process;
 use std::time::Duration;
 
 use persist_model::Timestamp;
 use persist_system::process::Process;
 
+const GIT_SOCKET_VAR: &str = "VSCODE_GIT_IPC_HANDLE";
 /// The kernel rounds both its uptime and a process's start down to this.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -49,11 +53,31 @@ impl Window {
 
     /// Each window's git extension makes this socket anew.
     pub fn extensions(&self) -> Extensions {
-        let Some(socket) = env::var_os("VSCODE_GIT_IPC_HANDLE") else { return Extensions::Unknown };
+        let Some(socket) = env::var_os(GIT_SOCKET_VAR) else { return Extensions::Unknown };
         match UnixStream::connect(&socket).and_then(|_| fs::metadata(&socket)?.modified()) {
             Ok(made) => Extensions::RunningFor(made.elapsed().unwrap_or_default()),
             Err(_) => Extensions::NotRunning,
         }
+    }
+
+    /// The same, but any window that opened later may be ours: after a lost connection the old extensions run on, and
+    /// those of the reloaded window get a socket of another name.
+    pub fn newest_extensions(&self) -> Extensions {
+        let own = self.extensions();
+        let (Extensions::RunningFor(age), Some(socket)) = (own, env::var_os(GIT_SOCKET_VAR)) else {
+            return own;
+        };
+        let files = Path::new(&socket).parent().and_then(|folder| fs::read_dir(folder).ok());
+        let sockets = files
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|it| it.file_name().as_bytes().starts_with(b"vscode-git-"));
+        let user = fs::metadata(&socket).map(|own| own.uid()).ok();
+        let ours = sockets.flat_map(|it| it.metadata()).filter(|it| Some(it.uid()) == user);
+        Extensions::RunningFor(
+            ours.filter_map(|it| it.modified().ok()?.elapsed().ok()).fold(age, Duration::min),
+        )
     }
 
     pub fn opened(&self) -> Timestamp {
