@@ -77,7 +77,9 @@ export class Panes implements vscode.Disposable {
     }
     // As in tmux, a user who is in the window goes to the pane that a program selects.
     const [active, before] = [activeOf(window), this.active.get(windowKey(window))];
-    const hasMoved = before === undefined ? added.some(({ id }) => id === active) : before !== active;
+    // The end of the active pane is no such selection: VS Code has chosen another tab, or by now the user has.
+    const remains = window.panes.some(({ session_id }) => session_id === before);
+    const hasMoved = remains ? before !== active : added.some(({ id }) => id === active);
     const here = this.layout.of(vscode.window.activeTerminal)?.session;
     const tab = this.layout.showing(active);
     if (tab && hasMoved && panes.some(({ id }) => id === here)) await this.means.show(tab);
