@@ -30,6 +30,20 @@ export class Editor {
     return eventually("VS Code to save its tabs", async () => assert.equal(this.savedTabs, await this.tabs.count()) ?? true);
   }
 
+  /** VS Code writes its editors to the browser's database every five seconds, and a reload may lose what came later. */
+  waitForSavedEditors(pattern) {
+    const read = async () => {
+      const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+      const names = (await globalThis.indexedDB.databases()).map(({ name }) => name).filter((name) => name.includes("state-db"));
+      const saved = names.map(async (name) => {
+        const database = await done(globalThis.indexedDB.open(name));
+        return done(database.transaction("ItemTable").objectStore("ItemTable").get("memento/workbench.parts.editor")).finally(() => database.close());
+      });
+      return (await Promise.all(saved)).join("");
+    };
+    return eventually("VS Code to save its editors", async () => assert.match(await this.page.evaluate(read), pattern) ?? true);
+  }
+
   /** Opening the same address again is a reload. */
   async open(url) {
     await (this.page.url() === url ? this.page.reload() : this.page.goto(url));
@@ -186,7 +200,8 @@ export class Editor {
       const count = await this.tabs.count();
       assert.ok(count > 0, "there is no tab");
       const index = turn++ % count;
-      await this.tabs.nth(index).click();
+      // In the middle of the row there may be its Split button.
+      await this.tabs.nth(index).click({ position: { x: 20, y: 10 } });
       await this.focus();
       const text = await this.text();
       endings[index] = text.slice(-200);

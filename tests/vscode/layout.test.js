@@ -116,6 +116,7 @@ test("tabs are split, named, coloured and moved", editor.step(async () => {
   await eventually("the label", () => machine.sessions().some(({ label }) => label === "my logs"));
   await leave(1);
   await editor.waitForPanel(withActive(MINE, 1));
+  await editor.waitForSavedEditors(/cart\.txt.*"mru":\[0/);
   await editor.picture("left");
 }));
 

@@ -54,6 +54,14 @@ fn a_watcher_of_one_session_sees_that_one_and_no_trace_of_another() {
 fn a_watcher_cannot_type_resize_or_run_any_other_command() {
     let World { host, laptop, .. } = &sharing("--read-only");
     assert_eq!(laptop.json("--host box list --json").as_array().unwrap().len(), 2);
+    // The list learns of the last prompts up to a second later.
+    for name in ["shared", "other", "hidden"] {
+        host.ok(&format!("wait {name} --prompt"));
+        let is_current = |listed: &serde_json::Value| *listed == host.status(name)["last_activity"];
+        persist_testkit::eventually("the list", || {
+            host.list().iter().any(|it| it["name"] == name && is_current(&it["last_activity"]))
+        });
+    }
     let before = host.ok("list --json");
 
     let closed = [
