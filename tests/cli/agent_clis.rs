@@ -294,6 +294,11 @@ fn one_typed_at_a_shell_waits_at_the_prompt_in_the_conversation_that_it_last_had
     desk.wait_until("a", |status| status["agent"]["conversation"] != *old);
     desk.turn("a", "new");
     let id = desk.conversation("a");
+    // Claude Code writes a turn to its transcript a moment after it says that it is done.
+    eventually("the transcript", || {
+        let read = desk.run("read a --conversation");
+        read.stdout.contains("agent: finished new")
+    });
 
     desk.crash();
     desk.ok("start a");

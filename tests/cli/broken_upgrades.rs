@@ -21,8 +21,10 @@ fn the_old_supervisor_goes_on_until_a_binary_that_runs_is_installed() {
     let persist = Instance::new(folder.path().join("persist"));
     let terminal = persist.shell("dev");
     let supervisor = persist.supervisor_pid();
+    // While the supervisor re-executes, a client may start the one that takes its place.
     let runs_installed = || {
-        fs::read_link(format!("/proc/{supervisor}/exe")).is_ok_and(|it| it == folder.path().join("persistd"))
+        let binary = fs::read_link(format!("/proc/{}/exe", persist.supervisor_pid()));
+        binary.is_ok_and(|it| it == folder.path().join("persistd"))
     };
     let mut lacks_library = good.clone();
     let library = good.windows(10).position(|bytes| bytes == b"libc.so.6\0").unwrap();
