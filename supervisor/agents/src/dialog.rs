@@ -95,8 +95,17 @@ impl Dialog {
 
     /// Whether it asks the same, however its lines are wrapped.
     pub fn is_like(&self, other: &Self) -> bool {
-        let letters = |dialog: &Self| dialog.text.replace(' ', "");
-        letters(self) == letters(other)
+        self.letters().eq(other.letters())
+    }
+
+    /// Whether it has all of the text of `earlier`, in order, and perhaps more.
+    pub fn fills_in(&self, earlier: &Self) -> bool {
+        let mut letters = self.letters();
+        earlier.letters().all(|wanted| letters.any(|letter| letter == wanted))
+    }
+
+    fn letters(&self) -> impl Iterator<Item = char> {
+        self.text.chars().filter(|&letter| letter != ' ')
     }
 
     pub fn message(&self) -> String {

@@ -32,9 +32,12 @@ struct Question {
 impl Questions {
     /// The program is blocked, with this message and this dialog.
     pub fn follow(&mut self, message: &Option<String>, dialog: Option<&Dialog>, now: Now) {
+        // opencode draws its dialog first and the command in it later. The report, which names the command, shows that
+        // this is not another question.
+        let is_same_dialog =
+            |(old, new): (&Dialog, &Dialog)| new.is_like(old) || (message.is_some() && new.fills_in(old));
         let is_same = |question: &Question| {
-            question.message == *message
-                && question.dialog.as_ref().zip(dialog).is_none_or(|(a, b)| a.is_like(b))
+            question.message == *message && question.dialog.as_ref().zip(dialog).is_none_or(is_same_dialog)
         };
         let (message, id) = (message.clone(), Err(now.instant));
         let new = Question { id, message, dialog: None, is_touched: false, asked: now.instant };
@@ -85,5 +88,35 @@ impl Questions {
 
     pub fn is_answerable(&self) -> bool {
         self.reply(true).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use persist_model::Timestamp;
+
+    use super::*;
+
+    /// Whether a question keeps its id when its message and its dialog's text go from the first pair to the second.
+    fn keeps_id(states: [(Option<&str>, &str); 2]) -> bool {
+        let mut questions = Questions::default();
+        let [before, after] = states.map(|(message, text)| {
+            let dialog = Dialog { text: text.to_owned(), kind: String::new(), replies: None };
+            let now = Now { instant: Instant(Duration::ZERO), wall: Timestamp(0) };
+            questions.follow(&message.map(str::to_owned), Some(&dialog), now);
+            questions.id().unwrap().to_owned()
+        });
+        before == after
+    }
+
+    #[test]
+    fn a_dialog_that_is_filled_in_is_the_same_question_only_under_the_same_report() {
+        let report = Some("bash: touch a");
+        assert!(keeps_id([(report, "# Shell command"), (report, "# Shell command $ touch a")]));
+        assert!(keeps_id([(report, "Glob \"\""), (report, "Glob \"*.rs\"")]));
+
+        assert!(!keeps_id([(report, "$ touch a"), (report, "$ touch b")]));
+        assert!(!keeps_id([(report, "$ touch a"), (Some("bash: touch ab"), "$ touch ab")]));
+        assert!(!keeps_id([(None, "$ touch a"), (None, "$ touch ab")]));
     }
 }
