@@ -30,8 +30,11 @@ export class Editor {
     return eventually("VS Code to save its tabs", async () => assert.equal(this.savedTabs, await this.tabs.count()) ?? true);
   }
 
-  /** VS Code writes its editors to the browser's database every five seconds, and a reload may lose what came later. */
-  waitForSavedEditors(pattern) {
+  /**
+   * VS Code writes its editors to the browser's database every five seconds, and a reload may lose what came later.
+   * `pids` are those of the terminals among them.
+   */
+  waitForSavedEditors(pattern, pids) {
     const read = async () => {
       const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
       const names = (await globalThis.indexedDB.databases()).map(({ name }) => name).filter((name) => name.includes("state-db"));
@@ -41,7 +44,11 @@ export class Editor {
       });
       return (await Promise.all(saved)).join("");
     };
-    return eventually("VS Code to save its editors", async () => assert.match(await this.page.evaluate(read), pattern) ?? true);
+    return eventually("VS Code to save its editors", async () => {
+      const saved = await this.page.evaluate(read);
+      assert.match(saved, pattern);
+      return assert.deepEqual([...saved.matchAll(/"pid\W+(\d+)/g)].map(([, pid]) => Number(pid)), pids) ?? true;
+    });
   }
 
   /** Opening the same address again is a reload. */
@@ -124,6 +131,19 @@ export class Editor {
       await this.tabs.nth(index).dblclick({ position: { x: 20, y: 10 }, timeout: 5000 });
       await this.page.locator(`.panel ${ACTIVE}:focus-within`).waitFor({ timeout: 5000 });
       return this.tabs.nth(index).evaluate((tab) => tab.matches(".is-active"));
+    });
+  }
+
+  /**
+   * Selects another tab, until the extension has written that down. It writes nothing while it is restoring tabs, and
+   * the last step of that brings up the one that was in front.
+   */
+  leave(machine, index) {
+    return eventually("the layout to be written", async () => {
+      await this.select(index);
+      const tabs = machine.layout().flat().filter((tab) => !tab.editor);
+      const latest = tabs.toSorted((a, b) => (a.turn ?? 0) - (b.turn ?? 0)).at(-1);
+      return assert.equal(tabs.indexOf(latest), index, JSON.stringify(machine.layout())) ?? true;
     });
   }
 

@@ -41,6 +41,7 @@ export function testSurvival(machine, editor, comeBack) {
   }));
 
   test("both are back after a reload", editor.step(async () => {
+    await editor.waitForSavedTabs();
     await editor.reopen(machine.url("shop"));
     await checkBothTabs();
   }));
