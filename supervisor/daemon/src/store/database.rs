@@ -184,13 +184,14 @@ impl Database {
         let bytes = changes.bytes();
         require_room(&self.folder, 3 * bytes)?;
         let cached = self.cached.get();
+        let doomed = changes.deleted.iter().flat_map(|range| self.scan(range.clone()));
+        let doomed: Vec<Key> = doomed.map(|entry| Ok(entry?.0)).collect::<io::Result<_>>()?;
         let mut batch = sled::Batch::default();
-        for entry in changes.deleted.iter().flat_map(|range| self.scan(range.clone())) {
-            batch.remove(entry?.0);
-        }
         changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
         self.cached.update(|cached| cached + bytes + COMMIT_OVERHEAD);
         guarded(Work::Write { bytes: self.cached.get() - cached }, || {
+            // A batch would keep the leaves that it empties. Nothing is written before the flush, which is atomic.
+            doomed.iter().try_for_each(|key| self.db.remove(key).map(drop))?;
             self.db.apply_batch(batch)?;
             self.db.flush()
         })?;
@@ -359,4 +360,46 @@ fn guarded<T>(work: Work, call: impl FnOnce() -> io::Result<T>) -> io::Result<T>
         Some((_, cause)) => io::Error::new(error.kind(), cause),
         None => error,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    fn leaves(folder: &Path) -> usize {
+        let mut leaves = BTreeMap::new();
+        let frames = Metadata::of(&folder.join(CURRENT)).frames_since(None).unwrap();
+        frames.replay(|leaf, slot| _ = leaves.insert(leaf, slot)).unwrap();
+        leaves.into_values().flatten().count()
+    }
+
+    /// Each list of keys moves on, as a session's commands do.
+    #[test]
+    fn deleted_entries_leave_no_leaves_behind() {
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+        let folder = folder.path();
+        assert!(Database::prepare(folder).is_ok());
+        let mut database = Database::open(folder).unwrap();
+        let (mut expected, mut ends) = (database.read(changes::everything()).unwrap(), [0_u64; 4]);
+        for round in 1..=200 {
+            let list = random.usize(..ends.len());
+            let key = |number: u64| [&[b'w' + list as u8][..], &number.to_be_bytes()].concat();
+            let (start, kept) = (ends[list], random.u64(..20));
+            ends[list] += random.u64(..20);
+            let put =
+                (start..ends[list]).map(|number| (key(number), vec![round; random.usize(..2000)].into()));
+            let changes =
+                Changes { deleted: vec![key(0)..key(start.saturating_sub(kept))], put: put.collect() };
+            database.write(&changes).unwrap();
+            changes.lay_over(changes::everything(), &mut expected);
+            if round % 50 == 0 {
+                database = database.reopen().unwrap();
+            }
+            assert!(database.read(changes::everything()).unwrap() == expected, "in round {round}");
+        }
+        assert!(leaves(folder) <= expected.len(), "{} leaves for {} entries", leaves(folder), expected.len());
+        database.close();
+    }
 }
