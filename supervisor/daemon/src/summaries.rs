@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use persist_model::holder::{Request, Response};
+use persist_model::holder::{Live, Request, Response};
 use persist_model::supervisor::Summary;
 use persist_model::{Record, Result, SessionId};
 use tokio::time::timeout;
@@ -27,6 +27,12 @@ pub enum Facts {
     Asked { usage: bool },
 }
 
+impl Facts {
+    fn must_ask(self, Entry { record, progress, .. }: &Entry) -> bool {
+        record.status.state.is_live() && (progress.facts.is_none() || matches!(self, Self::Asked { .. }))
+    }
+}
+
 /// The summary without the holder's facts.
 pub fn plain(services: &Services, Entry { record, progress, .. }: Entry) -> Summary {
     let (boot, unsaved) =
@@ -36,71 +42,64 @@ pub fn plain(services: &Services, Entry { record, progress, .. }: Entry) -> Summ
 
 /// The summary with the facts that the holder pushed last, if it has pushed any.
 pub fn as_pushed(services: &Services, mut entry: Entry) -> Summary {
-    let live = entry.progress.facts.take().filter(|_| entry.record.status.state.is_live());
-    drop_inherited(&mut entry.record);
-    entry.progress.awaited.extend(live.iter().flat_map(|live| live.awaited.clone()));
-    Summary { live, ..plain(services, entry) }
+    let pushed = entry.progress.facts.take().filter(|_| entry.record.status.state.is_live());
+    with_facts(services, entry, pushed)
 }
 
 /// One session, once no start is under way.
 pub async fn describe(services: &Services, id: SessionId, facts: Facts) -> Result<Summary> {
-    Ok(with_facts(services, services.registry.settled(id).await?, facts, INSPECT_TIMEOUT).await)
+    let entry = services.registry.settled(id).await?;
+    Ok(match facts.must_ask(&entry) {
+        true => ask_holder(services, entry, facts, INSPECT_TIMEOUT).await,
+        false => as_pushed(services, entry),
+    })
 }
 
 /// Every session by name, and the event cursor at which their states are true.
 pub async fn list(services: &Services, facts: Option<Facts>) -> (Vec<Summary>, u64) {
     // A new session exists only once its first launch has succeeded.
     let exists = |entry: &Entry| entry.record.status.runs > 0 || !entry.progress.starting;
-    let mut sessions = Vec::with_capacity(services.registry.count());
-    let asks = services.registry.select(|entry| {
-        if !exists(entry) {
-            return None;
-        }
-        let mut entry = entry.clone();
-        entry.progress.facts.take_if(|_| !matches!(facts, Some(Facts::Pushed)));
-        match facts.filter(|_| entry.progress.facts.is_none() && entry.record.status.state.is_live()) {
-            Some(facts) => return Some(Box::pin(with_facts(services, entry, facts, LIST_TIMEOUT))),
-            None => sessions.push(as_pushed(services, entry)),
-        }
-        None
-    });
+    let entries = services.registry.select(|entry| exists(entry).then(|| entry.clone()));
     let cursor = services.registry.cursor();
+    let (mut sessions, mut asks) = (Vec::with_capacity(entries.len()), Vec::new());
+    for entry in entries {
+        match facts {
+            Some(facts) if facts.must_ask(&entry) => {
+                asks.push(Box::pin(ask_holder(services, entry, facts, LIST_TIMEOUT)))
+            }
+            Some(_) => sessions.push(as_pushed(services, entry)),
+            None => sessions.push(with_facts(services, entry, None)),
+        }
+    }
     sessions.extend(join_all(asks).await);
     sessions.sort_by_cached_key(|summary| summary.record.name.clone());
     (sessions, cursor)
 }
 
 /// The state stays the registry's, whatever the holder says, so that it agrees with the event log.
-async fn with_facts(services: &Services, mut entry: Entry, facts: Facts, limit: Duration) -> Summary {
-    let (holder, pushed) = (entry.progress.holder.take(), entry.progress.facts.take());
-    drop_inherited(&mut entry.record);
-    let mut summary = plain(services, entry);
-    let Record { id, name, status: known, .. } = &mut summary.record;
-    if !known.state.is_live() {
-        return summary;
-    }
-    summary.live = pushed.filter(|_| matches!(facts, Facts::Pushed));
-    if let (None, Some(holder)) = (&summary.live, holder) {
-        let request = Request::Inspect { usage: matches!(facts, Facts::Asked { usage: true }) };
-        let answer =
-            timeout(limit, holder.call(&request)).await.unwrap_or_else(|_| Err(CallError::timed_out()));
-        if let Some(Response::Inspected { status, live }) =
+async fn ask_holder(services: &Services, mut entry: Entry, facts: Facts, limit: Duration) -> Summary {
+    let Record { id, name, status: known, .. } = &mut entry.record;
+    let request = Request::Inspect { usage: matches!(facts, Facts::Asked { usage: true }) };
+    if let Some(holder) = &entry.progress.holder
+        && let answer =
+            timeout(limit, holder.call(&request)).await.unwrap_or_else(|_| Err(CallError::timed_out()))
+        && let Some(Response::Inspected { status, live }) =
             answer.or_debug(format_args!("{name}: inspecting"))
-        {
-            if status.state == known.state {
-                *known = status;
-            }
-            summary.live = Some(*live);
+    {
+        if status.state == known.state {
+            *known = status;
         }
+        return with_facts(services, entry, Some(*live));
     }
-    match &summary.live {
-        Some(live) => summary.awaited.extend(live.awaited.clone()),
-        // A holder that has just exited must not be shown as not answering.
-        None => {
-            summary.silent = services.registry.get(*id).is_ok_and(|now| now.record.status.state.is_live())
-        }
-    }
-    summary
+    // A holder that has just exited must not be shown as not answering.
+    let silent = services.registry.get(*id).is_ok_and(|now| now.record.status.state.is_live());
+    Summary { silent, ..with_facts(services, entry, None) }
+}
+
+fn with_facts(services: &Services, mut entry: Entry, live: Option<Live>) -> Summary {
+    drop_inherited(&mut entry.record);
+    entry.progress.awaited.extend(live.iter().flat_map(|live| live.awaited.clone()));
+    Summary { live, ..plain(services, entry) }
 }
 
 /// What a session inherits is most of its record, and no listing shows it.

@@ -40,15 +40,16 @@ impl Log {
         mut take: impl FnMut(T) -> ControlFlow<()>,
     ) -> ControlFlow<(), u64> {
         let segments = &self.segments[..];
+        let mut lines = 0;
+        let mut receive = |message| match message {
+            Message::Found(found) => take(found),
+            Message::End(count) => {
+                lines += count;
+                Continue(())
+            }
+        };
         if segments.len() <= 1 {
-            let mut lines = 0;
-            scan_segments(segments.iter(), end, wanted, new_look(), |message| match message {
-                Message::Found(found) => take(found),
-                Message::End(count) => {
-                    lines = count;
-                    Continue(())
-                }
-            })?;
+            scan_segments(segments.iter(), end, wanted, new_look(), receive)?;
             return Continue(lines);
         }
         let threads =
@@ -62,20 +63,19 @@ impl Log {
                 scope.spawn(move || scan_segments(share, end, wanted, new_look(), send));
                 results
             };
-            let (queues, mut lines): (Vec<_>, u64) = ((0..threads).map(start).collect(), 0);
+            let queues: Vec<_> = (0..threads).map(start).collect();
             for queue in queues.iter().cycle().take(segments.len()) {
                 for message in queue {
-                    match message {
-                        Message::Found(found) => take(found)?,
-                        Message::End(count) => {
-                            lines += count;
-                            break;
-                        }
+                    let is_end = matches!(message, Message::End(_));
+                    receive(message)?;
+                    if is_end {
+                        break;
                     }
                 }
             }
-            Continue(lines)
-        })
+            Continue(())
+        })?;
+        Continue(lines)
     }
 }
 

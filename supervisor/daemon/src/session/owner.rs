@@ -34,14 +34,7 @@ const CALL_RETRY: Duration = Duration::from_millis(20);
 pub fn start(services: Rc<Services>, slot: Slot) -> (Mailbox, impl Future<Output = ()>) {
     let (slot, (sender, mailbox)) = (Rc::new(slot), Mailbox::new());
     let tracker = Tracker::new(services.clone(), slot.clone());
-    let owner = Owner {
-        services,
-        slot,
-        tracker,
-        mailbox,
-        commands: VecDeque::new(),
-        hurry: watch::Sender::new(false),
-    };
+    let owner = Owner { services, slot, tracker, mailbox, commands: VecDeque::new() };
     (sender, owner.run())
 }
 
@@ -51,8 +44,6 @@ struct Owner {
     tracker: Tracker,
     mailbox: mpsc::UnboundedReceiver<Message>,
     commands: VecDeque<(Box<Command>, oneshot::Sender<Outcome>)>,
-    /// True while a `kill` is waiting or under way, so that whatever is being stopped gets little time.
-    hurry: watch::Sender<bool>,
 }
 
 enum Input {
@@ -105,12 +96,11 @@ impl Owner {
             Input::Message(Message::Found(holder)) => self.tracker.found(holder),
             Input::Message(Message::Command(command, reply)) => {
                 if matches!(*command, Command::Kill) {
-                    self.hurry.send_replace(true);
+                    self.tracker.set_doomed(true);
                 }
                 self.commands.push_back((command, reply));
             }
         }
-        self.tracker.set_doomed(*self.hurry.borrow());
     }
 
     /// Waits for `work`, and meanwhile follows the holder and reads the mailbox. `None` if `done` came true first.
@@ -208,7 +198,7 @@ impl Owner {
     }
 
     async fn launch(&mut self, mut start: Start) -> Result<()> {
-        if *self.hurry.borrow() || self.slot.is_removed() {
+        if self.tracker.is_doomed() || self.slot.is_removed() {
             return Err(removed());
         }
         // A running holder that we did not know of may have been found while the command waited.
@@ -257,7 +247,7 @@ impl Owner {
         self.wait_until(sleep(HOLDER_TIMEOUT), can_be_asked).await;
         let Some(holder) = self.tracker.started_holder().cloned() else { return self.tracker.is_vacant() };
         let (hurry, allowed) =
-            (self.hurry.subscribe(), self.slot.record().spec.stop_timeout + HOLDER_TIMEOUT);
+            (self.tracker.watch_doom(), self.slot.record().spec.stop_timeout + HOLDER_TIMEOUT);
         let has_gone = |tracker: &Tracker| tracker.holder() != Some(&holder);
         match self.wait_for(ask_to_stop(&holder, restarting, allowed, hurry.clone())).await {
             // Its last report may still be on the link, or in the inbox.
@@ -303,7 +293,7 @@ impl Owner {
     /// Ends what the session's runs left behind, and notes what survives that.
     async fn sweep(&mut self) {
         self.tracker.take_needs_sweep();
-        let (services, slot, hurry) = (self.services.clone(), self.slot.clone(), self.hurry.subscribe());
+        let (services, slot, hurry) = (self.services.clone(), self.slot.clone(), self.tracker.watch_doom());
         let record = slot.record();
         let allowed = |awaited| {
             slot.publish(|progress| progress.awaited = awaited);
@@ -326,12 +316,11 @@ impl Owner {
     }
 
     async fn kill(&mut self) -> Result<Summary> {
-        self.hurry.send_replace(true);
+        self.tracker.set_doomed(true);
         let record = self.slot.record();
         // This comes first, so that whatever happens next the session does not come back at boot.
         let mut names = [&record.name].into_iter().chain(record.instance());
         if let Err(fault) = names.try_for_each(|name| self.services.backend.declare(name, false)) {
-            self.hurry.send_replace(false);
             self.tracker.set_doomed(false);
             return Err(fault);
         }

@@ -10,6 +10,7 @@ use persist_model::holder::{FinalReport, Report};
 use persist_model::supervisor::{Assignment, Cause, Start};
 use persist_model::{EventKind, Fault, FaultKind, HolderAddress, Launcher, Record, Result, State};
 use rustix::process::Signal;
+use tokio::sync::watch;
 use tokio::task::spawn_local;
 use tokio::time::sleep_until;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -49,8 +50,8 @@ pub struct Tracker {
     terminated: bool,
     /// The session was stopped, and what its earlier runs left has not been ended yet.
     needs_sweep: bool,
-    /// A `kill` is waiting or under way.
-    is_doomed: bool,
+    /// True while a `kill` is waiting or under way, so that whatever is being stopped gets little time.
+    doom: watch::Sender<bool>,
 }
 
 impl Tracker {
@@ -68,7 +69,7 @@ impl Tracker {
             wake_at: None,
             terminated: false,
             needs_sweep: false,
-            is_doomed: false,
+            doom: watch::Sender::new(false),
         }
     }
 
@@ -115,7 +116,7 @@ impl Tracker {
                 self.take_report(*report, pty);
                 // The kill's own commit follows at once, and deletes what this one would store.
                 let commit =
-                    if self.is_doomed { no_commit() } else { self.services.registry.commit_if_changed() };
+                    if self.is_doomed() { no_commit() } else { self.services.registry.commit_if_changed() };
                 if receipt.send(commit).is_err() {
                     tracing::debug!("{}: a report's link broke before its receipt", self.slot.name());
                 }
@@ -215,8 +216,16 @@ impl Tracker {
 
     /// Once the session is doomed, a crash of the holder ends the program.
     pub fn set_doomed(&mut self, is_doomed: bool) {
-        self.is_doomed = is_doomed;
+        self.doom.send_replace(is_doomed);
         self.pty.take_if(|_| is_doomed);
+    }
+
+    pub fn is_doomed(&self) -> bool {
+        *self.doom.borrow()
+    }
+
+    pub fn watch_doom(&self) -> watch::Receiver<bool> {
+        self.doom.subscribe()
     }
 
     pub fn queue_claim(&mut self, claim: Claim) {
@@ -292,7 +301,7 @@ impl Tracker {
         let Report { status, events, saved, failure, forget, live: facts, .. } = report;
         let (state, before) = (status.state, self.slot.record());
         let same_program = status.pid == before.status.pid;
-        let keeps_pty = status.pid.is_some() && before.instance().is_none();
+        let keeps_pty = status.pid.is_some() && before.instance().is_none() && !self.is_doomed();
         self.pty = pty.map(Rc::new).or(self.pty.take().filter(|_| same_program)).filter(|_| keeps_pty);
         if self.is_starting() {
             self.failure = failure;

@@ -114,8 +114,7 @@ impl Worker {
             let first = match scrub_at {
                 Some(due) if due <= Instant::now() => Err(RecvTimeoutError::Timeout),
                 Some(due) => jobs.recv_timeout(due - Instant::now()),
-                None if self.is_bloated(true) => jobs.recv_timeout(IDLE),
-                None if release_at.is_some() => jobs.recv_timeout(IDLE),
+                None if self.is_bloated(true) || release_at.is_some() => jobs.recv_timeout(IDLE),
                 None => jobs.recv().map_err(Into::into),
             };
             let _turn = turn.take();
