@@ -64,18 +64,20 @@ test("killing an idle tab ends its session, and a busy one's is a click away", e
   assert.equal(await editor.tabs.count(), 2);
 }));
 
-test("a terminal that VS Code starts too late for an old shell is closed", editor.step(async () => {
+/** `prelude` runs before the persist of VS Code's own terminal. */
+async function checkLateTerminalIsClosed(prelude) {
   const file = `${DATA}/Machine/settings.json`;
   const settings = fs.readFileSync(`${machine.home}/${file}`, "utf8");
   /** A persist that waits until the test lets it go. */
-  const held = (name) => {
-    machine.write(name, `#!/bin/sh\nuntil [ -e ~/${name}.go ]; do sleep 0.1; done\nexec ${machine.program} "$@"\n`);
+  const held = (name, prelude = "") => {
+    fs.rmSync(`${machine.home}/${name}.go`, { force: true });
+    machine.write(name, `#!/bin/sh\nuntil [ -e ~/${name}.go ]; do sleep 0.1; done\n${prelude}\nexec ${machine.program} "$@"\n`);
     fs.chmodSync(`${machine.home}/${name}`, 0o755);
     return `${machine.home}/${name}`;
   };
-  const profile = { path: held("profile"), args: ["shell"], env: { PERSIST_WORKSPACE: "${workspaceFolder}" } };
-  const slow = { "persist.path": held("extension"), "terminal.integrated.profiles.linux": { persist: profile } };
   await machine.stopServer();
+  const profile = { path: held("profile", prelude), args: ["shell"], env: { PERSIST_WORKSPACE: "${workspaceFolder}" } };
+  const slow = { "persist.path": held("extension"), "terminal.integrated.profiles.linux": { persist: profile } };
   machine.write(file, JSON.stringify({ ...JSON.parse(settings), ...slow }));
   await machine.startServer();
   await editor.reopen(machine.url("shop"));
@@ -88,7 +90,12 @@ test("a terminal that VS Code starts too late for an old shell is closed", edito
 
   await editor.waitForTabs(2);
   await eventually("its shell to go", () => names().join() === "shop-1,shop-2");
-}));
+}
+
+// One that starts behind the restored tabs passes for a program's too, but that order cannot be forced.
+test("a terminal that VS Code starts too late is closed, even if it passes for a program's", editor.step(() => checkLateTerminalIsClosed("unset PERSIST_WORKSPACE")));
+
+test("a terminal that VS Code starts too late for an old shell is closed", editor.step(() => checkLateTerminalIsClosed("")));
 
 test("the sidebar follows a session started from the command line", editor.step(async () => {
   machine.persist("new", "build", "--", "sleep", "600");

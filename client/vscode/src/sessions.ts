@@ -77,8 +77,13 @@ export function isLive(session: Session): boolean {
 }
 
 /** A tab's shell in which nothing has run. */
-export function isBlank({ auto_named, active_command, last_command, tags, host }: Session): boolean {
-  return auto_named && active_command === null && last_command === null && tags.tab !== "program" && host === undefined;
+export function isUnused({ auto_named, active_command, last_command }: Session): boolean {
+  return auto_named && active_command === null && last_command === null;
+}
+
+/** An unused shell of the user's, for which a new one can stand in. */
+export function isBlank(session: Session): boolean {
+  return isUnused(session) && session.tags.tab !== "program" && session.host === undefined;
 }
 
 /** Whether ending it could lose work: it is anything but a shell at its prompt, with nothing in the background. */

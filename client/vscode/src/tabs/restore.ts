@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import { isBlank, isLive, type Sessions } from "../sessions";
+import { isLive, isUnused, type Sessions } from "../sessions";
 import { activate } from "./built-ins";
 import { terminalEditors } from "./editor-area";
 import { launched } from "./launch";
@@ -84,7 +84,8 @@ export class Restorer {
       if (session === undefined && !isPlain) continue;
       this.standIns.delete(tab);
       const isDouble = session && this.layout.open.some((other) => other !== tab && other.session === session.id);
-      if (isDouble || (session ? isBlank(session) : !tab.terminal.state.isInteractedWith)) {
+      // One that is hidden behind ours when it starts is tagged as a program's, so the tag does not count.
+      if (isDouble || (session ? isUnused(session) : !tab.terminal.state.isInteractedWith)) {
         this.layout.remove(tab);
         tab.terminal.dispose();
       }
