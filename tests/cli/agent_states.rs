@@ -84,6 +84,17 @@ fn a_reattach_repaints_the_records_and_a_detach_takes_them_away() {
 }
 
 #[test]
+fn an_agent_that_goes_on_loading_after_it_has_drawn_its_prompt_is_seen_to_become_idle() {
+    let persist = instance();
+    let script = r"printf '\e]0;◇ Ready\a\e[?2004h> '; until ((SECONDS > 3)); do :; done; read -rn1";
+    persist.write_program("gemini", &format!("#!/bin/bash\n{script}"));
+
+    persist.ok("new a -- ./gemini");
+
+    assert_eq!(await_state(&persist, "a", "idle")["source"], "title");
+}
+
+#[test]
 fn a_state_from_before_a_send_satisfies_no_wait() {
     let persist = instance();
     persist.start("job", &format!("persist report done; read x; {AWAIT_GO}; persist report done; sleep 600"));

@@ -14,6 +14,8 @@ use crate::time::Instant;
 /// A program that printed more recently than this is at work, whatever else it listens for.
 pub const QUIET: Duration = Duration::from_millis(200);
 const LOOKS: u32 = 3;
+/// An agent may go on loading after it has drawn its prompt. These last about a minute.
+const LOOKS_AT_LOADING_AGENT: u32 = 75;
 /// Output that goes on for this long is work, and not a clock that ticks in a corner.
 const STEADY: Duration = Duration::from_secs(1);
 /// What a program prints this soon after a keystroke is its answer to somebody who is plainly there.
@@ -104,10 +106,11 @@ impl Activity {
     }
 
     /// Takes the result of a look. Returns whether it was the last, so that the processes should be watched.
-    pub fn looked(&mut self, blocked: bool, now: Instant) -> bool {
+    pub fn looked(&mut self, blocked: bool, is_agent_loading: bool, now: Instant) -> bool {
         let Look::Probing { number } = self.look else { return false };
-        let next = Look::Due { at: now + QUIET * 2_u32.pow(number), number: number + 1 };
-        self.look = if blocked || number == LOOKS { Look::Watching } else { next };
+        let next = Look::Due { at: now + QUIET * 2_u32.pow(number.min(LOOKS - 1)), number: number + 1 };
+        let limit = if is_agent_loading { LOOKS_AT_LOADING_AGENT } else { LOOKS };
+        self.look = if blocked || number >= limit { Look::Watching } else { next };
         self.look == Look::Watching
     }
 

@@ -302,7 +302,7 @@ impl Console {
                 _ => self.activity.begin_wait(WaitReason::Blocked, None, now.wall),
             }
         }
-        self.activity.looked(is_current && blocked, now.instant).then_some(others)
+        self.activity.looked(is_current && blocked, self.agent.is_loading(), now.instant).then_some(others)
     }
 
     /// `is_blocked` is `None` if the probe says nothing certain of that.

@@ -91,6 +91,12 @@ impl AgentWatch {
         self.agent.as_ref().is_some_and(|agent| agent.state == AgentState::Working)
     }
 
+    /// Whether its state is unknown until it is seen to wait for input.
+    pub fn is_loading(&self) -> bool {
+        let is_silent = self.agent.as_ref().is_some_and(|agent| agent.state == AgentState::Silent);
+        is_silent && self.is_sighted() && !self.has_listened
+    }
+
     pub fn resumable(&mut self) -> &mut Resumable {
         self.is_changed = true;
         &mut self.resumable
