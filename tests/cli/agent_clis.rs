@@ -25,6 +25,14 @@ impl Deref for Desk {
     }
 }
 
+impl Drop for Desk {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the screen of a\n{}", self.run("read a --screen").stdout);
+        }
+    }
+}
+
 impl Desk {
     pub fn new() -> Self {
         let routes = std::fs::read_to_string("/proc/net/route").unwrap();
@@ -58,10 +66,18 @@ impl Desk {
         self.ok(&format!("send {name} 'please {order}' --enter"));
     }
 
+    /// The model answers only once the agent is known to be at work, since an instant's work may go unreported.
+    #[track_caller]
+    fn begin_turn(&self, name: &str, order: &str, word: &str) {
+        self.say(name, &format!("{order} {word}"));
+        self.await_state(name, "working");
+        self.model.release(word);
+    }
+
     /// Returns all that the agent sent to the model.
     #[track_caller]
     fn turn(&self, name: &str, word: &str) -> String {
-        self.say(name, &format!("SAY {word}"));
+        self.begin_turn(name, "HOLD", word);
         self.await_state(name, "done");
         self.model.await_turn(word)
     }
@@ -125,7 +141,7 @@ fn twenty_turns(program: &str, source: &str) {
             expected.extend(["working", "done"]);
             continue;
         }
-        desk.say("a", &format!("TOUCH {name}"));
+        desk.begin_turn("a", "HOLD-TOUCH", &name);
         let (asking, yes) = (desk.await_state("a", "blocked,done,idle"), turn % 5 == 3);
         assert_eq!((&asking["state"], &asking["kind"]), (&"blocked".into(), &"permission".into()));
         assert_contains!(
@@ -313,7 +329,7 @@ fn one_typed_at_a_shell_waits_at_the_prompt_in_the_conversation_that_it_last_had
 
     // A busy machine can keep the agent from writing for any length of time.
     eventually("the transcript", || desk.ok("read a --conversation").contains("agent: finished again"));
-    assert_contains!(desk.ok("read a --conversation"), "user: please SAY new");
+    assert_contains!(desk.ok("read a --conversation"), "user: please HOLD new");
     assert_contains!(desk.ok(&format!("read a --conversation {old}")), "agent: finished old");
     assert_eq!(desk.json("search 'finished old' --json")["conversation"], *old);
 

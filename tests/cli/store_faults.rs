@@ -62,17 +62,20 @@ impl Traced {
     /// Whether the command was acknowledged.
     fn ask(&mut self, line: &str) -> bool {
         let pid = fs::read_to_string(self.persist.runtime_dir().join("supervisor.pid")).unwrap_or_default();
-        let is_acknowledged = !self.is_killed() && self.persist.run(line).code == 0;
+        if self.is_killed() {
+            return false;
+        }
+        let outcome = self.persist.run(line);
         // The command sees its connection close before strace sees the supervisor end.
-        if !is_acknowledged
+        if outcome.code != 0
             && pid
                 .trim()
                 .parse()
                 .is_ok_and(|pid| process::field(pid, "TracerPid").is_some_and(|tracer| tracer != "0"))
         {
-            eventually("strace to finish", || self.is_killed());
+            eventually(&format!("strace to finish after {}", outcome.stderr), || self.is_killed());
         }
-        is_acknowledged
+        outcome.code == 0
     }
 
     fn crash(mut self) -> Instance {
@@ -143,7 +146,8 @@ fn kill_at_every_call<T>(
         check(&persist, acknowledged);
     };
     std::thread::scope(|scope| {
-        for _ in 0..6 {
+        // Traced supervisors keep the processors busy. More at once would only starve each past its clients' patience.
+        for _ in 0..3 {
             scope.spawn(|| {
                 while let Some(point) = { queue.lock().unwrap().next() } {
                     // The thread's name puts the point in the message of a failure.
@@ -275,7 +279,10 @@ impl SmallDisk {
 
     fn fill(&self, left: u64) -> PathBuf {
         let filler = self.0.join("filler");
-        fs::write(&filler, vec![1; (self.free() - left) as usize]).unwrap();
+        // The supervisor may take some of the room meanwhile.
+        if let Err(error) = fs::write(&filler, vec![1; (self.free() - left) as usize]) {
+            assert_eq!((error.kind(), left), (std::io::ErrorKind::StorageFull, 0));
+        }
         filler
     }
 }

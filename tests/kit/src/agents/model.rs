@@ -1,7 +1,7 @@
 //! A mock of the three model APIs. The last `please WORD NAME` in the user's message picks the reply:
 //!
 //! - `HOLD` answers only after [`Model::release`].
-//! - `TOUCH` asks to run `touch NAME`.
+//! - `TOUCH` asks to run `touch NAME`, and `HOLD-TOUCH` does so after the release.
 //! - `HIRE` has Claude Code start the teammate `NAME`, and `DISMISS` has it stop that one.
 //! - Any other word, and a tool's result, is answered at once with `finished NAME`.
 
@@ -103,8 +103,11 @@ impl Model {
         let mut words = order.split(|c: char| !c.is_alphanumeric() && c != '-');
         let (word, name) = (words.next().unwrap_or(""), words.next().unwrap_or("").to_owned());
         self.0.turns.lock().unwrap().push((name.clone(), request.to_string()));
+        if word.starts_with("HOLD") {
+            drop(self.0.release.wait_while(self.0.released.lock().unwrap(), |names| !names.contains(&name)));
+        }
         match word {
-            "TOUCH" => return Reply::Command(format!("touch {name}")),
+            "TOUCH" | "HOLD-TOUCH" => return Reply::Command(format!("touch {name}")),
             "HIRE" => {
                 let prompt = format!("please SAY {name}-works");
                 return Reply::Tool(
@@ -113,9 +116,6 @@ impl Model {
                 );
             }
             "DISMISS" => return Reply::Tool("TaskStop", json!({"task_id": name})),
-            "HOLD" => drop(
-                self.0.release.wait_while(self.0.released.lock().unwrap(), |names| !names.contains(&name)),
-            ),
             _ => {}
         }
         Reply::Text(format!("finished {name}"))
