@@ -5,13 +5,16 @@ const integrationOf = (terminal) =>
   terminal.shellIntegration ??
   new Promise((resolve) => window.onDidChangeTerminalShellIntegration((event) => event.terminal === terminal && resolve(event.shellIntegration)));
 
+/** The terminals that this extension shows. Their line is spelt apart, so that a test does not take it for its tab's. */
+const own = new Set();
+
 /** First as the old Python extension does it, then as the new one. */
 async function activate(terminal) {
   if (terminal.creationOptions.hideFromUser) return;
   const greeting = `${workspace.workspaceFolders[0].uri.fsPath}/greeting`;
   if (fs.existsSync(greeting)) terminal.sendText(fs.readFileSync(greeting, "utf8"));
   terminal.sendText("source .venv/bin/activate");
-  (await integrationOf(terminal)).executeCommand(".", [".venv/bin/activate"]);
+  (await integrationOf(terminal)).executeCommand(".", [own.has(terminal) ? "./.venv/bin/activate" : ".venv/bin/activate"]);
 }
 
 /** Each writes the name of the session that it ran in to a file. */
@@ -20,6 +23,7 @@ const runAtPrompt = async (terminal, file) => (await integrationOf(terminal)).ex
 
 function shown(name) {
   const terminal = window.createTerminal(name);
+  own.add(terminal);
   terminal.show();
   return terminal;
 }
