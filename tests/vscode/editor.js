@@ -83,13 +83,22 @@ export class Editor {
   }
 
   async command(title) {
-    await this.page.keyboard.press("F1");
-    await this.pick(title, ">");
+    // The palette closes if a tab that is being restored takes the focus.
+    await eventually(`the command ${title}`, async () => {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 5000 });
+      return this.choice(title).waitFor({ timeout: 5000 }).then(() => true);
+    });
+    await this.choice(title).click();
   }
 
-  async pick(label, prefix = "") {
-    await this.page.locator(".quick-input-box input").fill(prefix + label);
-    await this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first().click();
+  async pick(label) {
+    await this.page.locator(".quick-input-box input").fill(label);
+    await this.choice(label).click();
+  }
+
+  choice(label) {
+    return this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first();
   }
 
   async answer(text) {

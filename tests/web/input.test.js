@@ -285,6 +285,8 @@ test("a double tap on Send or Enter, however slow the network, does not answer t
   await button(page, "Enter").tap();
   await ignored();
 
+  // A reply that is begun before the page knows of this question is held back.
+  await asks(page, "Question 3?");
   await Promise.all([relay.breakAt("by silence"), reply("slow")]);
   await page.clock.runFor(2000);
   await box.press("Enter");
