@@ -127,6 +127,8 @@ pub trait Persist {
     fn wait_saved(&self, name: &str, text: &str) {
         self.wait_output(name, text);
         eventually(&format!("{text:?} to be stored"), || self.is_stored(text));
+        // The directory and the title are noted a moment after the output, or when the holder is asked.
+        self.status(name);
         // The store writes in order, so a change that is acknowledged now comes after the checkpoint.
         self.ok(&format!("set {name} --label saved"));
     }
