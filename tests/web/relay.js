@@ -3,6 +3,8 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 
+import { PATIENCE } from "./site.js";
+
 export class Relay {
   /** The input requests that it has seen, as they were sent. */
   requests = [];
@@ -27,12 +29,12 @@ export class Relay {
 
   /** Breaks the next send at one of `STEPS`, and resolves when it has. With `stayDown`, the whole network goes too. */
   breakAt(step, { stayDown = false } = {}) {
-    return new Promise((done) => (this.#fault = { act: STEPS[step], stayDown, done }));
+    return this.#arm(step, { act: STEPS[step], stayDown });
   }
 
   /** Holds the next send up at one of `HOLDS`, and resolves to the function that lets it go on. */
   holdAt(step) {
-    return new Promise((done) => (this.#fault = { act: HOLDS[step], done }));
+    return this.#arm(step, { act: HOLDS[step] });
   }
 
   /** No connection moves or closes, until the returned function is called. Then all that was sent arrives. */
@@ -42,6 +44,13 @@ export class Relay {
       this.#backlog = undefined;
       for (const act of backlog) act();
     };
+  }
+
+  #arm(step, fault) {
+    return new Promise((done, fail) => {
+      this.#fault = { ...fault, done };
+      setTimeout(fail, PATIENCE, new Error(`gave up waiting for a send to break or hold ${step}`)).unref();
+    });
   }
 
   #whenMoving(act) {

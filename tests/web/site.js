@@ -13,7 +13,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 const binary = join(process.env.PERSIST_BIN_DIR, "persist");
-const PATIENCE = 30_000;
+export const PATIENCE = 30_000;
 
 export const DESKTOP = { viewport: { width: 1280, height: 760 } };
 export const PHONE = { viewport: { width: 390, height: 760 }, deviceScaleFactor: 2, isMobile: true, hasTouch: true };
