@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use persist_testkit::{PROMPT, Persist, Run, assert_contains, eventually, process};
+use persist_testkit::{Outcome, PROMPT, Persist, Run, assert_contains, eventually, process};
 use serde_json::json;
 
 use crate::{AWAIT_GO, go, instance, pid_in};
@@ -40,6 +40,58 @@ fn servers_are_apart_and_leave_other_sessions_alone() {
     assert_contains!(instance.fails("tmux ls"), "no server running");
     instance.ok("tmux -L a kill-server");
     assert_eq!(instance.names(), ["work", "work-3"]);
+}
+
+#[test]
+fn a_lone_command_finds_the_same_target_as_one_that_is_given_the_whole_server() {
+    let instance = instance();
+    for (name, window) in [("web", "logs"), ("web-2", "0"), ("1", "db"), ("db", "web"), ("last", "web-2")] {
+        let pane = "'echo pane $TMUX_PANE; cat'";
+        instance.ok(&format!("tmux new -d -s {name} -n {window} {pane} ; splitw -d -t {name}: {pane}"));
+    }
+    instance.ok("tmux linkw -d -s web:0 -t db:5 ; selectp -m -t %5");
+    for pane in 0..10 {
+        eventually("the pane's text", || {
+            instance.ok(&format!("tmux capturep -p -t %{pane}")).contains("pane")
+        });
+    }
+    let targets = "web =web web: =web: web:0.1 web.1 web:.%1 web:.%5 web:@3 we w* web-2 1 1: db db:5 db:logs %0 %7 %99 @2 $1 ~ no";
+
+    for own_pane in ["", "%1", "%4", "%6", "%99"] {
+        let outcome = |line: &str| {
+            let Outcome { code, stdout, stderr, .. } =
+                instance.command(line).env("TMUX_PANE", own_pane).run();
+            (code, stdout, stderr)
+        };
+        let lines =
+            targets.split(' ').flat_map(|it| [format!("capturep -p -t '{it}'"), format!("has -t '{it}'")]);
+        for line in lines.chain(["capturep -p".to_owned()]) {
+            let whole = outcome(&format!("tmux {line} ; clear-prompt-history"));
+            assert_eq!(outcome(&format!("tmux {line}")), whole, "{line} from {own_pane:?}");
+        }
+    }
+}
+
+#[test]
+fn a_lone_command_still_runs_hooks_and_aliases_and_ends_a_mode() {
+    let instance = instance();
+    instance.ok("tmux new -d -s a cat ; new -d -s b cat ; new -d -s c cat");
+    let cases = [
+        ("copy-mode -t a", "send -t a q", "#{pane_in_mode}", "0"),
+        (r##"set-hook -t a after-send-keys 'set -gF @n "#{S:#S}"'"##, "send -t a x", "#{@n}", "abc"),
+        ("set-hook -g command-error 'set -g @n failed'", "has -t a:9", "#{@n}", "failed"),
+        (
+            "set-hook -gu command-error ; set -s command-alias[9] has=kill-session",
+            "has -t b",
+            "#{S:#S}",
+            "ac",
+        ),
+    ];
+    for (setting, line, format, expected) in cases {
+        instance.ok(&format!("tmux {setting}"));
+        instance.run(&format!("tmux {line}"));
+        assert_eq!(instance.ok(&format!("tmux display -p -t a '{format}'")).trim(), expected, "{line}");
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! tmux's sessions, windows and panes, which the supervisor keeps.
 
-use persist_model::layout::{Axis, Cell, Content, Contents, Id, Layouts, PANE_TAG, Place, ProcessId, Server};
+use persist_model::layout::{
+    Axis, Cell, Content, Contents, Focus, Id, Layouts, PANE_TAG, Place, ProcessId, Server,
+};
 use persist_model::supervisor::{Request, Response, Summary};
 use persist_model::{FaultKind, Record, Result, SessionId};
 use persist_system::daemon;
@@ -108,8 +110,9 @@ impl Client {
     }
 
     /// The first of `sockets` that has a server, if any has. The lease is for making one, too.
-    pub async fn lease_layout(&self, sockets: Vec<String>) -> Result<(Layouts, Lease)> {
-        let (request, mut retries) = (Request::LeaseLayout { sockets }, crate::client::SUPERVISOR_RETRIES);
+    pub async fn lease_layout(&self, sockets: Vec<String>, focus: Option<Focus>) -> Result<(Layouts, Lease)> {
+        let (request, mut retries) =
+            (Request::LeaseLayout { sockets, focus }, crate::client::SUPERVISOR_RETRIES);
         loop {
             let mut connection = daemon::supervisor(&self.paths).await?;
             match call_supervisor_for(&mut connection, &request).await {

@@ -104,9 +104,13 @@ impl<'a> Call<'a> {
 
     /// Takes the lease, and the first of `sockets` that has a server. Returns whether one has.
     pub async fn lease_any(&mut self, sockets: Vec<String>) -> Result<bool> {
-        let (Layouts { mut servers, sessions, .. }, lease) = self.client.lease_layout(sockets).await?;
+        Ok(self.hold(self.client.lease_layout(sockets, None).await?))
+    }
+
+    /// Returns whether a server came with the lease.
+    pub fn hold(&mut self, (Layouts { mut servers, sessions, .. }, lease): (Layouts, Lease)) -> bool {
         self.lease = Some(lease);
-        let Some(server) = servers.pop() else { return Ok(false) };
+        let Some(server) = servers.pop() else { return false };
         self.take(server, sessions);
         self.leased = Rc::new(self.server.clone());
         self.noted = Rc::clone(&self.leased);
@@ -114,7 +118,7 @@ impl<'a> Call<'a> {
             self.notices.append(&mut self.server.pending);
             Rc::make_mut(&mut self.noted).pending.clear();
         }
-        Ok(true)
+        true
     }
 
     fn take(&mut self, server: Server, sessions: Vec<Summary>) {

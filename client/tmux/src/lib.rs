@@ -12,6 +12,7 @@ mod commands;
 mod console;
 mod control;
 mod errors;
+mod excerpt;
 pub mod format;
 mod geometry;
 mod hooks;

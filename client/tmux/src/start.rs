@@ -10,7 +10,7 @@ use persist_model::{Result, SessionId, Timestamp};
 use crate::call::Call;
 use crate::console::Output;
 use crate::syntax::Command;
-use crate::{commands, language, target};
+use crate::{commands, excerpt, language, target};
 
 const STARTERS: &[&str] = &["attach-session", "list-commands", "list-keys", "new-session", "start-server"];
 /// The commands that may start a pane while they hold the lease.
@@ -38,13 +38,23 @@ pub async fn open<'a>(
         true => call.parse(&call.settings(None).text("default-client-command")),
         false => language::chain(&line.words, call),
     };
+    // The server's aliases may yet make other commands of these.
+    let expected = parse(&call).unwrap_or_default();
     // Setting persist up replaces the supervisor, which would cost the lease if the first pane had to do it.
-    if parse(&call).is_ok_and(|commands| commands.iter().any(|command| LAUNCHERS.contains(&command.name))) {
+    if expected.iter().any(|command| LAUNCHERS.contains(&command.name)) {
         client.prepare().await?;
     }
-    let exists = call.lease_any(sockets).await?;
+    let own_pane = std::env::var("TMUX_PANE").ok().and_then(|pane| target::id(&pane, '%'));
+    // In control mode more commands follow.
+    let exists = if !line.has('C')
+        && let Some(leased) = excerpt::lease(client, &sockets, &expected, own_pane).await?
+    {
+        call.hold(leased)
+    } else {
+        call.lease_any(sockets).await?
+    };
     if inside.is_none_or(|inside| inside == call.server.socket) {
-        call.context.own_pane = std::env::var("TMUX_PANE").ok().and_then(|pane| target::id(&pane, '%'));
+        call.context.own_pane = own_pane;
     }
     let newcomer = newcomer(&call).await;
     if !exists {

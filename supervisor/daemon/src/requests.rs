@@ -96,8 +96,10 @@ impl Handler {
                     () = connection.abandoned() => return,
                 }
             }
-            Some(Request::LeaseLayout { sockets }) => {
-                let Some(response) = self.layouts.lend(&mut connection, &sockets).await else { return };
+            Some(Request::LeaseLayout { sockets, focus }) => {
+                let Some(response) = self.layouts.lend(&mut connection, &sockets, focus).await else {
+                    return;
+                };
                 response
             }
             // A request runs to its end even if the client goes, as one does that stops its own session.

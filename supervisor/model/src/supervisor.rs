@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::holder::{Live, OfferedSockets};
-use crate::layout::{Contents, Layouts, Server};
+use crate::layout::{Contents, Focus, Layouts, Server};
 use crate::{
     Checkpoint, Event, Fault, FaultKind, Launch, Launcher, Limits, Message, NamedProcess, OsText, Record,
     Restart, Secrets, SessionId, SessionName, Size, Spec, Timestamp,
@@ -88,6 +88,8 @@ pub enum Request {
     /// `SaveLayout`, or has closed.
     LeaseLayout {
         sockets: Vec<String>,
+        /// An excerpt will do, which cannot be saved.
+        focus: Option<Focus>,
     },
     /// `contents` has the bytes of the buffers that are new.
     SaveLayout {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use persist_model::layout::{self, Contents, Server};
+use persist_model::layout::{self, Contents, Focus, Server};
 use persist_model::supervisor::{Prune, Request, Response};
 use persist_model::{EventKind, FaultKind, Result, SessionId, Size, Timestamp, holder};
 use persist_system::daemon;
@@ -107,7 +107,12 @@ impl Layouts {
 
     /// Sends the first of `sockets` that has a server, and lets nothing else change any server until the client has
     /// saved or hung up. Returns the answer to a save.
-    pub async fn lend(&self, connection: &mut Connection, sockets: &[String]) -> Option<Response> {
+    pub async fn lend(
+        &self,
+        connection: &mut Connection,
+        sockets: &[String],
+        focus: Option<Focus>,
+    ) -> Option<Response> {
         if let Some(fault) = self.services.registry.load_fault() {
             return Some(Response::Fault { fault });
         }
@@ -116,7 +121,9 @@ impl Layouts {
         self.prune_spent(&mut state).await;
         let found =
             sockets.iter().find_map(|socket| state.servers.iter().find(|server| server.socket == *socket));
-        let lent = self.describe(found.cloned().into_iter().collect());
+        let excerpt = found.zip(focus).and_then(|(server, focus)| server.excerpt(&focus));
+        let is_excerpt = excerpt.is_some();
+        let lent = self.describe(excerpt.or_else(|| found.cloned()).into_iter().collect());
         let exchange = async {
             connection.send(&lent).await?;
             connection.receive_or_unknown().await
@@ -124,6 +131,9 @@ impl Layouts {
         let Ok(Request::SaveLayout { server, contents }) = timeout(LEASE, exchange).await.ok()? else {
             return None;
         };
+        if is_excerpt {
+            return Some(Response::Fault { fault: FaultKind::Invalid.because("an excerpt cannot be saved") });
+        }
         if let Err(fault) = check(&server) {
             return Some(Response::Fault { fault });
         }

@@ -4,6 +4,7 @@
 //! any front end may read them.
 
 mod cell;
+mod excerpt;
 mod notice;
 mod tree;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use self::cell::{Axis, Cell, Content, Rect};
+pub use self::excerpt::Focus;
 pub use self::notice::Notice;
 pub use self::tree::Place;
 use crate::supervisor::Summary;

@@ -582,7 +582,7 @@ fn of_the_supervisor() -> Vec<Vec<Sample>> {
             Health,
             Machines,
             Layouts { seen: Some(1) },
-            LeaseLayout { sockets: vec![text()] },
+            LeaseLayout { sockets: vec![text()], focus: Some(layout::Focus { session: Some(text()), panes: vec![3] }) },
             SaveLayout { server: Box::new(tmux_server()), contents: [(1, vec![2].into())].into() },
             LoadBuffer { contents: 1 },
             TakeOver { machine: text(), force: true },
