@@ -78,7 +78,7 @@ fn a_lone_command_still_runs_hooks_and_aliases_and_ends_a_mode() {
     instance.ok("tmux new -d -s a cat ; new -d -s b cat ; new -d -s c cat");
     let cases = [
         ("copy-mode -t a", "send -t a q", "#{pane_in_mode}", "0"),
-        (r##"set-hook -t a after-send-keys 'set -gF @n "#{S:#S}"'"##, "send -t a x", "#{@n}", "abc"),
+        (r##"set-hook -t a after-capture-pane 'set -gF @n "#{S:#S}"'"##, "capturep -p -t a", "#{@n}", "abc"),
         ("set-hook -g command-error 'set -g @n failed'", "has -t a:9", "#{@n}", "failed"),
         (
             "set-hook -gu command-error ; set -s command-alias[9] has=kill-session",
