@@ -147,7 +147,7 @@ export class Editor {
    * Selects another tab, until the extension has written that down. It writes nothing while it is restoring tabs, and
    * the last step of that brings up the one that was in front.
    */
-  leave(machine, index) {
+  selectAndAwaitSave(machine, index) {
     return eventually("the layout to be written", async () => {
       await this.select(index);
       const tabs = machine.layout().flat().filter((tab) => !tab.editor);

@@ -59,7 +59,7 @@ async function checkWindow(tabs, active) {
   await editor.waitForPanel(withActive(tabs, active));
   await eventually("the editors", async () => assert.deepEqual(await editor.editors(), ["bash *", "cart.txt"]) ?? true);
   await eventually("a session for each", () => assert.equal(machine.sessions().length, tabs.length + 1) ?? true);
-  await editor.leave(machine, 0);
+  await editor.selectAndAwaitSave(machine, 0);
   for (const [index, text] of [/^tab A$/m, /^tab D$/m, /^tab B$/m, /^tab C$/m, /^(?![^]*tab)[^]*shop \$$/].entries()) {
     await editor.select(index);
     await editor.waitForText(text);
@@ -111,7 +111,7 @@ test("tabs are split, named, coloured and moved", editor.step(async () => {
   await page.keyboard.press("Escape");
 
   await eventually("the label", () => machine.sessions().some(({ label }) => label === "my logs"));
-  await editor.leave(machine, 1);
+  await editor.selectAndAwaitSave(machine, 1);
   await editor.waitForPanel(withActive(MINE, 1));
   await waitForSavedEditors();
   await editor.picture("left");
@@ -130,7 +130,7 @@ test("a project's tabs keep their looks over a reload, and an unknown colour is 
   await editor.notification('cannot have the colour "mauve" (queue)').waitFor();
   await editor.waitForPanel(withActive([...MINE, ...DECLARED], 8));
   await editor.picture("project");
-  await editor.leave(machine, 6);
+  await editor.selectAndAwaitSave(machine, 6);
   await editor.waitForSavedTabs();
   await waitForSavedEditors();
 
@@ -140,7 +140,7 @@ test("a project's tabs keep their looks over a reload, and an unknown colour is 
 }));
 
 test("after a reboot the tabs are back, and follow the project's start", editor.step(async () => {
-  await editor.leave(machine, 5);
+  await editor.selectAndAwaitSave(machine, 5);
   await eventually("the screens on disk", () => machine.sessions().every((session) => machine.isSaved(session)));
   await machine.powerOff();
   machine.configure({ "window.dialogStyle": "custom" });
@@ -194,7 +194,7 @@ test("a clear, an unsplit, a join by dragging and a colour's reset last", editor
   await editor.tabs.nth(6).dragTo(page.locator(".panel .terminal-wrapper.active"), { targetPosition: { x: 500, y: 100 } });
   const tabs = ["┌ bash", "└ bash", "┌ my logs beaker", "└ store database Yellow", "bash", "┌ web server Green", "└ backend cloud Blue", "bash"];
   await eventually("the join", () => machine.layout().filter((group) => group.length === 2).length === 3);
-  await editor.leave(machine, 2);
+  await editor.selectAndAwaitSave(machine, 2);
   await editor.waitForPanel(withActive(tabs, 2));
 
   await restartServer();

@@ -98,7 +98,7 @@ test("another window opens from the sidebar as a split group, which is back afte
 }));
 
 test("a window in the editor area is split there", editor.step(async () => {
-  await editor.leave(machine, 0);
+  await editor.selectAndAwaitSave(machine, 0);
   await editor.command("Terminal: Move Terminal into Editor Area");
   await eventually("the move", () => machine.layout().flat().some((tab) => tab.editor));
 

@@ -184,14 +184,14 @@ impl Database {
         let bytes = changes.bytes();
         require_room(&self.folder, 3 * bytes)?;
         let cached = self.cached.get();
-        let doomed = changes.deleted.iter().flat_map(|range| self.scan(range.clone()));
-        let doomed: Vec<Key> = doomed.map(|entry| Ok(entry?.0)).collect::<io::Result<_>>()?;
+        let deleted = changes.deleted.iter().flat_map(|range| self.scan(range.clone()));
+        let deleted: Vec<Key> = deleted.map(|entry| Ok(entry?.0)).collect::<io::Result<_>>()?;
         let mut batch = sled::Batch::default();
         changes.put.iter().for_each(|(key, value)| batch.insert(&key[..], &value[..]));
         self.cached.update(|cached| cached + bytes + COMMIT_OVERHEAD);
         guarded(Work::Write { bytes: self.cached.get() - cached }, || {
             // A batch would keep the leaves that it empties. Nothing is written before the flush, which is atomic.
-            doomed.iter().try_for_each(|key| self.db.remove(key).map(drop))?;
+            deleted.iter().try_for_each(|key| self.db.remove(key).map(drop))?;
             self.db.apply_batch(batch)?;
             self.db.flush()
         })?;
