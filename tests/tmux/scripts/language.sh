@@ -83,7 +83,6 @@ quiet send-keys -t renamed:0 -l 'a\b' && expect %output
 quiet rename-window -t renamed:0 other && expect '%window-renamed @0'
 echo 'refresh-client -C 100x40' >&"${control[1]}" && expect '%layout-change @0'
 echo 'refresh-client -B "name::#{@n}"' >&"${control[1]}" && expect %subscription-changed
-# A tmux that is killed while it has output for a control client stays for good.
-client=$control_PID
-echo >&"${control[1]}" && cat <&"${control[0]}" | tail -n 1
-wait "$client"
+# An empty line detaches. A tmux that is killed while it has output for a control client stays for good.
+echo >&"${control[1]}"
+wait
