@@ -101,6 +101,10 @@ export class Editor {
     return this.page.locator(".quick-input-list .label-name").getByText(label, { exact: true }).first();
   }
 
+  waitForQuestion(title) {
+    return this.page.locator(".quick-input-title", { hasText: title }).waitFor();
+  }
+
   async answer(text) {
     await this.page.locator(".quick-input-box input").fill(text);
     await this.page.keyboard.press("Enter");

@@ -125,7 +125,9 @@ test("the settings view changes config.toml, follows it, and serves the web page
   await editor.clickRow("Show the link");
   await editor.waitForText(/#token=/);
   await editor.picture("web");
-  await page.keyboard.press("Enter");
+  // Until the terminal has the focus, Enter would go to the row.
+  await page.locator(".editor .xterm-helper-textarea").press("Enter");
+  await page.getByRole("tab", { name: "persist web link" }).waitFor({ state: "detached" });
   await editor.clickRow("Stop serving");
   await editor.row("Start serving").waitFor();
 
@@ -141,8 +143,12 @@ test("the settings view sets up notifications", editor.step(async () => {
   assert.match(machine.read(".config/persist/config.toml"), /^\[notify\]\naway_after = "2m"$/m);
 
   await editor.clickRow("Phone");
+  await editor.waitForQuestion("What goes to your phone");
   await editor.pick("Questions, with Yes and No buttons");
-  await page.locator(".quick-input-title", { hasText: "The ntfy server" }).waitFor();
+  await editor.waitForQuestion("The ntfy server");
+  // As one does to copy the address from somewhere.
+  await page.locator(".editor .view-lines").click({ position: { x: 10, y: 90 } });
+  await page.locator(".editor .monaco-editor.focused").waitFor();
   await editor.answer(server);
 
   await editor.row("Phone").getByText(`with questions · ${server}`).waitFor();
@@ -168,8 +174,9 @@ test("the settings view pairs machines, and the sidebar follows the other one's 
     await editor.answer(relay);
     await editor.row("Gateway").getByText(`online · ${relay}`).waitFor();
     await editor.clickRow("Join a machine");
+    await editor.waitForQuestion("The ticket");
     await editor.answer(far.persist("remote", "invite").trim());
-    await page.locator(".quick-input-title", { hasText: "A name for that machine" }).waitFor();
+    await editor.waitForQuestion("A name for that machine");
     await editor.answer("gpu");
     await editor.row("gpu").getByText("joined").waitFor();
 

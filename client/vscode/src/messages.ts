@@ -24,9 +24,9 @@ export function sentence(text: string): string {
 
 type Question = Partial<Pick<vscode.InputBox, "title" | "prompt" | "placeholder" | "value">>;
 
-/** Asks for a value until `use` takes it. A refusal is shown under what was typed. */
+/** Asks for a value until `use` takes it, wherever the focus goes meanwhile. A refusal is shown under what was typed. */
 export async function ask(question: Question, use: (answer: string) => Promise<unknown>): Promise<void> {
-  const box = Object.assign(vscode.window.createInputBox(), question);
+  const box = Object.assign(vscode.window.createInputBox(), question, { ignoreFocusOut: true });
   box.onDidChangeValue(() => (box.validationMessage = undefined));
   box.onDidAccept(async () => {
     if (box.busy) return;
