@@ -44,7 +44,8 @@ for (const withExtension of [false, true]) {
     before(async () => {
       fs.cpSync("neighbour", `${machine.home}/${DATA}/extensions/neighbour`, { recursive: true });
       if (withExtension) machine.installExtension("../../client/vscode/persist.vsix");
-      machine.configure({ "terminal.integrated.hideOnStartup": "whenEmpty" });
+      // A tab that opens before the git extension has started is not told of its socket.
+      machine.configure({ "terminal.integrated.hideOnStartup": "whenEmpty", "git.enabled": withExtension });
       machine.write("shop/.venv/bin/activate", "export VIRTUAL_ENV=venv\n");
       machine.write("shop/snippet.txt", "echo $PERSIST_SESSION >selection\n");
       machine.persist("setup", "vscode");
@@ -65,6 +66,7 @@ for (const withExtension of [false, true]) {
     }));
 
     test("a reload sends the job nothing, whatever the line", editor.step(async () => {
+      machine.configure({ "terminal.integrated.hideOnStartup": "whenEmpty" });
       machine.write("shop/greeting", "echo hello");
       await activating(1, () => editor.reopen(machine.url("shop")));
       fs.rmSync(`${machine.home}/shop/greeting`);

@@ -224,7 +224,8 @@ impl<'a> TabInput<'a> {
     /// Where a reload cannot be seen, there may just have been one.
     fn is_settling(&self, attached: Instant) -> bool {
         attached.elapsed() < SETTLING
-            || !matches!(self.window.newest_extensions(), Extensions::RunningFor(age) if age >= SETTLING)
+            || !matches!(self.window.extensions(), Extensions::RunningFor(_))
+            || self.window.since_any_opened().is_some_and(|age| age < SETTLING)
     }
 
     /// Whether this is what an extension sends because the tab has opened, rather than because the user asked.
@@ -232,10 +233,9 @@ impl<'a> TabInput<'a> {
         match kind {
             Input::Activation => self.is_settling(attached),
             Input::Line if self.window.is_editor() && input::without_interrupts(bytes) != self.refused => {
-                let age = attached.elapsed().min(match self.window.newest_extensions() {
-                    Extensions::RunningFor(age) => age,
+                let age = attached.elapsed().min(match self.window.extensions() {
                     Extensions::NotRunning => Duration::ZERO,
-                    Extensions::Unknown => Duration::MAX,
+                    _ => self.window.since_any_opened().unwrap_or(Duration::MAX),
                 });
                 age < OPENING && self.last_key.max(self.last_line).is_none_or(|used| used.elapsed() > age)
             }

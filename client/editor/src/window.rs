@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub struct Window {
 pub enum Extensions {
     RunningFor(Duration),
     NotRunning,
-    /// The git extension, which is how they are seen, is off.
+    /// The git extension, which is how they are seen, was not running when this tab opened.
     Unknown,
 }
 
@@ -60,24 +60,18 @@ impl Window {
         }
     }
 
-    /// The same, but any window that opened later may be ours: after a lost connection the old extensions run on, and
-    /// those of the reloaded window get a socket of another name.
-    pub fn newest_extensions(&self) -> Extensions {
-        let own = self.extensions();
-        let (Extensions::RunningFor(age), Some(socket)) = (own, env::var_os(GIT_SOCKET_VAR)) else {
-            return own;
+    /// How long ago the extensions of any of the user's windows last started. That window may be ours: after a lost
+    /// connection the reloaded one gets a socket of another name, and a tab that opens before git is told of none.
+    pub fn since_any_opened(&self) -> Option<Duration> {
+        let folder = match env::var_os(GIT_SOCKET_VAR) {
+            Some(own) => Path::new(&own).parent()?.to_owned(),
+            None => env::var_os("XDG_RUNTIME_DIR").map_or_else(env::temp_dir, PathBuf::from),
         };
-        let files = Path::new(&socket).parent().and_then(|folder| fs::read_dir(folder).ok());
-        let sockets = files
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|it| it.file_name().as_bytes().starts_with(b"vscode-git-"));
-        let user = fs::metadata(&socket).map(|own| own.uid()).ok();
-        let ours = sockets.flat_map(|it| it.metadata()).filter(|it| Some(it.uid()) == user);
-        Extensions::RunningFor(
-            ours.filter_map(|it| it.modified().ok()?.elapsed().ok()).fold(age, Duration::min),
-        )
+        let files = fs::read_dir(folder).ok()?.flatten();
+        let sockets = files.filter(|it| it.file_name().as_bytes().starts_with(b"vscode-git-"));
+        let user = rustix::process::getuid().as_raw();
+        let ours = sockets.flat_map(|it| it.metadata()).filter(|it| it.uid() == user);
+        Some(ours.flat_map(|it| it.modified()).max()?.elapsed().unwrap_or_default())
     }
 
     pub fn opened(&self) -> Timestamp {
