@@ -2,6 +2,8 @@
 # The team modes of oh-my-codex and oh-my-claudecode start two workers, prompt them and shut them down.
 OMC_TRUSTED_CLI_DIRS=$(dirname "$(command -v claude)")
 export OMC_TRUSTED_CLI_DIRS
+# oh-my-codex's status pane writes in the team's folder every 5 s, even while a shutdown is deleting that. Once is enough.
+export OMX_HUD_AUTHORITY_MIN_INTERVAL_MS=3600000
 git config --global user.name tester && git config --global user.email tester@example.org
 
 # lead LINE: runs it in the leader's pane.
